@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fewtrials as ft
-from tests.policies.online.worlds import World
+from tests.online.worlds import World
 
 FROZEN = Path(__file__).with_name("policy_v1.json")
 GO_ON = """

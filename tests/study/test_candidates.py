@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fewtrials.errors import InputError
-from fewtrials.study.factors.candidates import as_space, parse_factors
+from fewtrials.study.candidates import as_space, parse_factors
 
 
 @pytest.mark.parametrize(

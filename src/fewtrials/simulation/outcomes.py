@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.estimates.tally import Tally
+from fewtrials.models.tally import Tally
 
 
 @dataclass(frozen=True)

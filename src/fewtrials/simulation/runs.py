@@ -8,7 +8,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_counts
 from fewtrials.errors import InputError
-from fewtrials.policies.rounds import apportion
+from fewtrials.search.rounds import apportion
 from fewtrials.simulation.entrants import Entrant
 from fewtrials.simulation.instances import ContextInstance, Instance
 from fewtrials.simulation.world import World

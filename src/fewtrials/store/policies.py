@@ -5,10 +5,10 @@ import json
 
 from fewtrials.atomic import FilePath, as_path, replacing
 from fewtrials.errors import InputError
-from fewtrials.policies.online.base import FORMAT, policy_name
-from fewtrials.policies.online.inputs import State
-from fewtrials.policies.online.linucb import LinUCB
-from fewtrials.policies.online.thompson import Thompson
+from fewtrials.online.base import FORMAT, policy_name
+from fewtrials.online.inputs import State
+from fewtrials.online.linucb import LinUCB
+from fewtrials.online.thompson import Thompson
 
 POLICIES: dict[str, type[LinUCB | Thompson]] = {"LinUCB": LinUCB, "Thompson": Thompson}
 

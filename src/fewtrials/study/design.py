@@ -10,10 +10,10 @@ from fewtrials.checks import as_generator, as_option, as_whole
 from fewtrials.designs.exact import exact_design
 from fewtrials.errors import InputError
 from fewtrials.linalg import quadratic_forms, triangle_of
-from fewtrials.study.factors.candidates import as_space, distinct
-from fewtrials.study.factors.expressions import forbidden
-from fewtrials.study.factors.models import build_model
-from fewtrials.study.factors.space import Factor, Space
+from fewtrials.space.expressions import forbidden
+from fewtrials.space.space import Factor, Space
+from fewtrials.space.terms import build_model
+from fewtrials.study.candidates import as_space, distinct
 from fewtrials.study.run_sheet import AIMS, RunSheet
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table

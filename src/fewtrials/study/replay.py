@@ -10,11 +10,11 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Seed
 from fewtrials.checks import as_generator, as_number, as_whole
 from fewtrials.errors import InputError
-from fewtrials.policies.shrinkage.evidence import Evidence
 from fewtrials.progress import progress
+from fewtrials.search.shrinkage.evidence import Evidence
 from fewtrials.simulation.workers import spread
-from fewtrials.study.factors.candidates import as_space
-from fewtrials.study.factors.space import Space
+from fewtrials.space.space import Space
+from fewtrials.study.candidates import as_space
 from fewtrials.study.record.planning import MAX_RUNS
 from fewtrials.study.replay_results import Repeat, Replay
 from fewtrials.study.settings import FAILED, RUN

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.policies.rounds import draw_counts
-from fewtrials.policies.shrinkage.analysis import Analysis, Question
-from fewtrials.policies.shrinkage.judgement import Judgement
-from fewtrials.policies.shrinkage.noise import Results
-from fewtrials.policies.shrinkage.planning import batch_size, earning_shares, plan_runs, runs_to_go
-from fewtrials.policies.shrinkage.safeguards import awaits_rare_outcome
+from fewtrials.search.rounds import draw_counts
+from fewtrials.search.shrinkage.analysis import Analysis, Question
+from fewtrials.search.shrinkage.judgement import Judgement
+from fewtrials.search.shrinkage.noise import Results
+from fewtrials.search.shrinkage.planning import batch_size, earning_shares, plan_runs, runs_to_go
+from fewtrials.search.shrinkage.safeguards import awaits_rare_outcome
 from fewtrials.study.methods.fitted import FittedMethod
 from fewtrials.study.methods.method import Outcomes, Proposal
 from fewtrials.study.phrases import counted, variant

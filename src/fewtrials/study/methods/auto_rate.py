@@ -6,12 +6,12 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import MAX_COUNT
-from fewtrials.policies.rates.counts import Counts
-from fewtrials.policies.rates.judgement import RateJudgement, RateQuestion
-from fewtrials.policies.rates.model import RateModel
-from fewtrials.policies.rates.periods import periods
-from fewtrials.policies.rates.traffic import earning_shares, even_shares, searching_shares, trials_to_go
-from fewtrials.policies.rounds import draw_counts
+from fewtrials.search.rates.counts import Counts
+from fewtrials.search.rates.judgement import RateJudgement, RateQuestion
+from fewtrials.search.rates.model import RateModel
+from fewtrials.search.rates.periods import periods
+from fewtrials.search.rates.traffic import earning_shares, even_shares, searching_shares, trials_to_go
+from fewtrials.search.rounds import draw_counts
 from fewtrials.study.methods.fitted import FittedMethod
 from fewtrials.study.methods.method import Outcomes, Proposal
 from fewtrials.study.phrases import counted

@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.policies.rates.judgement import RateJudgement
-from fewtrials.policies.shrinkage.judgement import Judgement
-from fewtrials.policies.shrinkage.kernel import Kernel
+from fewtrials.search.rates.judgement import RateJudgement
+from fewtrials.search.shrinkage.judgement import Judgement
+from fewtrials.search.shrinkage.kernel import Kernel
 from fewtrials.study.methods.method import Assessment, Outcomes, Setup
 
 Fit = TypeVar("Fit")

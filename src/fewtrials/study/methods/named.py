@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.estimates.tally import Tally
-from fewtrials.policies.betting.cells import Cells
-from fewtrials.policies.betting.comparisons import Comparison
-from fewtrials.policies.betting.geometry import geometry_of
-from fewtrials.policies.betting.planning import BettingPlan
-from fewtrials.policies.rates.periods import periods
-from fewtrials.policies.rounds import Blocks, Piece, apportion
-from fewtrials.study.factors.models import model_matrix
+from fewtrials.models.tally import Tally
+from fewtrials.search.betting.cells import Cells
+from fewtrials.search.betting.comparisons import Comparison
+from fewtrials.search.betting.geometry import geometry_of
+from fewtrials.search.betting.planning import BettingPlan
+from fewtrials.search.rates.periods import periods
+from fewtrials.search.rounds import Blocks, Piece, apportion
+from fewtrials.space.terms import model_matrix
 from fewtrials.study.methods.method import UNPLANNED, Assessment, Outcomes, Proposal, Setup
 from fewtrials.study.methods.named_check import ModelCheck
 from fewtrials.study.methods.named_report import assumptions, intervals

@@ -1,8 +1,8 @@
 """The check on a named model: which results form a batch for the lack-of-fit test, and what it has found."""
 
-from fewtrials.policies.betting.cells import Cells
-from fewtrials.policies.betting.lack_of_fit import LackOfFit
-from fewtrials.policies.rounds import Blocks
+from fewtrials.search.betting.cells import Cells
+from fewtrials.search.betting.lack_of_fit import LackOfFit
+from fewtrials.search.rounds import Blocks
 from fewtrials.study.methods.method import Setup
 from fewtrials.study.methods.named_search import NamedSearch
 from fewtrials.study.phrases import counted

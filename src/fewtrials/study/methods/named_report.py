@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from fewtrials.arrays import Floats
-from fewtrials.policies.betting.comparisons import Comparison
-from fewtrials.policies.betting.noise import Noise, binary_bounds
+from fewtrials.search.betting.comparisons import Comparison
+from fewtrials.search.betting.noise import Noise, binary_bounds
 from fewtrials.study.methods.method import Setup
 from fewtrials.study.methods.named_search import NamedSearch
 from fewtrials.study.phrases import counted

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.estimates.tally import Tally
-from fewtrials.policies.best_arm import BestArm
-from fewtrials.policies.betting.cells import Cells
-from fewtrials.policies.betting.geometry import Geometry
-from fewtrials.policies.betting.noise import Noise
-from fewtrials.policies.betting.planning import BettingPlan, Outlook
-from fewtrials.policies.betting.thompson import chances_of_best
-from fewtrials.policies.rounds import Piece, draw_counts, next_piece
+from fewtrials.models.tally import Tally
+from fewtrials.search.best_arm import BestArm
+from fewtrials.search.betting.cells import Cells
+from fewtrials.search.betting.geometry import Geometry
+from fewtrials.search.betting.noise import Noise
+from fewtrials.search.betting.planning import BettingPlan, Outlook
+from fewtrials.search.betting.thompson import chances_of_best
+from fewtrials.search.rounds import Piece, draw_counts, next_piece
 from fewtrials.study.methods.method import Setup
 
 # The first start's share of delta. Start s has 1 / (s (s + 1)) of the rest, so the shares sum to 1.

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 
-from fewtrials.estimates.tally import Tally
+from fewtrials.models.tally import Tally
 from fewtrials.study.methods.named_search import NamedSearch
 
 

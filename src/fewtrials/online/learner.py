@@ -1,0 +1,114 @@
+"""The learning half of an online policy: a quick update for each reward, and a full refit now and then."""
+
+import math
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints
+from fewtrials.checks import as_whole
+from fewtrials.online.clicks import linearized
+from fewtrials.online.evidence import Evidence
+from fewtrials.online.fitting import fit
+from fewtrials.online.inputs import State
+from fewtrials.online.learned_prior import OPENING
+from fewtrials.online.posterior import Posterior
+from fewtrials.online.settings import Settings
+from fewtrials.online.spread import Spread
+from fewtrials.online.summary import Summary
+from fewtrials.threads import one_blas_thread
+
+# Refits come when the rewards have grown by GROWTH, or have doubled while under EARLY for each coefficient.
+GROWTH, EARLY = 0.25, 8
+# With forgetting, they also come this often in a half-life. Old rewards lose weight only at a refit.
+REFITS_IN_HALF_LIFE = 8
+# Distinct rows kept unfolded, for a linear and a logistic model. The first needs them only to compare the
+# noise of arms that share a group. The second is exact for these, and takes the rest at the curvature they
+# had when they were folded.
+LINEAR_LINES, LOGISTIC_LINES = 256, 8192
+# From this many coefficients BLAS would spread an update over threads, at a loss.
+THREADED_WIDTH = 90
+
+
+class Learner:
+    def __init__(self, settings: Settings, n_arms: int | None, spread: Spread) -> None:
+        """With `n_arms`, each arm is a group with coefficients of its own."""
+        self.settings = settings
+        self.n_groups = n_arms or 1
+        self.spread = spread
+        self.width = len(spread.center) + 1
+        self.evidence = Evidence(self.width, settings.half_life, self._compact)
+        self.posterior: Posterior | None = None
+        self._lines = LOGISTIC_LINES if settings.logistic else 0 if n_arms else LINEAR_LINES
+        self._set_due(0)
+
+    def observe(self, group: int, row: Floats, reward: float) -> bool:
+        """True if it led to a refit."""
+        if self.evidence.add(group, row, reward) >= self._due:
+            self.refit()
+            return True
+        if self.posterior is not None:
+            if self.width < THREADED_WIDTH:
+                self.posterior.observe(group, row, reward)
+            else:
+                with one_blas_thread:
+                    self.posterior.observe(group, row, reward)
+        return False
+
+    @one_blas_thread
+    def observe_many(self, groups: Ints, rows: Floats, rewards: Floats) -> bool:
+        """True if they led to a refit, which for many rewards costs less than an update for each."""
+        due = self.evidence.count + len(rewards) >= self._due
+        if due or len(rewards) >= max(self._lines, LINEAR_LINES) // 2:
+            self.evidence.add_many(groups, rows, rewards, self.refit)
+            return True
+        for group, row, reward in zip(groups.tolist(), rows, rewards.tolist(), strict=True):
+            self.observe(group, row, reward)
+        return False
+
+    @one_blas_thread
+    def fitted(self, summary: Summary | None = None) -> Posterior | None:
+        summary = self.evidence.summary() if summary is None else summary
+        return fit(summary.distinct() if self._lines else summary, self.n_groups, self.spread, self.settings)
+
+    def refit(self, summary: Summary | None = None) -> None:
+        self.posterior = self.fitted(summary)
+        count, half_life = self.evidence.count, self.settings.half_life
+        if self.posterior is None:
+            wait = OPENING - count if count < OPENING else GROWTH * count / 2
+        else:
+            wait = max(GROWTH * count, min(count, EARLY * self.n_groups * self.width))
+        self._set_due(count + math.ceil(min(wait, half_life / REFITS_IN_HALF_LIFE) if half_life else wait))
+
+    def _set_due(self, due: int) -> None:
+        half_life = self.settings.half_life
+        remembered = min(due, half_life / math.log(2)) if half_life else due
+        self._due = due
+        # Starts at 1, and grows as the logarithm of the rewards for each coefficient.
+        self.maturity = math.log(math.e + remembered / (self.n_groups * self.width))
+
+    @one_blas_thread
+    def _compact(self, summary: Summary) -> Summary:
+        return summary.compacted(self._lines, self._gaussian)
+
+    def _gaussian(self, summary: Summary) -> Summary:
+        if not self.settings.logistic:
+            return summary
+        means = np.zeros((self.n_groups, self.width)) if self.posterior is None else self.posterior.means
+        return linearized(summary, means)
+
+    def to_dict(self) -> State:
+        return {
+            "spread": self.spread.to_dict(),
+            "evidence": self.evidence.to_dict(),
+            "posterior": None if self.posterior is None else self.posterior.to_dict(),
+            "due": self._due,
+        }
+
+    def restore(self, state: State) -> None:
+        self.spread = Spread.from_dict(state["spread"], self.width - 1)
+        self.evidence.restore(state["evidence"])
+        self._set_due(as_whole(state["due"], "due", at_least=0))
+        saved, logistic = state["posterior"], self.settings.logistic
+        self.posterior = (
+            None if saved is None else Posterior.from_dict(saved, self.n_groups, self.width, logistic)
+        )

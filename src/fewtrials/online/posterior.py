@@ -1,0 +1,173 @@
+"""The Gaussian posterior that both policies consult, kept current at O(d^2) a reward."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg.blas import ddot, dger
+
+from fewtrials.arrays import Floats
+from fewtrials.checks import as_number
+from fewtrials.linalg import BLOCK_VALUES
+from fewtrials.online.clicks import mode_after
+from fewtrials.online.inputs import SHORT, State, read_floats
+from fewtrials.online.tracking import Tracked
+from fewtrials.threads import one_blas_thread
+
+# Equal arms go to the lower index by this many noise sds, not by rounding error, which varies with units.
+TIE_BREAK = 1e-6
+# Multiplications in one product from which BLAS may use threads. Below, holding it to one would cost more
+# than all else.
+THREADED_WORK = 250_000
+# Normals made at once. More would gain little, and be saved with the state.
+STOCK_VALUES = 400
+
+
+class Posterior:
+    """For each group, the coefficients of a row [1, features] are N(mean, S S').
+
+    `blocks[group]` is S' with the mean as one more row, so that a single product with a row z gives both
+    S'z, whose length is the sd of z's mean reward, and that mean reward.
+    """
+
+    def __init__(
+        self, blocks: Floats, noise: float, gains: Floats, tempers: Floats, doubt: float, *, logistic: bool
+    ) -> None:
+        self.blocks = np.ascontiguousarray(blocks)
+        self.small = blocks.size < THREADED_WORK and len(blocks) <= SHORT
+        self.noise = noise  # the variance of one reward; in log odds at the overall rate, if logistic
+        self.gains: list[float] = gains.tolist()  # log det of the precision, less that of the prior's
+        self.tempers = tempers  # the share of each group's sd that choices explore with
+        self.doubt = doubt  # the chance that a choice is made at random, as a check on the noise
+        self._logistic = logistic
+        self._groups = [(block, block.T) for block in self.blocks]
+        self._stack = self.blocks.reshape(-1, blocks.shape[2])
+        self._normals = np.ones(blocks.shape[1])  # the last stays 1, to add the mean
+        self._free_normals = self._normals[:-1]
+        # For one row at a time, with views that would cost more to make anew.
+        self._images = np.empty(len(self._stack))
+        self._images_apart = self._apart(self._images)
+        self.stock: list[Floats] = []  # of normals
+        self._tracked: Tracked | None = None
+
+    @property
+    def means(self) -> Floats:
+        return self.blocks[:, -1]
+
+    def observe(self, group: int, row: Floats, reward: float) -> None:
+        """Potter's rank-one update of the square root, whose product can never lose its positive sign."""
+        block, by_columns = self._groups[group]
+        image = block.dot(row)
+        mean = image.item(-1)
+        image[-1] = 0.0
+        variance = ddot(image, image)
+        if self._logistic:
+            slope, noise = mode_after(mean, variance, reward)
+        else:
+            noise = self.noise
+            slope = (reward - mean) / (variance + noise)
+        total = variance + noise
+        shrink = 1 / (total + math.sqrt(total) * math.sqrt(noise))
+        direction = image.dot(block)  # the covariance times the row
+        image[-1] = -slope / shrink
+        # In place, block -= shrink image direction'. Keywords would double the cost of the call.
+        dger(-shrink, direction, image, 1, 1, by_columns, 1, 1, 1)
+        self.gains[group] += math.log(total / noise)
+        if self._tracked is not None and not self._tracked.note(row, direction, slope, total, noise):
+            self._tracked = None
+
+    def normals(self, rng: np.random.Generator) -> Floats:
+        """One for each group, times its temper. Made in stock, since a call costs as much as a hundred."""
+        if not self.stock:
+            shape = STOCK_VALUES // len(self.tempers) + 1, len(self.tempers)
+            self.stock = list(rng.standard_normal(shape) * self.tempers)
+        return self.stock.pop()
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Of the coefficients that all arms share."""
+        rng.standard_normal(out=self._free_normals)
+        coefficients: Floats = self._normals.dot(self._stack)
+        return coefficients
+
+    def draws(self, rng: np.random.Generator, count: int) -> Floats:
+        normals = rng.standard_normal((count, len(self._free_normals)))
+        return np.asarray(normals @ self._stack[:-1] + self._stack[-1])
+
+    def of_arms(self, features: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of each arm's mean reward, where the arms share their coefficients."""
+        if len(features) * self._stack.size < THREADED_WORK:
+            return self._of_block(features)
+        step = max(256, BLOCK_VALUES // len(self._stack))
+        with one_blas_thread:
+            pieces = [
+                self._of_block(features[start : start + step]) for start in range(0, len(features), step)
+            ]
+        means, variances = np.hstack(pieces)
+        return means, variances
+
+    def _of_block(self, features: Floats) -> tuple[Floats, Floats]:
+        images = features @ self._stack[:, 1:].T
+        images += self._stack[:, 0]
+        spreads = images[:, :-1]
+        return images[:, -1].copy(), np.vecdot(spreads, spreads)
+
+    def of_fixed_arms(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The same for the rows [1, features] of the last call, at O(nd) for each reward since."""
+        if self._tracked is None:
+            means, variances = self.of_arms(rows[:, 1:])
+            means -= np.linspace(0, TIE_BREAK * math.sqrt(self.noise), len(rows))
+            self._tracked = Tracked(rows, means, variances)
+        return self._tracked.moments()
+
+    def of_groups(self, rows: Floats) -> tuple[Floats, Floats]:
+        """The same where each arm has its own coefficients. One row's means last until the next call."""
+        if rows.ndim == 1:
+            self._stack.dot(rows, self._images)
+            means, spreads = self._images_apart
+        else:
+            means, spreads = self._apart(rows @ self._stack.T)
+        return means, np.vecdot(spreads, spreads)
+
+    def _apart(self, images: Floats) -> tuple[Floats, Floats]:
+        images = images.reshape(*images.shape[:-1], len(self.blocks), -1)
+        return images[..., -1], images[..., :-1]
+
+    def to_dict(self) -> State:
+        return {
+            "blocks": self.blocks.tolist(),
+            "noise": self.noise,
+            "gains": list(self.gains),
+            "tempers": self.tempers.tolist(),
+            "doubt": self.doubt,
+            "stock": np.array(self.stock).tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, state: State, n_groups: int, width: int, logistic: bool) -> "Posterior":
+        blocks = read_floats(state, "blocks", n_groups, width + 1, width)
+        gains, tempers = (read_floats(state, key, n_groups) for key in ("gains", "tempers"))
+        noise, doubt = as_number(state["noise"], "noise", above=0), as_number(state["doubt"], "doubt")
+        posterior = cls(blocks, noise, gains, tempers, doubt, logistic=logistic)
+        posterior.stock = list(read_floats(state, "stock", -1, n_groups))
+        return posterior
+
+
+@dataclass(frozen=True, eq=False)
+class Belief:
+    """What a policy has learned. A row x has mean reward, or log odds, `intercept + x @ theta`.
+
+    Where each arm has its own parameter, the first three have one more axis in front, for the arms.
+    """
+
+    theta: Floats
+    intercept: float | Floats
+    covariance: Floats  # of theta
+    sigma: float | None  # None under a logistic model
+
+    @classmethod
+    def of(cls, posterior: Posterior, *, own: bool, logistic: bool) -> "Belief":
+        means, roots = posterior.means, posterior.blocks[:, :-1, 1:]
+        covariances, sigma = roots.mT @ roots, None if logistic else float(np.sqrt(posterior.noise))
+        if own:
+            return cls(means[:, 1:], means[:, 0], covariances, sigma)
+        return cls(means[0, 1:], float(means[0, 0]), covariances[0], sigma)

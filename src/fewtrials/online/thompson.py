@@ -1,0 +1,68 @@
+"""Thompson sampling: play the arm that is best for one draw from the posterior."""
+
+import numpy as np
+from scipy.linalg.blas import daxpy
+
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.online.policy import BATCH_VALUES, OnlinePolicy, best_open
+from fewtrials.online.posterior import Posterior
+
+
+class Thompson(OnlinePolicy):
+    """Chooses each arm with the posterior probability that it is the best.
+
+    The exception is a context under the default prior, where the draws are tempered.
+
+    `arms` is a matrix with a row for each arm. Leave it out, or give the number of features, to pass features
+    with each call. With `n_arms`, each arm has its own parameter and each call takes a context.
+
+    By default the noise and the prior are learned, with an intercept, so that nothing depends on units. State
+    `sigma` or `prior=(mean, covariance)` to fix either; a stated prior has no intercept. `model="logistic"`
+    is for rewards of 0 and 1. A reward's weight halves after `half_life` more. Only the latest `expiry`
+    choices can be rewarded.
+    """
+
+    def _scores(self, posterior: Posterior, offer: Floats) -> Floats:
+        scores: Floats
+        if offer.ndim == 2:
+            scores = offer.dot(posterior.draw(self._rng)[-offer.shape[1] :])  # an intercept changes no order
+        else:
+            # The arms are independent, so a draw of each one's mean is as good as a draw of its parameter.
+            means, variances = posterior.of_groups(offer)
+            deviations = np.sqrt(variances)
+            deviations *= posterior.normals(self._rng)
+            scores = daxpy(means, deviations)
+        return scores
+
+    def _own_scores(self, posterior: Posterior, means: Floats, variances: Floats) -> Floats:
+        return _drawn(means, variances, posterior.tempers, self._rng.standard_normal(means.shape))
+
+    def _picks(self, posterior: Posterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
+        return self._winners(posterior, offer, closed, count, self._rng)
+
+    def _hits(self, posterior: Posterior, offer: Floats, closed: Mask | None, draws: int) -> Ints:
+        winners = self._winners(posterior, offer, closed, draws, np.random.default_rng(self._pending.next))
+        return np.bincount(winners, minlength=self._arms.size_of(offer))
+
+    def _winners(
+        self, posterior: Posterior, offer: Floats, closed: Mask | None, count: int, rng: np.random.Generator
+    ) -> Ints:
+        """The best arm for each of `count` separate draws."""
+        winners = np.empty(count, dtype=np.int64)
+        step = max(32, BATCH_VALUES // max(self._arms.size_of(offer), offer.shape[-1]))
+        for start in range(0, count, step):
+            size = min(step, count - start)
+            if offer.ndim == 1:
+                means, variances = posterior.of_groups(offer)
+                scores = _drawn(means, variances, posterior.tempers, rng.standard_normal((size, len(means))))
+            else:
+                scores = posterior.draws(rng, size)[:, -offer.shape[1] :] @ offer.T
+            winners[start : start + size] = best_open(scores, closed)
+        return winners
+
+
+def _drawn(means: Floats, variances: Floats, tempers: Floats, normals: Floats) -> Floats:
+    normals *= np.sqrt(variances)
+    normals *= tempers
+    normals += means
+    return normals

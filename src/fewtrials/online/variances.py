@@ -1,0 +1,81 @@
+"""The variances of signal and noise, by marginal likelihood."""
+
+import numpy as np
+
+from fewtrials.arrays import Floats
+from fewtrials.online.summary import Summary
+
+# Candidates for signal variance over noise variance. A grid, unlike a search, gives the same answer in any
+# units.
+RATIOS = 10.0 ** np.arange(-7, 11.01, 0.2)
+# Noise is taken to be at least this share of the signal, which keeps rewards with none inside the grid.
+LEAST_NOISE = 1e-9
+# The prior on log ratio peaks at ratio 1. It falls as ratio^BELOW under that, which keeps a policy that has
+# seen no signal from concluding that there is none and ceasing to look, and as ratio^-ABOVE over it.
+BELOW, ABOVE = 1.0, 0.25
+PENALTY = 2 * ((BELOW + ABOVE) * np.log1p(RATIOS * BELOW / ABOVE) - BELOW * np.log(RATIOS))
+# An arm's say on the noise is its degrees of freedom up to FULL_SAY. Past SETTLED it falls again, since the
+# noise hardly matters to an arm that is known so well. All rewards together have POOLED_SAY.
+FULL_SAY, SETTLED, POOLED_SAY = 8, 50, 3
+
+
+class Ridge:
+    """targets = design @ slopes + N(0, noise) with slopes ~ N(0, signal I), in one block for each group."""
+
+    def __init__(self, design: Floats, targets: Floats) -> None:
+        axes, self._strengths, self._directions = np.linalg.svd(design)
+        self._projections = (targets[:, None, :] @ axes)[:, 0]
+
+    def likeliest(
+        self, residual: float, count: float, *, signal: float | None, noise: float | None
+    ) -> tuple[float, float]:
+        """Signal and noise, of which one may be known, from `count` rewards.
+
+        `residual` is the part of their sum of squares that the targets leave out.
+        """
+        strengths, squares = self._strengths.ravel() ** 2, self._projections.ravel() ** 2
+        least = LEAST_NOISE * float((squares / (1 + strengths)).sum()) / max(len(squares), 1)
+        ratios = RATIOS if noise is None else RATIOS * max(1, least / noise)
+        inflation = 1 + ratios[:, None] * strengths
+        misfit = residual + count * least + (1 / inflation) @ squares
+        if noise is not None:
+            noises = np.full(len(ratios), noise)
+        else:
+            noises = misfit / count if signal is None else signal / ratios
+        best = (count * np.log(noises) + misfit / noises + np.log(inflation).sum(axis=1) + PENALTY).argmin()
+        return float(ratios[best] * noises[best]), float(noises[best])
+
+    def at(self, rows: Floats, signal: float, noise: float) -> tuple[Floats, Floats]:
+        """The posterior mean and variance of each group's slopes times its row."""
+        turned = (self._directions @ rows[:, :, None])[:, :, 0]
+        variances = signal / (1 + signal / noise * self._strengths**2)
+        means = variances * self._strengths * self._projections / noise
+        return np.vecdot(turned, means), np.vecdot(turned**2, variances)
+
+
+def common_level(levels: Floats, errors: Floats, noise: float) -> tuple[float, float]:
+    """The likeliest mean and variance of the arms' true levels, from estimates of variance `errors`."""
+    candidates = RATIOS * max(noise, LEAST_NOISE * float(levels.var()))
+    precisions = 1 / (candidates[:, None] + errors)
+    totals = precisions.sum(axis=1)
+    means = precisions @ levels / totals
+    misfit = np.vecdot(precisions, (levels - means[:, None]) ** 2)
+    best = (misfit - np.log(precisions).sum(axis=1) + np.log(totals) + PENALTY).argmin()
+    return float(means[best]), float(candidates[best])
+
+
+def balanced_noise(pooled: float, summary: Summary, triangles: Floats) -> float:
+    """The noise variance of the arms that are still in doubt, if that is above the pooled one.
+
+    Nearly all rewards come from the favourite. Were it quieter than the rest, the pooled variance would fall
+    towards its own, and a noisy rival that began badly would never be tried again.
+    """
+    if len(triangles) > 1:
+        squares, freedom = triangles[:, -1, -1] ** 2, triangles[:, 0, 0] ** 2 - (triangles.shape[1] - 1)
+    else:
+        pulled = summary[~summary.folded]
+        squares, freedom = pulled.scatter, pulled.weights - 1
+    freedom, counted = np.maximum(freedom, 1), freedom >= 1
+    say = counted * np.minimum(freedom, FULL_SAY) * np.minimum(1, SETTLED / freedom)
+    balanced = (POOLED_SAY * pooled + say @ (squares / freedom)) / (POOLED_SAY + say.sum())
+    return max(pooled, float(balanced))
