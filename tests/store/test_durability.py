@@ -162,7 +162,7 @@ def test_a_study_from_a_newer_release(run):
 
 @pytest.mark.parametrize("command", ["next", "export", "report"])
 def test_no_command_overwrites_a_study_or_results(run, command):
-    before = STUDY.read_bytes(), Path("first.csv").read_bytes()
+    before = STUDY.read_bytes(), Path(sheet("unadded")).read_bytes()
     assert "never overwritten" in run(f"{command} {STUDY} -o {STUDY} --force", status=1).err
-    assert "--force" in run(f"{command} {STUDY} -o first.csv", status=1).err
-    assert (STUDY.read_bytes(), Path("first.csv").read_bytes()) == before
+    assert "--force" in run(f"{command} {STUDY} -o unadded.csv", status=1).err
+    assert (STUDY.read_bytes(), Path("unadded.csv").read_bytes()) == before

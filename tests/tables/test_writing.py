@@ -103,18 +103,32 @@ def test_a_workbook_is_ready_for_the_bench(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
-def test_only_an_unfilled_sheet_is_overwritten(tmp_path, suffix):
-    path = tmp_path / f"plan{suffix}"
+def test_only_what_is_on_record_is_overwritten(tmp_path, suffix):
+    path, later = tmp_path / f"plan{suffix}", {"run": [3], "a": ["z"], "y": [None]}
+    record = {"run": [1, 2, 3], "a": ["x", 6, "z"], "y": [1 / 3, None, None]}
     path.touch()
-    write_table(PLAN, path, entry=["y"])
-    for filled in ({"y": [None, 0]}, {"y": ["failed", None]}, {"notes": ["cloudy", None]}):
-        write_table(PLAN | filled, path, entry=["y"])
+    for ours in (PLAN, record, {"run": [2]}):
+        write_table(ours, path, record=lambda: record)
+    for changed in (
+        *({"y": [None, 0]}, {"y": ["failed", None]}, {"y": [0.33, None]}, {"notes": [None, None]}),
+        *({"run": [1, 4]}, {"run": [1, None]}, {"a": ["x", 7]}),
+    ):
+        write_table(PLAN | changed, path, overwrite=True)
         before = path.read_bytes()
         with pytest.raises(FewtrialsError, match="--force"):
-            write_table(PLAN, path, entry=["y"])
+            write_table(later, path, record=lambda: record)
         assert path.read_bytes() == before
-        write_table(PLAN, path, entry=["y"], overwrite=True)
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_without_a_record_only_the_same_table_is_overwritten(tmp_path, suffix):
+    path, design = tmp_path / f"design{suffix}", {"a": ["=x", True], "b": [1 / 3, 2]}
+    write_table(design, path)
+    write_table(design, path)
+    for other in (design | {"b": [1, 2]}, {"a": ["=x"], "b": [1 / 3]}):
+        with pytest.raises(FewtrialsError, match="--force"):
+            write_table(other, path)
 
 
 def test_other_files_are_not_overwritten(tmp_path):
@@ -127,7 +141,7 @@ def test_other_files_are_not_overwritten(tmp_path):
         workbook(tmp_path, sheets, hidden=["Mine"]),
     ):
         with pytest.raises(FewtrialsError, match="may hold results"):
-            require_writable(path, list(PLAN), entry=["y"])
+            require_writable(path, record=lambda: PLAN)
 
 
 def test_a_study_is_not_overwritten_even_by_force(tmp_path):

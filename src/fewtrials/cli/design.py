@@ -39,10 +39,10 @@ def design(
 
     space = as_space(given)
     if output is not None:
-        # A table of settings alone looks like an unfilled sheet, which may be replaced.
         if output.resolve() in {source.resolve() for source in (have, candidates) if source}:
             raise InputError(f"{output} is also an input, and would be lost. Choose another name for -o.")
-        require_writable(output, space.names, overwrite=force)
+        # With a seed, the file may turn out to be this very design.
+        require_writable(output, overwrite=force or seed is not None)
     with progress("Designing"):
         sheet = library.design(
             space, n, model=model, criterion=criterion, have=have, forbid=forbid, effort=effort, seed=seed

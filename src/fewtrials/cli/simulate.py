@@ -94,7 +94,7 @@ def _require_outputs(tables: list[Path | None], plot: Path | None, force: bool) 
     if len(set(paths)) < len(paths):
         raise InputError("-o, --curves and --plot each need a file of their own.")
     for path in filter(None, tables):
-        require_writable(path, [], overwrite=force)
+        require_writable(path, overwrite=force)
     if plot:
         if plot.suffix.lower() not in PLOT_FORMATS:
             raise InputError(f"The name for --plot must end in {', '.join(PLOT_FORMATS)}; not {plot.name}.")

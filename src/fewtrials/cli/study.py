@@ -79,12 +79,12 @@ def next_runs(
     opened = Study.open(study)
     entry = opened.settings.entry_columns
     if output is not None:
-        require_writable(output, opened.sheet_columns(), entry=entry, overwrite=force)
+        require_writable(output, record=opened.record_columns, overwrite=force)
     with progress("Planning"):
         sheet = opened.next_columns(n)
     listing = f"The runs still out are in: {shlex.join(['fewtrials', 'export', str(study)])}"
     try:
-        write_table(sheet, output, entry=entry, overwrite=force)
+        write_table(sheet, output, entry=entry, record=opened.record_columns, overwrite=force)
     except FewtrialsError as error:
         if not sheet["run"]:
             raise
@@ -171,7 +171,13 @@ def export(study: options.StudyPath, output: options.Output = None, force: optio
     from fewtrials.tables.writing import write_table
 
     opened = Study.open(study)
-    write_table(opened.export_columns(), output, entry=opened.settings.entry_columns, overwrite=force)
+    write_table(
+        opened.export_columns(),
+        output,
+        entry=opened.settings.entry_columns,
+        record=opened.record_columns,
+        overwrite=force,
+    )
 
 
 def _rate_columns(text: str) -> tuple[str, str]:

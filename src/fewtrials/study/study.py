@@ -19,7 +19,7 @@ from fewtrials.study.record.ledger import Body, Ledger
 from fewtrials.study.record.planning import plan_entry
 from fewtrials.study.record.results import results_table
 from fewtrials.study.record.sheets import Columns, plan_sheet, record_sheet
-from fewtrials.study.settings import Settings
+from fewtrials.study.settings import RUN, SHARE, Settings
 from fewtrials.study.verdict.progress import Checkpoint, checkpoints
 from fewtrials.study.verdict.receipt import Receipt
 from fewtrials.study.verdict.verdict import Verdict
@@ -156,10 +156,18 @@ class Study:
         with self._keeper.current() as ledger:
             return record_sheet(ledger)
 
-    def sheet_columns(self) -> list[str]:
-        """The names of the columns that `next` gives."""
+    def record_columns(self) -> Columns:
+        """All that `next` and `export` have said of each run."""
         with self._keeper.current() as ledger:
-            return list(plan_sheet(ledger, None))
+            record = record_sheet(ledger)
+            if ledger.settings.gives_shares:
+                plans = [entry.body for entry in self._keeper.journal.read() if entry.kind == "plan"]
+                sheets = [plan_sheet(ledger, plan) for plan in plans]
+                shares = {
+                    run: share for one in sheets for run, share in zip(one[RUN], one[SHARE], strict=True)
+                }
+                record[SHARE] = [shares.get(run) for run in record[RUN]]
+            return record
 
     @one_blas_thread
     def progress(self) -> list[Checkpoint]:

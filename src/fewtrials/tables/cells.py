@@ -31,10 +31,21 @@ _NUMBER_WITH = {
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,](00?|0{4,})")
 # What a spreadsheet would run as a formula, behind any apostrophes that already guard it.
 _FORMULA_LIKE = re.compile(r"'*(\s*(=|@|[+-].)|[\t\r])", re.DOTALL)
+# Control characters, line and paragraph breaks, what reorders a line, and halves of characters.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class Unreadable(str):
-    """Stands for a cell that has no value, and says why. It matters only if its column is used."""
+    """A cell that has no value, as a spreadsheet shows it. It matters only if its column is used."""
+
+    @property
+    def problem(self) -> str:
+        if self.startswith("#"):
+            return f"it holds the error {self}. Mend its formula, or clear the cell."
+        return (
+            "its formula has never been calculated. Open the workbook in a spreadsheet, recalculate it and "
+            "save it."
+        )
 
 
 def parse_level(text: str) -> Level:
@@ -94,6 +105,11 @@ def quote(cell: Cell) -> str:
     """A cell for a message: short, and with no control characters."""
     text = spell(cell).strip()
     return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def printable(text: str) -> str:
+    """The text on one line, with an escape such as \\x1b for each character that a terminal would obey."""
+    return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
 def guard_formula(text: str) -> str:

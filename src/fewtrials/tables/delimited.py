@@ -24,10 +24,8 @@ _Line = tuple[str, ...]  # the garbage collector stops tracking a tuple of strin
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
-def read_delimited(data: bytes, origin: str, names: Sequence[str]) -> Sheet:
-    from bs4 import UnicodeDammit
-
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+def read_delimited(data: bytes, origin: str, names: Sequence[str], encoding: str | None) -> Sheet:
+    text = _decode(data, origin, encoding)
     if "\0" in text:
         raise InputError(f"{origin} is neither delimited text nor an XLSX workbook. Save it as one of those.")
     require_within(origin, max(text.count("\n"), text.count("\r")), MAX_ROWS, "rows")
@@ -42,6 +40,21 @@ def read_delimited(data: bytes, origin: str, names: Sequence[str]) -> Sheet:
     if "'" in text:
         rows = [tuple(map(unguard_formula, row)) for row in rows]
     return Sheet(origin, rows, delimiter)
+
+
+def _decode(data: bytes, origin: str, encoding: str | None) -> str:
+    if encoding is None:
+        from bs4 import UnicodeDammit
+
+        return UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    try:
+        return data.decode(encoding).removeprefix("\ufeff")
+    except UnicodeError as error:
+        raise InputError(f"{origin} is not in the encoding {encoding!r} ({error}). Name its own.") from None
+    except (LookupError, TypeError, ValueError):
+        raise InputError(
+            f"There is no encoding {encoding!r}. Common ones are utf-8, utf-16, cp1252 and shift_jis."
+        ) from None
 
 
 def _reader(text: str, delimiter: str) -> Iterator[_Line]:

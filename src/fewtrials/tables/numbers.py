@@ -8,6 +8,7 @@ from fewtrials.tables.cells import Cell, fold, quote, readings
 from fewtrials.tables.column import CellProblem
 
 _TRUTH = {"true": 1.0, "false": 0.0}
+_LIMIT = re.compile(r"\s*(?:(?P<below><=?|[\u2264\u2a7d\uff1c])|>=?|[\u2265\u2a7e\uff1e])(?P<limit>.*\d.*)")
 _IN_PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 
 
@@ -29,6 +30,16 @@ def read_numbers(
             number = truths.get(fold(cell), math.nan)
         numbers.append(float(number))
     return numbers
+
+
+def split_limits(cells: list[Cell]) -> tuple[list[Cell], list[int]]:
+    """The cells without the sign of <0.5 or >100, and -1 for each that is below its number, +1 above."""
+    found = [_LIMIT.fullmatch(cell) if isinstance(cell, str) else None for cell in cells]
+    found = [match if match and readings(match["limit"].rstrip("% ")) else None for match in found]
+    return (
+        [match["limit"] if match else cell for cell, match in zip(cells, found, strict=True)],
+        [0 if not match else -1 if match["below"] else 1 for match in found],
+    )
 
 
 def resolve_marks(cells: list[Cell], usual_mark: str, *, whole: bool = False) -> list[int | float | None]:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ class _Wanted:
     names: list[str]
     others: bool
     usable: Callable[[Table], bool]
+    encoding: str | None
 
 
 def read_table(
@@ -35,23 +37,26 @@ def read_table(
     *,
     others: bool = False,
     usable: Callable[[Table], bool] = bool,
+    encoding: str | None = None,
 ) -> Table:
     """The columns `expected`, and those of `optional` that are there, under exactly these names.
 
-    With `others`, or with no names at all, every other column is kept too. Rows with nothing in the kept
-    columns are left out. Of a workbook's sheets, only those that are `usable` compete.
+    With no names at all, every column is read. `others` adds the columns that are not named, which have no
+    say in what else is read. Rows with nothing in the named columns are left out. Of a workbook's sheets,
+    only those that are `usable` compete.
     """
     names = list(dict.fromkeys([*expected, *optional]))
-    wanted = _Wanted(list(expected), names, others or not names, usable)
+    wanted = _Wanted(list(expected), names, others, usable, encoding)
     if isinstance(source, str | os.PathLike):
         return _from_file(as_path(source), wanted)
     header, columns, row_numbers = frames.split_frame(source)
     positions = _positions(header, wanted, frames.ORIGIN)
-    kept = {name: Column.of(frames.as_cells(columns[position])) for name, position in positions.items()}
-    return _without_empty_rows(Table(frames.ORIGIN, kept, row_numbers, {}))
+    every = _with_others(header, positions, wanted)
+    kept = {name: Column.of(frames.as_cells(columns[position])) for name, position in every.items()}
+    return _without_empty_rows(Table(frames.ORIGIN, kept, row_numbers, {}), list(positions))
 
 
-def read_sheets(path: Path, names: Sequence[str]) -> list[Sheet]:
+def read_sheets(path: Path, names: Sequence[str], encoding: str | None = None) -> list[Sheet]:
     try:
         require_within(str(path), path.stat().st_size, MAX_BYTES, "bytes")
         with path.open("rb") as file:
@@ -63,11 +68,11 @@ def read_sheets(path: Path, names: Sequence[str]) -> list[Sheet]:
         from fewtrials.tables.workbook import read_workbook
 
         return read_workbook(data, str(path))
-    return [read_delimited(data, str(path), names)] if data else []
+    return [read_delimited(data, str(path), names, encoding)] if data else []
 
 
 def _from_file(path: Path, wanted: _Wanted) -> Table:
-    visible = (sheet for sheet in read_sheets(path, wanted.names) if not sheet.hidden)
+    visible = (sheet for sheet in read_sheets(path, wanted.names, wanted.encoding) if not sheet.hidden)
     sheets = [sheet for sheet in visible if not all(map(_is_empty, sheet.rows))]
     if not sheets:
         raise InputError(
@@ -93,6 +98,7 @@ def _choose(tables: list[Table], wanted: _Wanted) -> Table:
         table
         for table in tables
         if len(table.names) > 1
+        and (len(wanted.names) < 2 or sum(name in table for name in wanted.names) > 1)
         and len(table)
         and wanted.usable(table)
         and not any(table.says(name, "").all() for name in wanted.expected)
@@ -114,13 +120,14 @@ def _from_sheet(sheet: Sheet, start: int, wanted: _Wanted) -> Table:
     require_within(sheet.origin, len(rows) * len(header), MAX_CELLS, "cells, counting the empty ones")
     if sheet.delimiter:
         refuse_split_cells(sheet, start, set(positions.values()))
+    named, positions = positions, _with_others(header, positions, wanted)
     width = max(positions.values(), default=-1) + 1
     rows = [row if len(row) >= width else (*row, *[""] * (width - len(row))) for row in rows]
     columns = {name: Column.of(list(map(itemgetter(position), rows))) for name, position in positions.items()}
     letters = {name: column_letters(position) for name, position in positions.items()}
     row_numbers = np.arange(len(rows)) + start + 2
     table = Table(sheet.origin, columns, row_numbers, letters, sheet.delimiter)
-    return _without_empty_rows(table, {name: header[position] for name, position in positions.items()})
+    return _without_empty_rows(table, list(named), {name: header[place] for name, place in named.items()})
 
 
 def _positions(header: Row, wanted: _Wanted, place: str) -> dict[str, int]:
@@ -133,9 +140,8 @@ def _positions(header: Row, wanted: _Wanted, place: str) -> dict[str, int]:
             f"In {place}: there is no column {' or '.join(map(repr, missing))}. "
             f"The headings are {shown or 'missing'}. Rename or add the column."
         )
-    taken = {position for positions in found.values() for position in positions}
-    for position, cell in enumerate(header if wanted.others else ()):
-        if position not in taken and not is_blank(cell):
+    for position, cell in enumerate(() if wanted.names else header):
+        if not is_blank(cell):
             found.setdefault(spell(cell).strip(), []).append(position)
     for name, positions in found.items():
         if len(positions) > 1:
@@ -146,11 +152,26 @@ def _positions(header: Row, wanted: _Wanted, place: str) -> dict[str, int]:
     return {name: positions[0] for name, positions in sorted(found.items(), key=lambda item: item[1])}
 
 
-def _without_empty_rows(table: Table, header: dict[str, Any] | None = None) -> Table:
+def _with_others(header: Row, named: dict[str, int], wanted: _Wanted) -> dict[str, int]:
+    """Adds the other columns, if they are wanted. A heading that recurs is numbered: note, note (2)."""
+    if not wanted.others:
+        return named
+    names = {position: name for name, position in named.items()}
+    headings = {position: spell(cell).strip() for position, cell in enumerate(header) if not is_blank(cell)}
+    taken, written = set(wanted.names), set(headings.values())
+    for position, heading in headings.items():
+        if position not in names:
+            numbered = (name for number in count(2) if (name := f"{heading} ({number})") not in written)
+            names[position] = next(name for name in chain([heading], numbered) if name not in taken)
+            taken.add(names[position])
+    return {name: position for position, name in sorted(names.items())}
+
+
+def _without_empty_rows(table: Table, names: list[str], header: dict[str, Any] | None = None) -> Table:
     """Also leaves out the header where it comes again, as it does when files are joined."""
     empty = np.ones(len(table), dtype=np.bool_)
     repeated = np.full(len(table), header is not None and len(header) > 1)
-    for name in table.names:
+    for name in names:
         if empty.any():
             empty &= table.says(name, "")
         if header and repeated.any():

@@ -12,14 +12,15 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.tables.blocks import name_blocks
-from fewtrials.tables.cells import Level, Unreadable, as_text, fold, is_blank, quote, spell
+from fewtrials.tables.cells import Cell, Level, Unreadable, as_text, fold, is_blank, quote, readings, spell
 from fewtrials.tables.column import CellProblem, Column
-from fewtrials.tables.levels import infer_levels
+from fewtrials.tables.levels import are_versions, infer_levels
 from fewtrials.tables.matching import Matcher
-from fewtrials.tables.numbers import read_numbers
+from fewtrials.tables.numbers import read_numbers, split_limits
 
 _TOTAL = re.compile(r"(grand |sub ?)?totals?:?")
 _SUMMARY = re.compile(rf"{_TOTAL.pattern}|(sum|mean|average):?")
+_SERIAL = re.compile(r"\d{1,9}|[1-9]\d{9,14}", re.ASCII)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,34 @@ class Table:
             numbers = read_numbers(column.distinct, name, words, self._usual_mark, whole=whole)
         return np.array(numbers, dtype=np.float64)[column.codes]
 
+    def limited(self, name: str, words: Collection[str] = (), *, whole: bool = False) -> tuple[Floats, Ints]:
+        """As `numbers`, where <0.5 and >100 give their limits; and -1 for each row below, +1 above, or 0."""
+        with self._reading(name) as column:
+            cells, sides = split_limits(column.distinct)
+            numbers = read_numbers(cells, name, words, self._usual_mark, whole=whole)
+        return np.array(numbers, np.float64)[column.codes], np.array(sides, np.int64)[column.codes]
+
+    def serials(self, name: str) -> Ints:
+        """Each row's run number; -1 where blank, and -2 for a label, which `texts` gives."""
+        with self._reading(name) as column:
+            texts = map(as_text, column.distinct)
+            found = [int(text) if _SERIAL.fullmatch(text) else -2 if text else -1 for text in texts]
+        return np.array(found, np.int64)[column.codes]
+
+    def kept(self, name: str) -> tuple[list[Level | None], Ints]:
+        """The distinct cells of a column that is only stored, as JSON can hold them, and each row's code."""
+        column = self.columns[name]
+        typed = not self.delimiter or are_versions([spell(cell) for cell in column.distinct if cell])
+
+        def keep(cell: Cell) -> Level:
+            if isinstance(cell, str) and not typed and re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d+)?", cell):
+                cell = readings(cell).get(self._usual_mark, cell)
+            return cell if isinstance(cell, int | float) and abs(cell) < math.inf else spell(cell).strip()
+
+        merged = Column.of(list(map(keep, column.distinct)))
+        cells = [None if cell == "" else cell for cell in merged.distinct]
+        return cast("list[Level | None]", cells), merged.codes[column.codes]
+
     def says(self, name: str, word: str) -> Mask:
         """Where the cell is this word, in any letter case. The word "" finds the blanks."""
         column, word = self.columns[name], fold(word)
@@ -71,9 +100,14 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         """Each cell as text without stray spaces; "" where blank."""
+        texts, codes = self.coded_texts(name)
+        return [texts[code] for code in codes.tolist()]
+
+    def coded_texts(self, name: str) -> tuple[list[str], Ints]:
+        """`texts` as the distinct ones, and each row's position among them."""
         with self._reading(name) as column:
-            texts = list(map(as_text, column.distinct))
-        return [texts[code] for code in column.codes.tolist()]
+            merged = Column.of(list(map(as_text, column.distinct)))
+        return cast("list[str]", merged.distinct), merged.codes[column.codes]
 
     def match(self, name: str, levels: Sequence[Level], *, missing: int | None = None) -> Ints:
         """Each row's position among `levels`. Any other cell gets `missing`, or is refused."""
@@ -101,9 +135,14 @@ class Table:
 
     def blocks(self, name: str, known: Sequence[str] = ()) -> list[str]:
         """Each row's block, spelled as in `known` if it is one of those; "" where blank."""
+        names, codes = self.coded_blocks(name, known)
+        return [names[code] for code in codes.tolist()]
+
+    def coded_blocks(self, name: str, known: Sequence[str] = ()) -> tuple[list[str], Ints]:
+        """`blocks` as the distinct ones, and each row's position among them."""
         with self._reading(name) as column:
-            names = name_blocks(column.distinct, list(known))
-        return [names[code] for code in column.codes.tolist()]
+            merged = Column.of(name_blocks(column.distinct, list(known)))
+        return cast("list[str]", merged.distinct), merged.codes[column.codes]
 
     def _refuse_totals(self, column: Column) -> None:
         if len(self) < 3:
@@ -124,7 +163,9 @@ class Table:
         column = self.columns[name]
         try:
             if Unreadable in (kinds := list(map(type, column.distinct))):
-                raise CellProblem(index := kinds.index(Unreadable), str(column.distinct[index]))
+                raise CellProblem(
+                    index := kinds.index(Unreadable), Unreadable(column.distinct[index]).problem
+                )
             yield column
         except CellProblem as problem:
             row = int(np.argmax(column.codes == problem.index))

@@ -25,9 +25,7 @@ _BROKEN = (
     ValueError,
     zlib.error,
 )
-_NOT_CALCULATED = Unreadable(
-    "its formula has never been calculated. Open the workbook in a spreadsheet, recalculate it and save it."
-)
+_NOT_CALCULATED = Unreadable("(formula)")
 
 
 def read_workbook(data: bytes, origin: str) -> list[Sheet]:
@@ -81,5 +79,5 @@ def _cell(value: Any) -> Cell:
     if isinstance(value, int | datetime.date):
         return value
     if isinstance(value, CellError):
-        return Unreadable(f"it holds the error {value.value}. Mend its formula, or clear the cell.")
+        return Unreadable(value.value)
     return str(value)

@@ -2,38 +2,50 @@
 
 import csv
 import io
+import os
 import re
-from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
+import sys
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewtrials.atomic import FilePath, as_path, replacing, require_replaceable
-from fewtrials.errors import FewtrialsError, InputError
-from fewtrials.tables.cells import Cell, guard_formula, is_blank, spell
+from fewtrials.errors import FewtrialsError
+from fewtrials.tables.cells import Cell, guard_formula, printable, spell
 from fewtrials.tables.frames import as_cells
-from fewtrials.tables.header import locate
-from fewtrials.tables.reading import read_sheets
+from fewtrials.tables.overwriting import has_same_cells, is_on_record
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
+Record = Callable[[], Columns]
 
 # What the csv module would leave unquoted, though a reader might trim it or split at it.
 _DELICATE = re.compile(r"^ |[\r;\t|]")
 
 
 def write_table(
-    columns: Columns, path: FilePath | None = None, *, entry: Collection[str] = (), overwrite: bool = False
+    columns: Columns,
+    path: FilePath | None = None,
+    *,
+    entry: Collection[str] = (),
+    record: Record | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Writes XLSX or TSV if the name ends so, and CSV otherwise; with no path, CSV to standard output.
 
     `entry` names the columns that hold results, or that the user is to fill in. None and NaN are blank.
+    A file is replaced if it has these very cells, or as `require_writable` says.
     """
-    cells = {name: as_cells(column) for name, column in columns.items()}
+    cells = _cells(columns)
     if path is None:
+        if sys.stdout is not None and sys.stdout.isatty():
+            cells = {
+                printable(name): [printable(cell) if isinstance(cell, str) else cell for cell in column]
+                for name, column in cells.items()
+            }
         try:
             print(_delimited(cells, ","), end="", flush=True)
         except OSError as error:
@@ -42,20 +54,24 @@ def write_table(
             raise FewtrialsError(f"Cannot write to standard output: {error.strerror}.") from None
         return
     path = as_path(path)
-    require_writable(path, list(cells), entry=entry, overwrite=overwrite)
+    overwrite = overwrite or (os.path.isfile(path) and has_same_cells(path, cells))
+    require_writable(path, record=record, overwrite=overwrite)
     with replacing(path) as temporary:
         temporary.write_bytes(_encode(cells, path.suffix.lower(), entry))
 
 
-def require_writable(
-    path: FilePath, names: Sequence[str], *, entry: Collection[str] = (), overwrite: bool = False
-) -> None:
-    """Refuses where `write_table` would, so that a caller can find out before it plans any runs."""
+def require_writable(path: FilePath, *, record: Record | None = None, overwrite: bool = False) -> None:
+    """Refuses a file that holds anything which `record` does not: all that a study knows, `run` first.
+
+    A caller can thus find out before it plans any runs.
+    """
     path = as_path(path)
     require_replaceable(path)
-    if not overwrite and path.exists() and not _is_unfilled(path, names, entry):
+    if overwrite or not path.exists() or not path.stat().st_size:
+        return
+    if record is None or not is_on_record(path, _cells(record())):
         raise FewtrialsError(
-            f"{path} already exists, and may hold results. Choose another name, "
+            f"{path} already exists, and may hold results or other work. Choose another name, "
             "or overwrite it with --force (overwrite=True)."
         )
 
@@ -76,21 +92,8 @@ def _keeping_types(column: Sequence[Any] | np.ndarray) -> Any:
     return np.array(column, dtype=object) if int in kinds and len(kinds) > 1 else column
 
 
-def _is_unfilled(path: Path, names: Sequence[str], entry: Collection[str]) -> bool:
-    """Whether the file has nothing but columns that are about to be written again, and no results in them."""
-    try:
-        sheets = read_sheets(path, names)
-    except InputError:
-        return False
-    for sheet in sheets:
-        found = locate(sheet.rows[0] if sheet.rows else (), names)
-        ours = {positions[0] for positions in found.values()}
-        planned = {positions[0] for name, positions in found.items() if name not in entry}
-        for number, row in enumerate(sheet.rows):
-            allowed = planned if number else ours
-            if any(position not in allowed and not is_blank(cell) for position, cell in enumerate(row)):
-                return False
-    return True
+def _cells(columns: Columns) -> dict[str, list[Cell]]:
+    return {name: as_cells(column) for name, column in columns.items()}
 
 
 def _encode(columns: dict[str, list[Cell]], suffix: str, entry: Collection[str]) -> bytes:

@@ -1,0 +1,58 @@
+"""Whether a file is our own untouched output, so that replacing it loses nothing."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from fewtrials.errors import InputError
+from fewtrials.tables.cells import Cell, is_blank, readings, spell
+from fewtrials.tables.reading import read_sheets
+from fewtrials.tables.sheets import Sheet
+
+
+def is_on_record(path: Path, record: Mapping[str, Sequence[Cell]]) -> bool:
+    """Whether each row is a run of the record, whose first column numbers them, and says nothing more."""
+    sheets = _sheets(path, list(record))
+    return bool(sheets) and all(_is_on_record(sheet, record) for sheet in sheets)
+
+
+def has_same_cells(path: Path, columns: Mapping[str, Sequence[Cell]]) -> bool:
+    sheets = _sheets(path, list(columns))
+    rows = [list(columns), *zip(*columns.values(), strict=True)]
+    return (
+        len(sheets) == 1
+        and len(sheets[0].rows) == len(rows)
+        and all(
+            len(old) == len(new) and all(map(_same, old, new))
+            for old, new in zip(sheets[0].rows, rows, strict=True)
+        )
+    )
+
+
+def _sheets(path: Path, names: list[str]) -> list[Sheet]:
+    try:
+        return [sheet for sheet in read_sheets(path, names) if sheet.rows]
+    except InputError:
+        return []
+
+
+def _is_on_record(sheet: Sheet, record: Mapping[str, Sequence[Cell]]) -> bool:
+    header, run = list(map(spell, sheet.rows[0])), next(iter(record))
+    if run not in header or not set(header) <= set(record):
+        return False
+    places = {spell(number): place for place, number in enumerate(record[run])}
+    for row in sheet.rows[1:]:
+        cells = [(name, cell) for name, cell in zip(header, row, strict=False) if not is_blank(cell)]
+        place = places.get(spell(dict(cells).get(run, "")))
+        if place is None or len(row) > len(header):
+            return False
+        if not all(_same(cell, record[name][place]) for name, cell in cells):
+            return False
+    return True
+
+
+def _same(read: Cell, written: Cell) -> bool:
+    if isinstance(written, bool) or not isinstance(written, int | float):
+        return spell(read) == spell(written)
+    number = readings(spell(read)).get(".")
+    # A workbook keeps 16 digits of a float.
+    return number is not None and number in (written, float(f"{written:.16g}"))
