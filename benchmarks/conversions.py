@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 import fewtrials as ft
-from fewtrials.space.space import grid_codes
+from fewtrials.space.points import grid_codes
 
 
 @dataclass

@@ -4,7 +4,7 @@ from itertools import combinations, combinations_with_replacement
 
 import numpy as np
 
-from fewtrials.space.space import grid_codes
+from fewtrials.space.points import grid_codes
 
 
 def gaussian(size, width):

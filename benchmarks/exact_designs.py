@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 
 from fewtrials import exact_design
-from fewtrials.space.space import grid_codes
+from fewtrials.space.points import grid_codes
 from fewtrials.threads import one_blas_thread
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import fewtrials as ft
 from benchmarks.conversions import Site, tied
 from benchmarks.searches import row
-from fewtrials.space.space import grid_codes
+from fewtrials.space.points import grid_codes
 
 TABLES = {
     "direct_arylation": ["base", "ligand", "solvent", "conc_M", "temp_C"],

@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from benchmarks.screen_peers import BATCH, OUTCOME, RUNS, load, shuffled, stored
 from fewtrials import Study, replay
-from fewtrials.space.space import grid_codes
+from fewtrials.space.points import grid_codes
 
 CHEMISTRY = ("direct_arylation", "buchwald_hartwig", "amidation")
 NOISE, WITHIN, MOST_RUNS = 3, 5, 720

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewtrials.errors import InputError
-from fewtrials.space.expressions import forbidden
-from fewtrials.study.candidates import as_space
+from fewtrials.record.candidates import as_space, parse_factors
+from fewtrials.space import expressions
 
 SPACE = as_space(
     {
@@ -16,6 +16,19 @@ SPACE = as_space(
         "dose": ["none", 5],
     }
 )
+
+
+def forbidden(space, condition):
+    return expressions.forbidden(space.factors, space.points, condition)
+
+
+def test_conditions_see_the_levels_before_they_are_rounded():
+    space = as_space(parse_factors(["a=0..1:7", "b=0..1:7", "c=0..1:7"]))
+    blends = space.points[~forbidden(space, "a + b + c != 1")]
+    assert len(blends) == 28
+    assert [0.3333] * 3 in blends.tolist()
+    for third in ("a == 0.3333", "a == 1/3", "0.3333 <= a <= 0.3333", "3 * a == 1"):
+        assert forbidden(space, third).sum() == 49
 
 
 @pytest.mark.parametrize(
@@ -40,7 +53,7 @@ SPACE = as_space(
     ],
 )
 def test_conditions(condition, holds):
-    rows = (dict(zip("tmgsd", SPACE.describe(i).values(), strict=True)) for i in range(len(SPACE)))
+    rows = (dict(zip("tmgsd", SPACE.describe(point).values(), strict=True)) for point in SPACE.points)
     assert forbidden(SPACE, condition).tolist() == [bool(holds(**row)) for row in rows]
 
 
@@ -90,7 +103,7 @@ def test_any_text_gives_a_mask_or_a_refusal(words):
         mask = forbidden(SPACE, " ".join(words))
     except InputError:
         return
-    assert (mask.dtype, mask.shape) == (np.bool_, (len(SPACE),))
+    assert (mask.dtype, mask.shape) == (np.bool_, (SPACE.size,))
 
 
 def test_remainders_and_quotients_are_those_of_decimals():

@@ -5,16 +5,31 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewtrials.errors import InputError
-from fewtrials.space.terms import build_model, model_matrix
-from fewtrials.study.candidates import as_space
+from fewtrials.record.candidates import as_space
+from fewtrials.space.terms import model_terms
 
 LEVELS = {"x": [1, 2, 4, 7], "flow rate": [10, 20, 40], "g": ["p", "q", "r"], "C": ["u", "v"]}
 SPACE = as_space(LEVELS)
-COLUMNS = SPACE.columns(np.arange(len(SPACE)))
+COLUMNS = SPACE.columns(SPACE.points)
 X, FLOW = (np.array(COLUMNS[name], float)[:, None] for name in ("x", "flow rate"))
 G, C, X_CELLS = (pd.get_dummies(COLUMNS[name]).to_numpy(float) for name in ("g", "C", "x"))
-CELLS = np.einsum("ij,ik->ijk", G, C).reshape(len(SPACE), -1)
+CELLS = np.einsum("ij,ik->ijk", G, C).reshape(SPACE.size, -1)
 rank = np.linalg.matrix_rank
+
+
+def build_model(space, model, **options):
+    return model_terms(space.factors, space.points, model, **options)
+
+
+def model_matrix(space, model):
+    return build_model(space, model, constant=True).matrix
+
+
+@pytest.mark.parametrize("model", ["quadratic", "independent", "C(x) + log(flow rate):g"])
+def test_any_point_gets_the_row_that_it_had_when_the_model_was_set_up(model):
+    terms = model_terms(SPACE.factors, SPACE.points[20:], model)
+    np.testing.assert_allclose(terms.rows(SPACE.points[:30:-1]), terms.matrix[:10:-1], atol=1e-12)
+    assert np.isnan(terms.rows(SPACE.points[:1])).any() == (model != "quadratic")
 
 
 @pytest.mark.parametrize(
@@ -24,7 +39,7 @@ rank = np.linalg.matrix_rank
         (".", [X, FLOW, G, C]),
         ("interactions", [X * FLOW, X * G, X * C, FLOW * G, FLOW * C, CELLS]),
         ("quadratic", [X * FLOW, X * G, X * C, FLOW * G, FLOW * C, CELLS, X**2, FLOW**2]),
-        ("independent", [np.eye(len(SPACE))]),
+        ("independent", [np.eye(SPACE.size)]),
         ("y ~ x*g", [G, X * G]),
         ("`the yield` ~ x", [X]),
         ("~ x:g", [X * G]),
@@ -68,14 +83,14 @@ def test_a_formula_is_coded_as_the_named_model_however_far_the_origin():
 
 def test_named_models_drop_what_cannot_be_carried():
     assert model_matrix(as_space({"a": [0, 1], "b": [1, 2, 3], "c": [5]}), "quadratic").shape == (6, 5)
-    corner_missing = build_model(as_space({"a": [0, 1], "b": [0, 1]}).take(np.arange(3)), "interactions")
+    corner_missing = build_model(as_space(pd.DataFrame({"a": [0, 0, 1], "b": [0, 1, 0]})), "interactions")
     assert (corner_missing.matrix.shape, corner_missing.aliased) == ((3, 3), ("a:b",))
 
 
 def test_a_mixture_needs_no_intercept():
     mixture = as_space(pd.DataFrame({"a": [1, 0, 0.5, 0.25], "b": [0, 1, 0.5, 0.75]}))
     assert model_matrix(mixture, "a*b - 1").shape == (4, 3)
-    assert build_model(SPACE, "0 + x").matrix.shape == (len(SPACE), 1)
+    assert build_model(SPACE, "0 + x").matrix.shape == (SPACE.size, 1)
 
 
 @pytest.mark.parametrize(

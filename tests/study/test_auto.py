@@ -6,7 +6,7 @@ import pytest
 
 from fewtrials import FewtrialsError, Study
 from fewtrials.simulation.surfaces import made_up_yields
-from fewtrials.study.candidates import as_space
+from fewtrials.study.factors.candidates import as_space
 
 FACTORS = {"ligand": list("abcdef"), "base": list("wxyz"), "temp": [20, 40, 80, 160]}
 SPACE = as_space(FACTORS)

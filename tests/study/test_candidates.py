@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from fewtrials.errors import InputError
-from fewtrials.study.candidates import as_space, parse_factors
+from fewtrials.record.candidates import as_space, parse_factors
 
 
 @pytest.mark.parametrize(
@@ -49,8 +49,8 @@ def test_bad_factor_texts(texts, message):
 
 def test_a_grid_holds_every_combination_in_python_types():
     space = as_space({"a": np.array([6, 12]), "b": np.float32([0.1, 0.2]), "c": {"y", "x"}, "d": [np.True_]})
-    assert len(np.unique(space.codes, axis=0)) == len(space) == 8
-    assert repr(space.describe(0)) == "{'a': 6, 'b': 0.1, 'c': 'x', 'd': True}"
+    assert len(np.unique(space.points, axis=0)) == space.size == 8
+    assert repr(space.describe(space.points[0])) == "{'a': 6, 'b': 0.1, 'c': 'x', 'd': True}"
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_grid_holds_every_combination_in_python_types():
 )
 def test_bad_candidates(candidates, message):
     with pytest.raises(InputError, match=message):
-        as_space(candidates)
+        len(as_space(candidates).points)
 
 
 def test_repeated_rows_of_a_table_are_merged(tmp_path):
@@ -79,7 +79,7 @@ def test_repeated_rows_of_a_table_are_merged(tmp_path):
     expected = {"lot": ["007", "008", "007"], "size": [12, 6, 6]}
     for table in (path, pd.read_csv(path, dtype={"lot": str})):
         space = as_space(table, without=["yield"])
-        assert repr(space.columns(np.arange(len(space)))) == repr(expected)
+        assert repr(space.columns(space.points)) == repr(expected)
 
 
 def test_versions_stay_text():

@@ -88,6 +88,4 @@ def test_a_sheet_gives_its_columns_and_serves_as_earlier_runs():
 
 def test_numbers_that_a_float_cannot_tell_apart_serve_only_as_categories():
     lots = {"lot": [2**60, 2**60 + 1]}
-    with pytest.raises(ft.FewtrialsError, match="too many digits"):
-        ft.design(lots, 2)
-    assert rows(ft.design(lots, 2, model="C(lot)")) == [(2**60,), (2**60 + 1,)]
+    assert sorted(ft.design(lots, 2).columns["lot"]) == lots["lot"]

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fewtrials.study.candidates import as_space
+from fewtrials.study.factors.candidates import as_space
 from fewtrials.study.methods.method import UNPLANNED, Outcomes, Setup
 from fewtrials.study.methods.named import NamedMethod
 

@@ -25,7 +25,7 @@ def demo(
     from fewtrials.checks import as_generator
     from fewtrials.cli.display import show_verdict
     from fewtrials.simulation.surfaces import made_up_yields
-    from fewtrials.study.candidates import as_space
+    from fewtrials.study.factors.candidates import as_space
     from fewtrials.study.phrases import chance, variant
     from fewtrials.study.study import Study
 

@@ -33,8 +33,8 @@ def design(
 ) -> None:
     """Choose the N runs that best estimate a model, all at once and with no study."""
     given = options.given_candidates(factors, candidates)
+    from fewtrials.record.candidates import as_space
     from fewtrials.study import design as library
-    from fewtrials.study.candidates import as_space
     from fewtrials.tables.writing import require_writable, write_table
 
     space = as_space(given)

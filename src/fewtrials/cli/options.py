@@ -51,7 +51,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 def given_candidates(factors: list[str] | None, table: Path | None) -> Any:
     """What the library takes as `candidates`."""
-    from fewtrials.study.candidates import parse_factors
+    from fewtrials.record.candidates import parse_factors
 
     if bool(factors) == (table is not None):
         raise typer.BadParameter(

@@ -150,7 +150,7 @@ def change(
     ideal: options.Ideal = None,
 ) -> None:
     """Add or retire candidates, or change a setting. All results are kept."""
-    from fewtrials.study.candidates import parse_factors
+    from fewtrials.study.factors.candidates import parse_factors
     from fewtrials.study.study import Study
 
     receipt = Study.open(study).change(

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.report.axis import Axis
-from fewtrials.space.space import Level
+from fewtrials.study.factors.space import Level
 from fewtrials.study.phrases import Units, chance, counted, variant
 from fewtrials.study.verdict.effects import Effect
 from fewtrials.study.verdict.progress import Checkpoint

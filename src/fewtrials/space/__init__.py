@@ -1,1 +1,1 @@
-"""Candidates, the conditions on them, and their rows under a model."""
+"""Factors and conditions: points, and their rows under a model."""

@@ -5,7 +5,7 @@ rotates those columns, which changes no criterion.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import TypeAlias
@@ -13,11 +13,12 @@ from typing import TypeAlias
 import numpy as np
 from scipy.linalg import helmert
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats
 from fewtrials.errors import InputError
 from fewtrials.space.expressions import Evaluator
+from fewtrials.space.factor import Factor
 from fewtrials.space.formulas import MAX_PARAMETERS, Variable
-from fewtrials.space.space import Space
+from fewtrials.space.syntax import Source
 
 # The model's matrix is held whole: this many values take 1.6 GB.
 MAX_VALUES = 200_000_000
@@ -40,25 +41,37 @@ def require_size(rows: int, parameters: int) -> None:
         )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Coding:
-    space: Space
-    evaluator: Evaluator  # of the variables that a formula computes
-    ranged: int  # this many rows, from the first, set what -1 and 1 stand for
-    _levels: dict[Variable, Ints] = field(default_factory=dict)
+    factors: Sequence[Factor]
+    source: Source  # of the variables that a formula computes
+    reference: Floats  # points, which set the levels that a category has
+    ranged: int  # this many of them, from the first, set what -1 and 1 stand for
+    _levels: dict[Variable, Floats] = field(default_factory=dict)
+    _ends: dict[Variable, tuple[float, float, float]] = field(default_factory=dict)
 
-    def levels(self, variable: Variable) -> Ints:
-        """The codes of a factor's levels that occur."""
+    def levels(self, variable: Variable) -> Floats:
+        """The values of a factor that occur."""
         if variable not in self._levels:
-            self._levels[variable] = np.flatnonzero(np.bincount(self.space.codes[:, variable.position]))
+            self._levels[variable] = np.unique(self.reference[:, variable.position])
         return self._levels[variable]
 
     def width(self, product: Product) -> int:
         return math.prod(len(self.levels(variable)) - 1 for variable in product if variable.categorical)
 
-    def matrix(self, products: Collection[Product]) -> Floats:
+    def scale(self, variable: Variable, *, centred: bool) -> tuple[float, float]:
+        """A number's origin and unit."""
+        if variable not in self._ends:
+            values = self._numbers(variable, self.reference)
+            self._ends[variable] = values[: self.ranged].min(), values[: self.ranged].max(), np.ptp(values)
+        low, high, span = self._ends[variable]
+        origin = (low + high) / 2 if centred else 0.0
+        return origin, max(high - origin, origin - low) or span or 1.0
+
+    def matrix(self, products: Collection[Product], points: Floats) -> Floats:
+        """A row with a level that the reference lacks is NaN."""
         parameters = sum(map(self.width, products))
-        require_size(len(self.space), parameters)
+        require_size(len(points), parameters)
         # Moving a number's origin keeps the span only if each product with it is also there without it.
         pinned = {
             variable
@@ -67,10 +80,10 @@ class Coding:
             if product[:place] + product[place + 1 :] not in products
         }
         tables = {
-            variable: self._table(variable, centred=variable not in pinned)
+            variable: self._table(variable, points, centred=variable not in pinned)
             for variable in dict.fromkeys(variable for product in products for variable in product)
         }
-        matrix = np.empty((len(self.space), parameters))
+        matrix = np.empty((len(points), parameters))
         for start in range(0, len(matrix), BLOCK_ROWS):
             block = matrix[start : start + BLOCK_ROWS]
             coded = {v: table[:, codes[start : start + BLOCK_ROWS]] for v, (table, codes) in tables.items()}
@@ -78,29 +91,22 @@ class Coding:
             block[:] = np.vstack([reduce(_crossed, (coded[v] for v in p), ones) for p in products]).T
         return matrix
 
-    def _table(self, variable: Variable, *, centred: bool) -> tuple[Floats, Ints]:
-        """Coded values, a column a level, and each candidate's level."""
+    def _table(self, variable: Variable, points: Floats, *, centred: bool) -> tuple[Floats, np.ndarray]:
+        """Coded values, and each point's column among them."""
+        if not variable.categorical:
+            origin, unit = self.scale(variable, centred=centred)
+            return (self._numbers(variable, points)[None] - origin) / unit, np.arange(len(points))
+        present, column = self.levels(variable), points[:, variable.position]
+        contrasts = np.full((len(present) - 1, len(present) + 1), np.nan)
+        contrasts[:, :-1] = helmert(len(present)) * math.sqrt(len(present))
+        places = np.minimum(np.searchsorted(present, column), len(present) - 1)
+        return contrasts, np.where(present[places] == column, places, -1)
+
+    def _numbers(self, variable: Variable, points: Floats) -> Floats:
         if variable.node is not None:
-            values, codes = self.evaluator.column(variable.node), np.arange(len(self.space))
-        else:
-            assert variable.position is not None
-            factor, codes = self.space.factors[variable.position], self.space.codes[:, variable.position]
-            if variable.categorical:
-                present = self.levels(variable)
-                contrasts = np.zeros((len(present) - 1, len(factor.levels)))
-                contrasts[:, present] = helmert(len(present)) * math.sqrt(len(present))
-                return contrasts, codes
-            values = factor.values
-            if len(np.unique(values)) < len(values):
-                raise InputError(
-                    f"The levels of {factor.name!r} have too many digits to be told apart as numbers. "
-                    f"If they are labels, give them as text, or write C({factor.name}) in a formula."
-                )
-        in_range = values[codes[: self.ranged]]
-        low, high = in_range.min(), in_range.max()
-        origin = (low + high) / 2 if centred else 0.0
-        unit = max(high - origin, origin - low) or np.abs(values - origin).max() or 1.0
-        return (values[None] - origin) / unit, codes
+            return Evaluator(self.factors, points, self.source).column(variable.node)
+        assert variable.position is not None
+        return self.factors[variable.position].numbers(points[:, variable.position])
 
 
 def _crossed(left: Floats, right: Floats) -> Floats:

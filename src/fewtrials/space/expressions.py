@@ -1,7 +1,7 @@
 """Arithmetic and conditions on the candidates' factors. The syntax tree is walked; no text is ever run."""
 
 import ast
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, TypeAlias
@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.space.space import Factor, Space
+from fewtrials.space.factor import Factor, describe
 from fewtrials.space.syntax import Source, nearest
 
 # Numbers that agree to this share of their size are equal, so that 0.1 + 0.2 > 0.3 is false.
@@ -82,12 +82,12 @@ class _Truth:
 _Value: TypeAlias = Floats | _Categories | _Truth | str
 
 
-def forbidden(space: Space, forbid: str | Iterable[str] | None) -> Mask:
-    """The candidates for which any of the conditions holds."""
-    ruled_out = np.zeros(len(space), dtype=bool)
+def forbidden(factors: Sequence[Factor], points: Floats, forbid: str | Iterable[str] | None) -> Mask:
+    """The points for which any of the conditions holds."""
+    ruled_out = np.zeros(len(points), dtype=bool)
     for text in as_conditions(forbid):
-        source = Source(text, space.names, "condition")
-        evaluator = Evaluator(space, source)
+        source = Source(text, [factor.name for factor in factors], "condition")
+        evaluator = Evaluator(factors, points, source)
         ruled_out |= evaluator.column(source.parse(source.masked), condition=True) == 1
     return ruled_out
 
@@ -105,19 +105,20 @@ def as_conditions(forbid: Any) -> list[str]:
 
 @dataclass(frozen=True)
 class Evaluator:
-    space: Space
+    factors: Sequence[Factor]
+    points: Floats
     source: Source
 
     def column(self, node: ast.expr, *, condition: bool = False) -> Floats:
-        """A finite number for each candidate."""
+        """A finite number for each point."""
         try:
             with np.errstate(all="ignore"):
                 values = self._truth(node).values if condition else self._number(node)
         except (RecursionError, OverflowError):
             raise self.source.refuse("a number or the nesting is too large; write it more simply.") from None
-        values = np.broadcast_to(values, len(self.space))
+        values = np.broadcast_to(values, len(self.points))
         if not np.isfinite(values).all():
-            where = self.space.describe(int(np.isfinite(values).argmin()))
+            where = describe(self.factors, self.points[np.isfinite(values).argmin()])
             raise self._refuse(node, f"is undefined at {where}; change it, or those levels.")
         return values
 
@@ -153,17 +154,15 @@ class Evaluator:
         if name not in self.source.factors:
             raise self.source.unknown(name)
         position = self.source.factors[name]
-        factor, codes = self.space.factors[position], self.space.codes[:, position]
-        if factor.numeric:
-            return factor.values[codes]
-        return _Categories(factor, codes)
+        factor, column = self.factors[position], self.points[:, position]
+        return factor.numbers(column) if factor.numeric else _Categories(factor, column.astype(np.int64))
 
     def _number(self, node: ast.expr) -> Floats:
         match value := self._value(node):
             case _Truth():
                 return value.values
             case _Categories() if _is_switch(value.factor):
-                return value.factor.values[value.codes]
+                return np.array(value.factor.levels, np.float64)[value.codes]
             case str():
                 raise self._refuse(node, "is in quotes, where a number is needed.")
             case _Categories():
@@ -175,7 +174,7 @@ class Evaluator:
             case _Truth():
                 return value
             case _Categories() if _is_switch(value.factor):
-                return _Truth(value.factor.values[value.codes])
+                return _Truth(np.array(value.factor.levels, np.float64)[value.codes])
         raise self._refuse(node, "is not true or false; compare it with something, as in temp > 100.")
 
     def _call(self, function: np.ufunc, node: ast.Call) -> Floats:
@@ -195,8 +194,16 @@ class Evaluator:
         return ~equal if isinstance(operator, ast.NotEq | ast.NotIn | ast.IsNot) else equal
 
     def _order(self, left: ast.expr, ordering: np.ufunc, right: ast.expr) -> _Truth:
-        gap = _difference(self._number(left), self._number(right))
+        gap = _difference(self._compared(left, right), self._compared(right, left))
         return _Truth(np.where(np.isnan(gap), np.nan, ordering(gap, 0)))
+
+    def _compared(self, node: ast.expr, other: ast.expr) -> Floats:
+        """Beside a plain number a level is as it is printed, so that a third is 0.3333 as well as 1/3."""
+        numbers = self._number(node)
+        plain = isinstance(other.operand if isinstance(other, ast.UnaryOp) else other, ast.Constant)
+        if plain and isinstance(node, ast.Name) and self.factors[self.source.factors[node.id]].unrounded:
+            return self.points[:, self.source.factors[node.id]]
+        return numbers
 
     def _equal(self, left: ast.expr, right: ast.expr) -> _Truth:
         match self._value(left), self._value(right):

@@ -2,11 +2,12 @@
 
 import ast
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from typing import TypeAlias
 
-from fewtrials.space.space import Space
+from fewtrials.space.factor import Factor
 from fewtrials.space.syntax import Source
 
 # The solvers' time grows as the cube of the number of parameters.
@@ -39,14 +40,14 @@ _ONE: frozenset[Term] = frozenset()
 _ZERO = frozenset([Term("0", ())])
 
 
-def factor_variable(space: Space, position: int) -> Variable:
-    factor = space.factors[position]
+def factor_variable(factors: Sequence[Factor], position: int) -> Variable:
+    factor = factors[position]
     return Variable(factor.name, not factor.numeric, position)
 
 
-def parse_formula(space: Space, source: Source) -> tuple[list[Term], bool]:
+def parse_formula(factors: Sequence[Factor], source: Source) -> tuple[list[Term], bool]:
     """The terms, simplest first, and whether there is an intercept."""
-    parser = _Parser(space, source)
+    parser = _Parser(factors, source)
     try:
         terms = parser.sum({_ONE: None})
     except RecursionError:
@@ -67,8 +68,8 @@ def parse_formula(space: Space, source: Source) -> tuple[list[Term], bool]:
 class _Parser:
     """Recursive descent. From loosest to tightest: + and -, * and /, :, ^."""
 
-    def __init__(self, space: Space, source: Source) -> None:
-        self.space, self.source = space, source
+    def __init__(self, factors: Sequence[Factor], source: Source) -> None:
+        self.factors, self.source = factors, source
         self.tokens = list(re.finditer(r"\*\*|[\w.]+|\S", source.masked))[::-1]
         self._work = 0
 
@@ -157,7 +158,7 @@ class _Parser:
         """Products and whole powers are taken apart, so that their factors can be put in coded units."""
         match node:
             case ast.Name(id=name) if name in self.source.factors:
-                variable = factor_variable(self.space, self.source.factors[name])
+                variable = factor_variable(self.factors, self.source.factors[name])
                 if not (numeric and variable.categorical):
                     return (variable,)
             case ast.Name(id=name) if name not in self.source.labels:

@@ -1,101 +1,113 @@
-"""A study's candidates: named factors, their levels as the user gave them, and a row of codes a candidate."""
+"""The variants to choose among: factors, and the constraints on their settings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.errors import InputError
+from fewtrials.space.expressions import forbidden
+from fewtrials.space.factor import Factor, Level, describe
+from fewtrials.space.points import PointIndex, grid_codes
 
-Level: TypeAlias = str | int | float | bool
-
-
-@dataclass(frozen=True)
-class Factor:
-    name: str
-    levels: tuple[Level, ...]
-
-    @cached_property
-    def numeric(self) -> bool:
-        return not any(isinstance(level, str | bool) for level in self.levels)
-
-    @cached_property
-    def values(self) -> Floats:
-        """The levels of a numeric factor, in natural units."""
-        return np.array(self.levels, dtype=np.float64)
+# A list is held in memory, at 8 bytes a factor.
+MAX_CANDIDATES = 3_000_000
 
 
 @dataclass(frozen=True, eq=False)
 class Space:
     factors: tuple[Factor, ...]
-    codes: Ints  # candidates x factors: each candidate's position among each factor's levels
-
-    def __len__(self) -> int:
-        return len(self.codes)
+    table: Floats | None = None  # the points, where they are not every combination of the levels
+    forbid: tuple[str, ...] = ()
+    retired: Floats | None = None
 
     @property
     def names(self) -> list[str]:
         return [factor.name for factor in self.factors]
 
-    def take(self, candidates: Ints) -> "Space":
-        return Space(self.factors, self.codes[candidates])
-
-    def describe(self, candidate: int) -> dict[str, Level]:
-        return {
-            factor.name: factor.levels[code]
-            for factor, code in zip(self.factors, self.codes[candidate], strict=True)
-        }
-
-    def columns(self, candidates: Ints) -> dict[str, list[Level]]:
-        return {
-            factor.name: np.array(factor.levels, dtype=object)[codes].tolist()
-            for factor, codes in zip(self.factors, self.codes[candidates].T, strict=True)
-        }
-
-    def find(self, codes: Ints) -> Ints:
-        """The candidate that has each row of codes, or -1 where there is none."""
-        keys, order = self._index
-        wanted = _row_keys(codes)
-        places = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-        return np.where(keys[places] == wanted, order[places], -1)
-
-    def extended(self, more: "Space") -> "Space":
-        """With further candidates, whose factors list these levels first and any new ones after them."""
-        return Space(more.factors, np.concatenate([self.codes, more.codes]))
-
-    def to_json(self) -> dict[str, Any]:
-        sizes = [len(factor.levels) for factor in self.factors]
-        whole_grid = len(self) == prod(sizes) and np.array_equal(self.codes, grid_codes(sizes))
-        return {
-            "factors": [[factor.name, list(factor.levels)] for factor in self.factors],
-            "codes": None if whole_grid else self.codes.T.tolist(),
-        }
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Space":
-        factors = tuple(Factor(name, tuple(levels)) for name, levels in data["factors"])
-        if data["codes"] is None:
-            return cls(factors, grid_codes([len(factor.levels) for factor in factors]))
-        return cls(factors, np.array(data["codes"], np.int64).T)
+    @property
+    def size(self) -> int:
+        """Before any point is forbidden or retired."""
+        return prod(len(factor.levels) for factor in self.factors) if self.table is None else len(self.table)
 
     @cached_property
-    def _index(self) -> tuple[np.ndarray, Ints]:
-        keys = _row_keys(self.codes)
-        order = np.argsort(keys, kind="stable")
-        return keys[order], order
+    def points(self) -> Floats:
+        """All of them, forbidden and retired ones included, in an order that `extended` keeps."""
+        if self.table is not None:
+            return self.table
+        require_listable(self.size)
+        return self.at(grid_codes([len(factor.levels) for factor in self.factors]))
+
+    @cached_property
+    def available(self) -> Mask:
+        """Which of `points` may be run and named."""
+        available = ~forbidden(self.factors, self.points, self.forbid)
+        if self.retired is not None:
+            available[self.find(self.retired)] = False
+        return available
+
+    @property
+    def candidates(self) -> Floats:
+        return self.points[self.available]
+
+    def at(self, codes: Ints) -> Floats:
+        """The points that have these positions among each factor's levels."""
+        return np.column_stack([f.values[column] for f, column in zip(self.factors, codes.T, strict=True)])
+
+    def codes(self, points: Floats) -> Ints:
+        return np.column_stack([f.codes(column) for f, column in zip(self.factors, points.T, strict=True)])
+
+    def find(self, points: Floats) -> Ints:
+        """Each one's position in `self.points`, or -1."""
+        if self.table is not None:
+            return self._index.find(points)
+        places = np.zeros(len(points), np.int64)
+        for factor, codes in zip(self.factors, self.codes(points).T, strict=True):
+            places = np.where((codes < 0) | (places < 0), -1, places * len(factor.levels) + codes)
+        return places
+
+    def intended(self, points: Floats) -> Floats:
+        """Each point, or the one of this space that it only just misses."""
+        near = np.column_stack([f.intended(column) for f, column in zip(self.factors, points.T, strict=True)])
+        return np.where(self.find(near)[:, None] < 0, points, near)
+
+    def describe(self, point: Floats) -> dict[str, Level]:
+        return describe(self.factors, point)
+
+    def columns(self, points: Floats) -> dict[str, list[Level]]:
+        return {f.name: f.written(column) for f, column in zip(self.factors, points.T, strict=True)}
+
+    def extended(self, factors: tuple[Factor, ...], points: Floats) -> "Space":
+        """With further points, whose factors list these levels first and any new ones after them."""
+        return replace(self, factors=factors, table=np.vstack([self.points, points]))
+
+    def to_json(self) -> dict[str, Any]:
+        return {"factors": [factor_to_json(factor) for factor in self.factors], "table": self.table}
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any], forbid: tuple[str, ...] = ()) -> "Space":
+        table = None if record["table"] is None else np.asarray(record["table"], np.float64)
+        return cls(tuple(map(factor_from_json, record["factors"])), table, forbid)
+
+    @cached_property
+    def _index(self) -> PointIndex:
+        return PointIndex(self.points)
 
 
-def grid_codes(sizes: list[int]) -> Ints:
-    """Every combination of levels, with the last factor changing fastest."""
-    codes = np.empty((len(sizes), prod(sizes)), np.int64)
-    for position, size in enumerate(sizes):
-        codes[position].reshape(prod(sizes[:position]), size, -1)[:] = np.arange(size)[:, None]
-    return codes.T
+def factor_to_json(factor: Factor) -> dict[str, Any]:
+    return {"name": factor.name, "levels": factor.levels, "unrounded": factor.unrounded}
 
 
-def _row_keys(codes: Ints) -> np.ndarray:
-    # Big-endian bytes sort as the rows do, so a grid arrives already sorted.
-    packed = np.ascontiguousarray(codes, dtype=">u4")
-    return packed.view(f"V{packed.shape[1] * 4}").ravel()
+def factor_from_json(record: dict[str, Any]) -> Factor:
+    return Factor(record["name"], tuple(record["levels"]), tuple(record["unrounded"]))
+
+
+def require_listable(size: int) -> None:
+    if size > MAX_CANDIDATES:
+        raise InputError(
+            f"There are {size:,} candidates, past the limit of {MAX_CANDIDATES:,}; "
+            "use fewer levels, or give a table of the combinations worth considering."
+        )

@@ -1,19 +1,20 @@
-"""A model's row for each candidate, from its name or its formula."""
+"""A linear model's row for each point, from its name or its formula."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from fewtrials.arrays import Floats
 from fewtrials.errors import InputError
 from fewtrials.space.coding import BLOCK_ROWS, Coding, Product, require_size
-from fewtrials.space.expressions import Evaluator
+from fewtrials.space.factor import Factor
 from fewtrials.space.formulas import Term, factor_variable, parse_formula
-from fewtrials.space.space import Space
+from fewtrials.space.points import PointIndex
 from fewtrials.space.syntax import Source, nearest
 from fewtrials.threads import one_blas_thread
 
@@ -25,41 +26,64 @@ _INTERCEPT = Term("1", ())
 _OUTCOME = re.compile(r"""^\s*(`[^`]*`\s*|[^~`'"]*)~\s*""")  # a formula's left side, which is ignored
 
 
-@dataclass(frozen=True)
-class Model:
-    matrix: Floats  # a row a candidate, of full column rank
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """A model as it was set up on some points. It has no products if each point has a mean of its own."""
+
+    matrix: Floats  # their rows, of full column rank
+    coding: Coding
+    products: dict[Product, Term]  # the groups of columns, each with the term that brought it in
+    reduction: Floats | None = None  # from the products' columns to the independent ones, where they differ
     aliased: tuple[str, ...] = ()  # terms that these rows cannot wholly tell from the terms before them
+    padded: bool = False  # a constant follows the products
 
-
-def model_matrix(space: Space, model: str) -> Floats:
-    """Columns of full rank that span the model and the constant."""
-    return build_model(space, model, constant=True).matrix
+    def rows(self, points: Floats) -> Floats:
+        """For any points. A row is NaN where the model has no parameter for one of its levels."""
+        if not self.products:
+            places = PointIndex(self.coding.reference).find(points)
+            return np.where(places[:, None] < 0, np.nan, self.matrix[places])
+        rows = self.coding.matrix(self.products, points)
+        rows = np.column_stack([rows, np.ones(len(rows))]) if self.padded else rows
+        return rows if self.reduction is None else rows @ self.reduction
 
 
 @one_blas_thread
-def build_model(space: Space, model: str, *, constant: bool = False, ranged: int | None = None) -> Model:
-    """`constant` adds one to a formula that lacks it. The first `ranged` rows set what -1 and 1 stand for."""
-    source = _source(space, model)
+def model_terms(
+    factors: Sequence[Factor],
+    points: Floats,
+    model: str,
+    *,
+    constant: bool = False,
+    ranged: int | None = None,
+) -> Terms:
+    """From distinct points, of which the first `ranged` set what -1 and 1 stand for.
+
+    `constant` adds one to a formula that lacks it.
+    """
+    source = _source([factor.name for factor in factors], model)
+    coding = Coding(factors, source, points, ranged or len(points))
     if model == "independent":
-        require_size(len(space), len(space))
-        return Model(np.eye(len(space)))
-    coding = Coding(space, Evaluator(space, source), ranged or len(space))
+        require_size(len(points), len(points))
+        return Terms(np.eye(len(points)), coding, {})
     named = model in NAMED_MODELS
-    terms, intercept = (_named_terms(coding, model), True) if named else parse_formula(space, source)
+    terms, intercept = (_named_terms(coding, model), True) if named else parse_formula(factors, source)
     owners: dict[Product, Term] = {(): _INTERCEPT} if intercept else {}
     for term in terms:
         for product in _with_margins(coding, term):
             owners.setdefault(product, term)
     if not owners:
         raise source.refuse("no term is left; name at least one factor.")
+    matrix = coding.matrix(owners, points)
+    every = (factor_variable(factors, position) for position in range(len(factors)))
+    if named and len(points) == math.prod(len(coding.levels(variable)) for variable in every):
+        return Terms(matrix, coding, owners)  # a full grid aliases nothing
 
-    matrix = coding.matrix(owners)
-    if named and len(space) == math.prod(len(factor.levels) for factor in space.factors):
-        return Model(matrix)  # a full grid aliases nothing
-    if constant and () not in owners:
-        matrix, owners[()] = np.column_stack([matrix, np.ones(len(space))]), _INTERCEPT
-    matrix, kept = _independent_columns(matrix, [coding.width(product) for product in owners])
-
+    if padded := constant and () not in owners:
+        matrix = np.column_stack([matrix, np.ones(len(points))])
+    reduction, kept = _independent_columns(
+        matrix, [coding.width(product) for product in owners] + [1] * padded
+    )
+    kept = kept[: len(owners)]
     useful = {term for term, count in zip(owners.values(), kept, strict=True) if count}
     if not named and (redundant := [term.label for term in terms if term not in useful]):
         raise source.refuse(
@@ -69,25 +93,26 @@ def build_model(space: Space, model: str, *, constant: bool = False, ranged: int
     aliased = (
         owners[p].label for p, count in zip(owners, kept, strict=True) if p and count < coding.width(p)
     )
-    return Model(matrix, tuple(dict.fromkeys(aliased)))
+    matrix = matrix if reduction is None else matrix @ reduction
+    return Terms(matrix, coding, owners, reduction, tuple(dict.fromkeys(aliased)), padded)
 
 
-def _source(space: Space, model: object) -> Source:
+def _source(names: list[str], model: object) -> Source:
     rule = f"model must be {', '.join(NAMED_MODELS)} or a formula such as 'a + b + a:b'; not {model!r}"
     if not isinstance(model, str) or not model.strip():
         raise InputError(f"{rule}.")
-    if model.isidentifier() and model not in (known := [*NAMED_MODELS, *space.names]):
+    if model.isidentifier() and model not in (known := [*NAMED_MODELS, *names]):
         raise InputError(f"{rule}: {nearest(model, known)}.")
-    return Source(_OUTCOME.sub("", model), space.names, "formula")
+    return Source(_OUTCOME.sub("", model), names, "formula")
 
 
 def _named_terms(coding: Coding, model: str) -> list[Term]:
     """A factor with one level carries no term, and one with two carries no square."""
-    every = (factor_variable(coding.space, position) for position in range(len(coding.space.factors)))
+    every = (factor_variable(coding.factors, position) for position in range(len(coding.factors)))
     variables = [variable for variable in every if len(coding.levels(variable)) > 1]
     terms = [Term(variable.label, (variable,)) for variable in variables]
     if model != "main":
-        require_size(len(coding.space), math.comb(len(variables), 2))
+        require_size(len(coding.reference), math.comb(len(variables), 2))
         terms += [Term(f"{a.label}:{b.label}", tuple(sorted((a, b)))) for a, b in combinations(variables, 2)]
     if model == "quadratic":
         curved = (v for v in variables if not v.categorical and len(coding.levels(v)) > 2)
@@ -99,14 +124,14 @@ def _with_margins(coding: Coding, term: Term) -> Iterator[Product]:
     """A term has a parameter for each cell of its categories: their contrasts, and those of every subset."""
     numbers = [variable for variable in term.variables if not variable.categorical]
     categories = sorted({v for v in term.variables if v.categorical and len(coding.levels(v)) > 1})
-    require_size(len(coding.space), math.prod(len(coding.levels(variable)) for variable in categories))
+    require_size(len(coding.reference), math.prod(len(coding.levels(variable)) for variable in categories))
     for size in range(len(categories) + 1):
         for subset in combinations(categories, size):
             yield tuple(sorted([*numbers, *subset]))
 
 
-def _independent_columns(matrix: Floats, widths: list[int]) -> tuple[Floats, list[int]]:
-    """What each group of columns adds to the groups before it, and how many columns that is.
+def _independent_columns(matrix: Floats, widths: list[int]) -> tuple[Floats | None, list[int]]:
+    """A map to what each group of columns adds to those before it, if any adds less, and each one's width.
 
     A group that adds only part of itself is rotated onto that part, whatever the order of its levels.
     """
@@ -116,7 +141,7 @@ def _independent_columns(matrix: Floats, widths: list[int]) -> tuple[Floats, lis
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, matrix[start : start + step]]), mode="r"))
     lengths = np.linalg.norm(triangle, axis=0)
     if len(triangle) == len(lengths) and (np.abs(np.diag(triangle)) > REDUNDANT * lengths).all():
-        return matrix, widths
+        return None, widths
 
     basis, rank = np.zeros((len(triangle), len(triangle))), 0
     parts = []
@@ -129,5 +154,5 @@ def _independent_columns(matrix: Floats, widths: list[int]) -> tuple[Floats, lis
         count = int((strengths > REDUNDANT * lengths[group].max()).sum())
         basis[rank : rank + count] = directions[:, :count].T
         rank += count
-        parts.append(matrix[:, group] if count == width else matrix[:, group] @ rotation[:count].T)
-    return np.hstack(parts), [part.shape[1] for part in parts]
+        parts.append(np.eye(width) if count == width else rotation[:count].T)
+    return block_diag(*parts), [part.shape[1] for part in parts]

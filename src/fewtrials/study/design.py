@@ -1,22 +1,24 @@
 """A one-off design for named factors."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from fewtrials.arrays import Ints, Seed
+from fewtrials.arrays import Floats, Ints, Seed
 from fewtrials.checks import as_generator, as_option, as_whole
 from fewtrials.designs.exact import exact_design
 from fewtrials.errors import InputError
 from fewtrials.linalg import quadratic_forms, triangle_of
-from fewtrials.space.expressions import forbidden
-from fewtrials.space.space import Factor, Space
-from fewtrials.space.terms import build_model
-from fewtrials.study.candidates import as_space, distinct
+from fewtrials.record.candidates import as_space
+from fewtrials.record.points import read_factor
+from fewtrials.space.expressions import as_conditions
+from fewtrials.space.points import distinct
+from fewtrials.space.space import Space
+from fewtrials.space.terms import model_terms
 from fewtrials.study.run_sheet import AIMS, RunSheet
 from fewtrials.tables.reading import read_table
-from fewtrials.tables.table import Table
 from fewtrials.threads import one_blas_thread
 
 # The table has a row a run, and a spreadsheet holds about this many.
@@ -42,13 +44,12 @@ def design(
     """
     runs, rng = as_whole(n, "n", at_most=MAX_RUNS), as_generator(seed, "seed")
     criterion = as_option(criterion, "criterion", AIMS)
-    listed = as_space(candidates)
-    allowed = listed.take(np.flatnonzero(~forbidden(listed, forbid)))
+    space = replace(as_space(candidates), forbid=tuple(as_conditions(forbid)))
+    allowed = space.candidates
     if not len(allowed):
-        raise InputError(f"All {len(listed):,} candidates are forbidden; loosen the condition.")
-    space, earlier = (allowed, np.zeros(0, np.int64)) if have is None else _with_earlier_runs(allowed, have)
-
-    built = build_model(space, model, ranged=len(allowed))
+        raise InputError(f"All {space.size:,} candidates are forbidden; loosen the condition.")
+    points, earlier = (allowed, np.zeros(0, np.int64)) if have is None else _with_earlier_runs(space, have)
+    built = model_terms(space.factors, points, model, ranged=len(allowed))
     arms = built.matrix[: len(allowed)]
     found = exact_design(arms, runs, criterion, have=built.matrix[earlier], effort=effort, rng=rng)
     chosen = rng.permutation(np.repeat(np.arange(len(allowed)), found.counts))
@@ -57,7 +58,7 @@ def design(
     triangle = triangle_of(built.matrix[used] * np.sqrt(counts)[:, None])
     variances = quadratic_forms(arms, np.asarray(np.linalg.inv(triangle)))
     return RunSheet(
-        columns=allowed.columns(chosen),
+        columns=space.columns(allowed[chosen]),
         model=model,
         criterion=criterion,
         efficiency=found.efficiency,
@@ -70,29 +71,9 @@ def design(
     )
 
 
-def _with_earlier_runs(allowed: Space, have: Any) -> tuple[Space, Ints]:
+def _with_earlier_runs(space: Space, have: Any) -> tuple[Floats, Ints]:
     """The candidates, then any other settings that were run; and each earlier run's place among them."""
-    table = read_table(have.columns if isinstance(have, RunSheet) else have, allowed.names)
-    factors, codes = zip(*(_read_factor(table, factor) for factor in allowed.factors), strict=True)
-    rows = np.column_stack(codes)
-    places = allowed.find(rows)
-    if not (outside := places < 0).any():
-        return allowed, places
-    others = distinct(Space(factors, rows[outside]))
-    places[outside] = len(allowed) + others.find(rows[outside])
-    return Space(factors, np.vstack([allowed.codes, others.codes])), places
-
-
-def _read_factor(table: Table, factor: Factor) -> tuple[Factor, Ints]:
-    """The factor, with any numbers off its grid as further levels, and each row's level."""
-    if not factor.numeric:
-        return factor, table.match(factor.name, factor.levels)
-    codes = table.match(factor.name, factor.levels, missing=-1)
-    off_grid = table.take(codes < 0)
-    values = off_grid.numbers(factor.name)
-    if np.isnan(values).any():
-        where = off_grid.where(int(np.isnan(values).argmax()), factor.name)
-        raise InputError(f"In {where}: the cell is blank. Fill in the setting, or remove the row.")
-    others, places = np.unique(values, return_inverse=True)
-    codes[codes < 0] = len(factor.levels) + places
-    return Factor(factor.name, (*factor.levels, *others.tolist())), codes
+    table = read_table(have.columns if isinstance(have, RunSheet) else have, space.names)
+    made = np.column_stack([read_factor(table, factor) for factor in space.factors])
+    points, places = distinct(np.vstack([space.candidates, made]))
+    return points, places[len(places) - len(made) :]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from fewtrials.space.space import Level
+from fewtrials.study.factors.space import Level
 
 
 def variant(levels: Mapping[str, Level]) -> str:

@@ -13,8 +13,8 @@ from fewtrials.errors import InputError
 from fewtrials.progress import progress
 from fewtrials.search.shrinkage.evidence import Evidence
 from fewtrials.simulation.workers import spread
-from fewtrials.space.space import Space
-from fewtrials.study.candidates import as_space
+from fewtrials.study.factors.candidates import as_space
+from fewtrials.study.factors.space import Space
 from fewtrials.study.record.planning import MAX_RUNS
 from fewtrials.study.replay_results import Repeat, Replay
 from fewtrials.study.settings import FAILED, RUN

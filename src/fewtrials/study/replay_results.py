@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewtrials.arrays import Floats
-from fewtrials.space.space import Level, Space
+from fewtrials.study.factors.space import Level, Space
 from fewtrials.study.phrases import counted, variant
 
 # Rows of the loss curve that are printed; `curve` holds them all.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from fewtrials.space.space import Level
+from fewtrials.space.factor import Level
 from fewtrials.space.terms import NAMED_MODELS
 from fewtrials.study.phrases import counted
 from fewtrials.tables.writing import as_frame

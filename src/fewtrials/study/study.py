@@ -10,7 +10,7 @@ from fewtrials.arrays import Seed
 from fewtrials.checks import as_generator
 from fewtrials.errors import InputError
 from fewtrials.store.journal import Journal
-from fewtrials.study.candidates import as_space
+from fewtrials.study.factors.candidates import as_space
 from fewtrials.study.phrases import counted
 from fewtrials.study.record.changes import change_entry
 from fewtrials.study.record.intake import results_entry

@@ -11,7 +11,7 @@ from fewtrials.search.shrinkage.evidence import Evidence
 from fewtrials.search.shrinkage.fit import LEVEL_VARIANCE, _Point, _Problem
 from fewtrials.search.shrinkage.kernel import REACHES, Kernel
 from fewtrials.search.shrinkage.posterior import Posterior
-from fewtrials.space.space import grid_codes
+from fewtrials.space.points import grid_codes
 
 CODES = grid_codes([4, 3, 5])
 KERNEL = Kernel.of(CODES.astype(float), [True, True, False])

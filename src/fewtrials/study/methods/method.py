@@ -12,7 +12,7 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.space.space import Space
+from fewtrials.study.factors.space import Space
 
 UNPLANNED = -1
 

@@ -15,7 +15,7 @@ from fewtrials.search.betting.geometry import geometry_of
 from fewtrials.search.betting.planning import BettingPlan
 from fewtrials.search.rates.periods import periods
 from fewtrials.search.rounds import Blocks, Piece, apportion
-from fewtrials.space.terms import model_matrix
+from fewtrials.study.factors.terms import model_matrix
 from fewtrials.study.methods.method import UNPLANNED, Assessment, Outcomes, Proposal, Setup
 from fewtrials.study.methods.named_check import ModelCheck
 from fewtrials.study.methods.named_report import assumptions, intervals

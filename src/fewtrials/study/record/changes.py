@@ -7,8 +7,8 @@ import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.space.space import Factor, Space
-from fewtrials.study.candidates import as_space, require_listable
+from fewtrials.study.factors.candidates import as_space, require_listable
+from fewtrials.study.factors.space import Factor, Space
 from fewtrials.study.phrases import counted, variant
 from fewtrials.study.record.ledger import Body, Ledger
 from fewtrials.study.settings import Settings

@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from fewtrials.arrays import Ints
-from fewtrials.space.expressions import forbidden
-from fewtrials.space.space import Space
 from fewtrials.store.journal import Entry
+from fewtrials.study.factors.expressions import forbidden
+from fewtrials.study.factors.space import Space
 from fewtrials.study.methods.feed import Feed
 from fewtrials.study.methods.method import UNPLANNED, Outcomes, Setup
 from fewtrials.study.record.repeats import Repeats, Result

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.space.space import Factor, Level, Space
+from fewtrials.study.factors.space import Factor, Level, Space
 
 # A numeric factor with more levels than this is summed up in ranges, which can still be read at a glance.
 MOST_LEVELS = 12

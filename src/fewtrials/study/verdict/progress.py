@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtrials.space.space import Level
 from fewtrials.store.journal import Entry
+from fewtrials.study.factors.space import Level
 from fewtrials.study.record.ledger import Ledger
 from fewtrials.study.verdict.verdict import Verdict
 

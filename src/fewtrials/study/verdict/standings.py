@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.space.space import Space
+from fewtrials.study.factors.space import Space
 from fewtrials.study.methods.method import Assessment
 from fewtrials.study.phrases import Units
 from fewtrials.study.record.ledger import Ledger

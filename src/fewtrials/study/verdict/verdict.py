@@ -7,7 +7,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fewtrials.space.space import Level
+from fewtrials.study.factors.space import Level
 from fewtrials.study.record.ledger import Ledger
 from fewtrials.study.verdict.effects import Effect
 from fewtrials.study.verdict.standings import Standings

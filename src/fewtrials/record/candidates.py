@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from fewtrials.errors import InputError
-from fewtrials.space.space import Factor, Level, Space, grid_codes
+from fewtrials.space.factor import Factor, Level
+from fewtrials.space.points import distinct
+from fewtrials.space.space import Space, require_listable
 from fewtrials.tables.cells import parse_level
 from fewtrials.tables.levels import are_versions
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
 
-# Every candidate is listed in memory, at 8 bytes a factor.
-MAX_CANDIDATES = 3_000_000
 # A range gets the first of these level counts that keeps the grid comfortable. Each keeps the midpoint, and
 # steps that are round if the ends are.
 RANGE_LEVELS = (11, 5, 3)
@@ -27,6 +27,14 @@ STEP_DIGITS = 4
 
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?")
+
+
+class Spaced(list[Level]):
+    """Evenly spaced levels, rounded so that they can be typed."""
+
+    def __init__(self, levels: list[Level], unrounded: list[float]) -> None:
+        super().__init__(levels)
+        self.unrounded = () if levels == unrounded else tuple(unrounded)
 
 
 def as_space(candidates: Any, *, without: Collection[str] = ()) -> Space:
@@ -41,12 +49,8 @@ def as_space(candidates: Any, *, without: Collection[str] = ()) -> Space:
         raise InputError("The table of candidates is empty; give a column a factor and a row a candidate.")
     require_listable(len(table))
     levels, codes = zip(*map(table.levels, names), strict=True)
-    return distinct(Space(_factors(dict(zip(names, levels, strict=True))), np.column_stack(codes)))
-
-
-def distinct(space: Space) -> Space:
-    """The first of each set of equal rows, in their order."""
-    return space.take(np.flatnonzero(space.find(space.codes) == np.arange(len(space))))
+    grid = Space(_factors(dict(zip(names, levels, strict=True))))
+    return Space(grid.factors, distinct(grid.at(np.column_stack(codes)))[0])
 
 
 def as_level(value: Any, factor: str) -> Level:
@@ -108,16 +112,16 @@ def _range_levels(name: str, low_text: str, high_text: str, count: int) -> list[
     decimals = max(0, STEP_DIGITS - 1 - math.floor(math.log10(step)))
     inner = (low + round(step * position, decimals) for position in range(1, count - 1))
     whole = "." not in low_text + high_text
-    return [int(x) if whole and x.denominator == 1 else float(x) for x in (low, *inner, high)]
+    levels: list[Level] = [int(x) if whole and x.denominator == 1 else float(x) for x in (low, *inner, high)]
+    return Spaced(levels, [float(low + step * position) for position in range(count)])
 
 
 def _grid(levels: Mapping[Any, Any]) -> Space:
     if not levels:
         raise InputError("There are no factors; give at least one, with its levels.")
     listed = {name: _as_sequence(name, given) for name, given in levels.items()}
-    shape = [len(given) for given in listed.values()]
-    require_listable(math.prod(shape))
-    return Space(_factors(listed), grid_codes(shape))
+    require_listable(max(map(len, listed.values())))
+    return Space(_factors(listed))
 
 
 def _as_sequence(name: str, given: Any) -> Sequence[Any]:
@@ -140,7 +144,8 @@ def _factors(levels: Mapping[Any, Iterable[Any]]) -> tuple[Factor, ...]:
             raise InputError(f"A factor's name must be text that is not blank, not {name!r}.")
     _require_distinct(list(levels), "The factors")
     factors = tuple(
-        Factor(str(name), tuple(as_level(level, name) for level in given)) for name, given in levels.items()
+        Factor(str(name), tuple(as_level(level, name) for level in given), getattr(given, "unrounded", ()))
+        for name, given in levels.items()
     )
     for factor in factors:
         _require_distinct(factor.levels, f"The levels of {factor.name!r}")
@@ -156,11 +161,3 @@ def _require_distinct(labels: Sequence[Level], subject: str) -> None:
             if key in seen:
                 raise InputError(f"{subject} include both {seen[key]!r} and {label!r}; give each only once.")
             seen[key] = label
-
-
-def require_listable(size: int) -> None:
-    if size > MAX_CANDIDATES:
-        raise InputError(
-            f"There are {size:,} candidates, past the limit of {MAX_CANDIDATES:,}; "
-            "use fewer levels, or give a table of the combinations worth considering."
-        )

@@ -1,0 +1,1 @@
+"""What a study holds: its settings, its entries, the state that they give, and the intake of results."""

@@ -1,0 +1,74 @@
+"""One thing that can be varied, and its column in a table of points."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints
+
+Level: TypeAlias = str | int | float | bool
+
+# A setting that misses a level by this share of the level, or of the way to the next one, is a run of it.
+NEAR_LEVEL = 0.03
+NEAR_GAP = 0.1
+
+
+@dataclass(frozen=True)
+class Factor:
+    name: str
+    levels: tuple[Level, ...]  # as the user gave them
+    unrounded: tuple[float, ...] = ()  # what the first levels stand for, where they were rounded to be typed
+
+    @cached_property
+    def numeric(self) -> bool:
+        """Numbers with too many digits to be told apart as floats, such as barcodes, are labels."""
+        numbers = [float(level) for level in self.levels if not isinstance(level, str | bool)]
+        return len(set(numbers)) == len(self.levels)
+
+    @cached_property
+    def values(self) -> Floats:
+        """Each level as it stands in a point."""
+        return np.array(self.levels if self.numeric else range(len(self.levels)), dtype=np.float64)
+
+    def codes(self, column: Floats) -> Ints:
+        """Each value's position among the levels, or -1 where it is off the grid."""
+        order = self._order
+        places = order[np.minimum(np.searchsorted(self.values[order], column), len(order) - 1)]
+        return np.where(self.values[places] == column, places, -1)
+
+    def written(self, column: Floats) -> list[Level]:
+        """As the user gave them: 6 never turns into 6.0."""
+        codes = self.codes(column)
+        cells = np.array(self.levels, dtype=object)[codes]
+        whole = not any(isinstance(level, float) for level in self.levels)
+        cells[codes < 0] = [int(x) if whole and x.is_integer() else x for x in column[codes < 0].tolist()]
+        return list(cells)
+
+    def numbers(self, column: Floats) -> Floats:
+        """For arithmetic, in which three thirds make 1."""
+        if not self.unrounded:
+            return column
+        codes = self.codes(column)
+        return np.where(codes < 0, column, np.r_[self.unrounded, self.values[len(self.unrounded) :]][codes])
+
+    def intended(self, column: Floats) -> Floats:
+        """Each value, or the level that it only just misses, as a weighing of 79.6 misses 80."""
+        if not self.numeric:
+            return column
+        levels = self.values[self._order]
+        nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, column)
+        gaps = np.diff(levels) if len(levels) > 1 else np.zeros(1)
+        gap = gaps[(np.searchsorted(levels, column) - 1).clip(0, len(gaps) - 1)]
+        reach = np.maximum(NEAR_LEVEL * np.abs(levels[nearest]), NEAR_GAP * gap)
+        return np.where(np.abs(column - levels[nearest]) <= reach, levels[nearest], column)
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self.values)
+
+
+def describe(factors: Sequence[Factor], point: Floats) -> dict[str, Level]:
+    return {factor.name: factor.written(point[place, None])[0] for place, factor in enumerate(factors)}

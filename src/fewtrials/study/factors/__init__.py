@@ -1,0 +1,1 @@
+"""Candidates, the conditions on them, and their rows under a model."""
