@@ -24,6 +24,7 @@ from .search.pair_elimination import PairElimination as PairElimination
 from .search.phased_elimination import PhasedElimination as PhasedElimination
 from .search.shrinkage.policy import Shrinkage as Shrinkage
 from .simulation.simulate import simulate as simulate
+from .space.range import Range as Range
 from .store.policies import load_policy as load_policy
 from .store.policies import save_policy as save_policy
 from .study.design import design as design

@@ -4,6 +4,7 @@ import csv
 import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -11,38 +12,36 @@ import numpy as np
 
 from fewtrials.errors import InputError
 from fewtrials.space.factor import Factor, Level
+from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
+from fewtrials.space.range import Range, coarse_count
 from fewtrials.space.space import Space, require_listable
 from fewtrials.tables.cells import parse_level
 from fewtrials.tables.levels import are_versions
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
 
-# A range gets the first of these level counts that keeps the grid comfortable. Each keeps the midpoint, and
-# steps that are round if the ends are.
-RANGE_LEVELS = (11, 5, 3)
-COMFORTABLE_GRID = 20_000
-# Significant digits kept of a range's step, where it does not come out even.
-STEP_DIGITS = 4
-
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*"
-_RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?")
+_RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?(:\s*log\s*)?")
 
 
-class Spaced(list[Level]):
-    """Evenly spaced levels, rounded so that they can be typed."""
+def as_space(
+    candidates: Any, *, without: Collection[str] = (), ranges: bool = False, mixture: Any = None
+) -> Space:
+    """Every combination of a mapping's levels, or the distinct rows of a table less the columns `without`.
 
-    def __init__(self, levels: list[Level], unrounded: list[float]) -> None:
-        super().__init__(levels)
-        self.unrounded = () if levels == unrounded else tuple(unrounded)
-
-
-def as_space(candidates: Any, *, without: Collection[str] = ()) -> Space:
-    """Every combination of a mapping's levels, or the distinct rows of a table less the columns `without`."""
+    Unless the caller can search `ranges`, each becomes a few levels.
+    """
     if isinstance(candidates, Space):
-        return candidates
-    if isinstance(candidates, Mapping):
-        return _grid(candidates)
+        space = candidates
+    else:
+        space = _grid(candidates) if isinstance(candidates, Mapping) else _rows(candidates, without)
+    if mixture is not None:
+        space = replace(space, mixture=Mixture.of(space.factors, mixture))
+    return space if ranges else space.gridded()
+
+
+def _rows(candidates: Any, without: Collection[str]) -> Space:
     table = candidates if isinstance(candidates, Table) else read_table(candidates)
     names = [name for name in table.names if name not in without]
     if not names or not len(table):
@@ -69,51 +68,62 @@ def as_level(value: Any, factor: str) -> Level:
     )
 
 
-def parse_factors(texts: Iterable[str]) -> dict[str, list[Level]]:
-    """Levels from `ligand=XPhos,SPhos`, `temp=150..200` and `temp=150..200:6`."""
-    lists: dict[str, list[Level]] = {}
-    ranges: dict[str, re.Match[str]] = {}
+def parse_factors(texts: Iterable[str], *, ranges: bool = False) -> dict[str, Any]:
+    """Levels from `ligand=XPhos,SPhos`, `temp=150..200:6`, `temp=150..200` and `loading=0.1..10:log`.
+
+    The last two give a `Range` if the caller takes `ranges`, and a few levels if not.
+    """
+    given: dict[str, Any] = {}
+    counts: dict[str, int] = {}
     for text in texts:
         name, _, levels = (part.strip() for part in text.partition("="))
         if not name or not levels:
             raise InputError(f"{text!r} is not a factor; write ligand=XPhos,SPhos or temp=150..200.")
-        if name in lists:
+        if name in given:
             raise InputError(f"Factor {name!r} is given twice; list all its levels in one place.")
-        if found := _RANGE.fullmatch(levels):
-            lists[name], ranges[name] = [], found
-        else:
-            lists[name] = _listed_levels(name, levels)
+        found = _RANGE.fullmatch(levels)
+        given[name] = _range(name, found) if found else _listed_levels(name, levels)
+        if found and found[3]:
+            counts[name] = int(found[3])
 
-    counts = {name: int(found[3]) for name, found in ranges.items() if found[3]}
-    fixed = math.prod(counts.values()) * math.prod(len(levels) for levels in lists.values() if levels)
-    free = len(ranges) - len(counts)
-    default = next((n for n in RANGE_LEVELS if fixed * n**free <= COMFORTABLE_GRID), RANGE_LEVELS[-1])
-    require_listable(fixed * default**free)
-    for name, found in ranges.items():
-        lists[name] = _range_levels(name, found[1], found[2], counts.get(name, default))
-    return lists
+    free = [name for name, levels in given.items() if isinstance(levels, Range) and name not in counts]
+    fixed = math.prod(counts.values()) * math.prod(len(x) for x in given.values() if isinstance(x, list))
+    if not ranges:
+        counts |= dict.fromkeys(free, default := coarse_count(fixed, len(free)))
+        require_listable(fixed * default ** len(free))
+    require_listable(sum(counts.values()))
+    return given | {name: given[name].coarse(count) for name, count in counts.items()}
+
+
+def parse_mixture(text: str) -> tuple[list[str], float]:
+    """From `api+mcc+lactose=100`."""
+    names, _, total = text.rpartition("=")
+    if not names or not re.fullmatch(_NUMBER, total):
+        raise InputError(f"{text!r} is not a mixture; write the factors and their total, as in a+b+c=100.")
+    return [name.strip() for name in names.split("+")], float(total)
 
 
 def _listed_levels(name: str, text: str) -> list[Level]:
     cells = [cell.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
     if any(re.match(rf"{_NUMBER}\.\.", cell) for cell in cells) or (len(cells) == 1 and ".." in text):
         raise InputError(
-            f"{name}={text} is not a range; write LOW..HIGH, or LOW..HIGH:LEVELS, as in {name}=150..200:6."
+            f"{name}={text} is not a range; write LOW..HIGH, LOW..HIGH:log or LOW..HIGH:LEVELS, "
+            f"as in {name}=150..200:6."
         )
     levels = [parse_level(cell) for cell in cells]
     return [*cells] if are_versions(cells) or any(isinstance(level, str) for level in levels) else levels
 
 
-def _range_levels(name: str, low_text: str, high_text: str, count: int) -> list[Level]:
-    low, high = Fraction(low_text), Fraction(high_text)
-    if low >= high or count < 2:
+def _range(name: str, found: re.Match[str]) -> Range:
+    ends = Fraction(found[1]), Fraction(found[2])
+    if ends[0] >= ends[1] or int(found[3] or 2) < 2:
         raise InputError(f"The range of {name!r} must run from low to high, in at least 2 levels.")
-    step = (high - low) / (count - 1)
-    decimals = max(0, STEP_DIGITS - 1 - math.floor(math.log10(step)))
-    inner = (low + round(step * position, decimals) for position in range(1, count - 1))
-    whole = "." not in low_text + high_text
-    levels: list[Level] = [int(x) if whole and x.denominator == 1 else float(x) for x in (low, *inner, high)]
-    return Spaced(levels, [float(low + step * position) for position in range(count)])
+    whole = "." not in found[1] + found[2]
+    low, high = (int(end) if whole and end.denominator == 1 else float(end) for end in ends)
+    try:
+        return Range(low, high, log=bool(found[4]))
+    except InputError as error:
+        raise InputError(f"In {name}={found[0]}: {error}") from None
 
 
 def _grid(levels: Mapping[Any, Any]) -> Space:
@@ -121,12 +131,16 @@ def _grid(levels: Mapping[Any, Any]) -> Space:
         raise InputError("There are no factors; give at least one, with its levels.")
     listed = {name: _as_sequence(name, given) for name, given in levels.items()}
     require_listable(max(map(len, listed.values())))
-    return Space(_factors(listed))
+    factors = _factors(listed)
+    ranges = (given if isinstance(given, Range) else None for given in levels.values())
+    return Space(tuple(replace(factor, range=given) for factor, given in zip(factors, ranges, strict=True)))
 
 
 def _as_sequence(name: str, given: Any) -> Sequence[Any]:
+    if isinstance(given, Range):
+        return given.levels
     if isinstance(given, str | bytes | Mapping) or not np.iterable(given):
-        raise InputError(f"The levels of {name!r} must be a list such as [60, 80, 100], not {given!r}.")
+        raise InputError(f"The levels of {name!r} must be a list such as [60, 80] or a Range, not {given!r}.")
     if isinstance(given, set | frozenset):
         # A set of strings has another order in each process, and so would a seeded plan.
         given = sorted(

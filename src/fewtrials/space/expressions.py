@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,10 +86,20 @@ def forbidden(factors: Sequence[Factor], points: Floats, forbid: str | Iterable[
     """The points for which any of the conditions holds."""
     ruled_out = np.zeros(len(points), dtype=bool)
     for text in as_conditions(forbid):
-        source = Source(text, [factor.name for factor in factors], "condition")
-        evaluator = Evaluator(factors, points, source)
-        ruled_out |= evaluator.column(source.parse(source.masked), condition=True) == 1
+        source, node = parse_condition(text, tuple(factor.name for factor in factors))
+        ruled_out |= Evaluator(factors, points, source).column(node, condition=True) == 1
     return ruled_out
+
+
+@lru_cache(maxsize=256)  # a search asks thousands of times
+def parse_condition(text: str, names: tuple[str, ...]) -> tuple[Source, ast.expr]:
+    source = Source(text, names, "condition")
+    return source, source.parse(source.masked)
+
+
+def factors_in(source: Source, node: ast.expr) -> list[int]:
+    names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
+    return [position for name, position in source.factors.items() if name in names]
 
 
 def as_conditions(forbid: Any) -> list[str]:

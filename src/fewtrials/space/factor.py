@@ -7,7 +7,8 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.space.range import Range
 
 Level: TypeAlias = str | int | float | bool
 
@@ -21,12 +22,18 @@ class Factor:
     name: str
     levels: tuple[Level, ...]  # as the user gave them
     unrounded: tuple[float, ...] = ()  # what the first levels stand for, where they were rounded to be typed
+    range: Range | None = None  # if there is one, the levels are its round settings
 
     @cached_property
     def numeric(self) -> bool:
         """Numbers with too many digits to be told apart as floats, such as barcodes, are labels."""
         numbers = [float(level) for level in self.levels if not isinstance(level, str | bool)]
         return len(set(numbers)) == len(self.levels)
+
+    @property
+    def continuous(self) -> bool:
+        """Whether the settings between the levels may be run too."""
+        return self.range is not None and self.range.step is None
 
     @cached_property
     def values(self) -> Floats:
@@ -39,11 +46,26 @@ class Factor:
         places = order[np.minimum(np.searchsorted(self.values[order], column), len(order) - 1)]
         return np.where(self.values[places] == column, places, -1)
 
+    def holds(self, column: Floats) -> Mask:
+        """Which values are settings that may be run."""
+        if self.range is None:
+            return self.codes(column) >= 0
+        inside = (self.range.low <= column) & (column <= self.range.high)
+        if self.range.step is None:
+            return inside
+        steps = (column - self.range.low) / self.range.step
+        missed = np.abs(steps - np.rint(steps)) * self.range.step
+        return np.asarray(inside & (missed <= 1e-14 * np.abs(self.values).max()))
+
+    def nearest(self, column: Floats) -> Floats:
+        levels = self.values[self._order]
+        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
+
     def written(self, column: Floats) -> list[Level]:
         """As the user gave them: 6 never turns into 6.0."""
         codes = self.codes(column)
         cells = np.array(self.levels, dtype=object)[codes]
-        whole = not any(isinstance(level, float) for level in self.levels)
+        whole = not any(isinstance(x, float) for x in (self.levels[:1] if self.range else self.levels))
         cells[codes < 0] = [int(x) if whole and x.is_integer() else x for x in column[codes < 0].tolist()]
         return list(cells)
 
@@ -56,7 +78,7 @@ class Factor:
 
     def intended(self, column: Floats) -> Floats:
         """Each value, or the level that it only just misses, as a weighing of 79.6 misses 80."""
-        if not self.numeric:
+        if not self.numeric or self.continuous:
             return column
         levels = self.values[self._order]
         nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, column)

@@ -1,6 +1,6 @@
 """The variants to choose among: factors, and the constraints on their settings."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -9,12 +9,17 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.space.expressions import forbidden
+from fewtrials.space import drawing
+from fewtrials.space.expressions import factors_in, forbidden, parse_condition
 from fewtrials.space.factor import Factor, Level, describe
-from fewtrials.space.points import PointIndex, grid_codes
+from fewtrials.space.mixture import Mixture
+from fewtrials.space.points import PointIndex, distinct, grid_codes
+from fewtrials.space.range import Range, coarse_count
 
 # A list is held in memory, at 8 bytes a factor.
 MAX_CANDIDATES = 3_000_000
+# Up to this size, listing a space is the quickest way to its allowed points.
+SHORT_LIST = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +28,7 @@ class Space:
     table: Floats | None = None  # the points, where they are not every combination of the levels
     forbid: tuple[str, ...] = ()
     retired: Floats | None = None
+    mixture: Mixture | None = None
 
     @property
     def names(self) -> list[str]:
@@ -45,6 +51,8 @@ class Space:
     def available(self) -> Mask:
         """Which of `points` may be run and named."""
         available = ~forbidden(self.factors, self.points, self.forbid)
+        if self.mixture is not None:
+            available &= self.mixture.holds(self.points)
         if self.retired is not None:
             available[self.find(self.retired)] = False
         return available
@@ -52,6 +60,95 @@ class Space:
     @property
     def candidates(self) -> Floats:
         return self.points[self.available]
+
+    @property
+    def has_ranges(self) -> bool:
+        return any(factor.range for factor in self.factors)
+
+    @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """Each factor's lowest and highest value."""
+        lows, highs = np.array([(f.values.min(), f.values.max()) for f in self.factors]).T
+        return lows, highs
+
+    @cached_property
+    def tied(self) -> Mask:
+        """The factors whose allowed settings depend on a table, a condition or the mixture."""
+        tied = np.full(len(self.factors), self.table is not None)
+        for text in self.forbid:
+            tied[factors_in(*parse_condition(text, tuple(self.names)))] = True
+        if self.mixture is not None:
+            tied[self.mixture.positions] = True
+        return tied
+
+    def within(self, points: Floats) -> Mask:
+        """Which points are in the table, or on every factor's levels or in its range."""
+        if self.table is not None:
+            return self.find(points) >= 0
+        held = [factor.holds(column) for factor, column in zip(self.factors, points.T, strict=True)]
+        return np.asarray(np.all(held, axis=0))
+
+    def allows(self, points: Floats) -> Mask:
+        """Which points may be run."""
+        allowed = self.within(points)
+        if self.mixture is not None:
+            allowed &= self.mixture.holds(points)
+        if self.retired is not None:
+            allowed &= PointIndex(self.retired).find(points) < 0
+        if self.forbid:
+            allowed[allowed] = ~forbidden(self.factors, points[allowed], self.forbid)
+        return allowed
+
+    def draw(self, n: int, rng: np.random.Generator) -> Floats:
+        """n allowed points at round settings, which may repeat, spread evenly over the region."""
+        if self.table is None and (self.size > SHORT_LIST or (self.has_ranges and self.mixture)):
+            return drawing.draw(self, n, rng)
+        self.require_candidates()
+        return np.asarray(rng.choice(self.candidates, n))
+
+    def neighbours(self, point: Floats) -> Floats:
+        """The allowed points that differ in one factor, or in two where a mixture or a boundary needs it.
+
+        In a table, they are the rows that differ in the fewest.
+        """
+        if self.table is None:
+            return drawing.neighbours(self, point)
+        differing = (self.candidates != point).sum(axis=1)
+        return np.asarray(self.candidates[differing == differing[differing > 0].min(initial=len(point))])
+
+    def require_candidates(self) -> None:
+        if self.available.any():
+            return
+        if self.mixture is not None and not self.mixture.holds(self.points).any():
+            raise InputError(drawing.why_empty(self, self.points))
+        cause = f" by {' or '.join(map(repr, self.forbid))}" if self.forbid else ""
+        raise InputError(f"All {self.size:,} candidates are forbidden{cause}; loosen the condition.")
+
+    def gridded(self) -> "Space":
+        """With a few levels in place of each range, for a method that needs a list."""
+        if not self.has_ranges:
+            return self
+        ranges = sum(factor.range is not None for factor in self.factors)
+        count = coarse_count(prod(len(f.levels) for f in self.factors if f.range is None), ranges)
+        factors = tuple(_coarse(factor, count) for factor in self.factors)
+        if self.mixture is None:
+            return replace(self, factors=factors)
+        # Few points of a grid sum to the total, so each range in turn takes up the remainder.
+        blends = [grid := Space(factors).points]
+        for place in self.mixture.positions:
+            if self.factors[place].range is not None:
+                self.mixture.close(blend := grid[grid[:, place] == grid[0, place]], place)
+                blends.append(blend[self.factors[place].holds(blend[:, place])])
+        table = distinct(np.vstack([blend[self.mixture.holds(blend)] for blend in blends]))[0]
+        if not len(table):
+            raise InputError(drawing.why_empty(self, grid))
+        factors = tuple(
+            Factor(f.name, tuple(f.written(np.unique(table[:, place]))))
+            if f.range and place in self.mixture.positions
+            else factors[place]
+            for place, f in enumerate(self.factors)
+        )
+        return replace(self, factors=factors, table=table, mixture=None)
 
     def at(self, codes: Ints) -> Floats:
         """The points that have these positions among each factor's levels."""
@@ -85,12 +182,15 @@ class Space:
         return replace(self, factors=factors, table=np.vstack([self.points, points]))
 
     def to_json(self) -> dict[str, Any]:
-        return {"factors": [factor_to_json(factor) for factor in self.factors], "table": self.table}
+        mixture = {"mixture": [self.mixture.names, self.mixture.total]} if self.mixture else {}
+        return {"factors": list(map(factor_to_json, self.factors)), "table": self.table, **mixture}
 
     @classmethod
     def from_json(cls, record: dict[str, Any], forbid: tuple[str, ...] = ()) -> "Space":
         table = None if record["table"] is None else np.asarray(record["table"], np.float64)
-        return cls(tuple(map(factor_from_json, record["factors"])), table, forbid)
+        factors = tuple(map(factor_from_json, record["factors"]))
+        mixture = Mixture.of(factors, record["mixture"]) if record.get("mixture") else None
+        return cls(factors, table, forbid, mixture=mixture)
 
     @cached_property
     def _index(self) -> PointIndex:
@@ -98,11 +198,20 @@ class Space:
 
 
 def factor_to_json(factor: Factor) -> dict[str, Any]:
-    return {"name": factor.name, "levels": factor.levels, "unrounded": factor.unrounded}
+    ranged = {"range": asdict(factor.range)} if factor.range else {}
+    return {"name": factor.name, "levels": factor.levels, "unrounded": factor.unrounded, **ranged}
 
 
 def factor_from_json(record: dict[str, Any]) -> Factor:
-    return Factor(record["name"], tuple(record["levels"]), tuple(record["unrounded"]))
+    ranged = Range(**record["range"]) if record.get("range") else None
+    return Factor(record["name"], tuple(record["levels"]), tuple(record["unrounded"]), ranged)
+
+
+def _coarse(factor: Factor, count: int) -> Factor:
+    if factor.range is None:
+        return factor
+    levels = factor.range.coarse(count)
+    return Factor(factor.name, tuple(levels), levels.unrounded)
 
 
 def require_listable(size: int) -> None:
