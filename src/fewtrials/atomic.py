@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import stat
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -125,9 +126,19 @@ def _link(temporary: Path, target: Path) -> None:
         os.replace(temporary, target)
 
 
+def _sync(descriptor: int) -> None:
+    if sys.platform == "darwin":  # there, fsync stops at the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # some network drives do not have it
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
+
+
 def _flush(path: Path, mode: int) -> None:
     descriptor = os.open(path, mode)
     try:
-        os.fsync(descriptor)
+        _sync(descriptor)
     finally:
         os.close(descriptor)

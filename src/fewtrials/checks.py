@@ -1,6 +1,7 @@
 """Users' arguments as clean values, or an error that names the argument. Inputs are never modified."""
 
 import math
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -16,12 +17,25 @@ MAX_COUNT = 2**53
 
 def as_floats(values: ArrayLike, name: str) -> Floats:
     """Real numbers in any shape, not yet checked to be finite. Float64 input is not copied."""
+    if type(values) is not np.ndarray:
+        refuse_masked(values, name)
     try:
         if not np.iscomplexobj(values):
             return np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must hold only numbers, in rows of equal length ({error}).") from None
     raise InputError(f"{name} must hold real numbers, not complex ones.")
+
+
+def refuse_masked(values: Any, name: str) -> None:
+    """NumPy drops a mask when it converts, and what lay under it would count. Rows may have their own."""
+    parts = values if isinstance(values, list | tuple) else [values]
+    # numpy.ma is slow to import, and without it nothing can be masked.
+    masked = sys.modules.get("numpy.ma")
+    if not masked or not any(issubclass(kind, masked.MaskedArray) for kind in set(map(type, parts))):
+        return
+    if any(map(masked.is_masked, parts)):
+        raise InputError(f"{name} has masked values; leave them out, or fill them in.")
 
 
 def require_finite(array: Floats, name: str) -> None:

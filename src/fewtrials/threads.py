@@ -1,7 +1,7 @@
 """BLAS threads. NumPy and SciPy each keep a pool, and on small matrices the two fight over the cores."""
 
 import threading
-from contextlib import ContextDecorator
+from contextlib import ContextDecorator, ExitStack
 from functools import cache
 from typing import Any
 
@@ -15,23 +15,25 @@ def _pools() -> Any:
 
 
 class _OneBlasThread(ContextDecorator):
-    """The limit is process-wide, so the first caller in sets it and the last one out lifts it."""
+    """One thread at a time holds the limit, and lifts it itself: threadpoolctl ignores any other.
+
+    Threads that come in meanwhile share the limit while it lasts, and take it up at their next call.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
+        self._held = threading.Lock()
+        self._mine = threading.local()
 
     def __enter__(self) -> None:
-        with self._lock:
-            if not self._callers:
-                self._limit = _pools().limit(limits=1)
-            self._callers += 1
+        with ExitStack() as undo:
+            if self._held.acquire(blocking=False):
+                undo.callback(self._held.release)
+                # As a context, it also hands back the control of the limits.
+                undo.enter_context(_pools().limit(limits=1))
+            vars(self._mine).setdefault("calls", []).append(undo.pop_all())
 
     def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._callers -= 1
-            if not self._callers:
-                self._limit.restore_original_limits()
+        self._mine.calls.pop().close()
 
 
 one_blas_thread = _OneBlasThread()

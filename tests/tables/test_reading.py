@@ -13,6 +13,7 @@ from fewtrials.errors import InputError
 from fewtrials.tables import reading
 from fewtrials.tables import workbook as workbook_module
 from fewtrials.tables.reading import read_table
+from fewtrials.tables.sheets import column_letters
 from tests.tables.files import text_file, workbook
 
 LIGANDS, CONCS = ["XPhos", "µ-Cl", "NA"], [0.5, 2]
@@ -203,15 +204,14 @@ def test_a_percent_format_is_read_as_it_is_shown(tmp_path):
 
 def test_limits(tmp_path, monkeypatch):
     path = workbook(tmp_path, {"S": [["y"], [1]]})
+    cells = (f'<row><c r="{column_letters(n)}{n}"><v>1</v></c></row>' for n in range(3, 7200))
     with pytest.raises(InputError, match="50,000,000 cells"):
-        read_table(
-            rewritten(path, (b'<row r="2" spans="1:1"><c r="A2"', b'<row r="999999"><c r="XFD999999"'))
-        )
+        read_table(rewritten(path, (b"</sheetData>", "".join(cells).encode() + b"</sheetData>")))
     monkeypatch.setattr(workbook_module, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="1,000 bytes when unpacked"):
         read_table(path)
     with pytest.raises(InputError, match="5,000,000 rows"):
-        read_table(text_file(tmp_path, "y" + "\n" * 5_000_001))
+        read_table(text_file(tmp_path, "y" + "\n" * 5_000_002))
     with path.open("wb") as file:
         file.truncate(reading.MAX_BYTES + 1)
     with pytest.raises(InputError, match="200,000,000 bytes"):

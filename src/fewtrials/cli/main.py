@@ -2,13 +2,27 @@
 
 import io
 import sys
+from collections import Counter
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from fewtrials.cli import demo, design, replay, report, simulate, study
 from fewtrials.errors import FewtrialsError
+
+
+class _Command(TyperCommand):
+    """Refuses an option that takes one value and is given two, of which the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option, times in Counter(given).items():
+            if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                ctx.fail(f"{max(option.opts, key=len)} is given more than once, but takes only one value.")
+        return super().parse_args(ctx, args)
+
 
 app = typer.Typer(
     help="Find the best of many variants in the fewest trials. Start with: fewtrials demo",
@@ -32,7 +46,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "simulate": simulate.simulate,
 }
 for name, command in COMMANDS.items():
-    app.command(name)(command)
+    app.command(name, cls=_Command)(command)
 
 
 def _show_version(asked: bool) -> None:
@@ -58,5 +72,13 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="fewtrials")
     except FewtrialsError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(1)
+        _refuse(str(error))
+    except MemoryError:
+        _refuse("There is not enough memory for this. Close other programs, or use a smaller table or study.")
+
+
+def _refuse(message: str) -> NoReturn:
+    from fewtrials.tables.cells import printable
+
+    typer.echo(f"Error: {printable(message)}", err=True)
+    sys.exit(1)

@@ -1,14 +1,21 @@
-"""A column as its distinct cells, so that each is interpreted once however many rows hold it."""
+"""A column, stored compactly, and the few cells that stand for all of its rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fewtrials.arrays import Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.tables.cells import Cell
+from fewtrials.tables.forms import ALONE, Forms, factorize
+
+_Places: TypeAlias = NDArray[np.int32]  # half the memory of Ints
+
+_MANY = 100  # cells, below which a pass over arrays costs more than it saves
+_PART = 8_000  # cells that are Python objects at a time, while a file is read
 
 
 class CellProblem(Exception):
@@ -20,23 +27,116 @@ class CellProblem(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class Coded:
+    """Rows as their distinct cells, so that each is interpreted once however many rows hold it."""
+
     distinct: list[Cell]  # in order of first appearance
     codes: Ints  # each row's position in `distinct`
 
     @classmethod
-    def of(cls, cells: Sequence[Cell]) -> "Column":
-        seen: dict[Any, int] = {}
-        firsts = np.fromiter(map(seen.setdefault, cells, count()), np.int64, len(cells))
+    def of(cls, cells: Sequence[Cell]) -> "Coded":
+        distinct, codes = factorize(cells)
         # True == 1, but they are different cells.
-        if (0 in seen or 1 in seen) and bool in set(map(type, cells)):
-            keys, seen = ((cell, isinstance(cell, bool)) for cell in cells), {}
-            firsts = np.fromiter(map(seen.setdefault, keys, count()), np.int64, len(cells))
-        is_first = firsts == np.arange(len(cells))
-        return cls(list(compress(cells, is_first.tolist())), np.cumsum(is_first)[firsts] - 1)
+        if (0 in distinct or 1 in distinct) and bool in set(map(type, cells)):
+            keys, codes = factorize([(cell, isinstance(cell, bool)) for cell in cells])
+            return cls([cell for cell, _ in keys], codes)
+        return cls(list(distinct), codes)
+
+    def recoded(self, cells: Sequence[Cell]) -> "Coded":
+        """With each distinct cell replaced by its counterpart in `cells`."""
+        merged = Coded.of(cells)
+        return Coded(merged.distinct, merged.codes[self.codes])
+
+
+@dataclass(frozen=True, eq=False)
+class _Stock:
+    cells: NDArray[Any]  # of text, of numbers with NaN for a blank, or of any cells; they may recur
+
+    @cached_property
+    def forms(self) -> Forms:
+        return Forms.of(self.cells)
+
+    def pick(self, places: _Places) -> list[Cell]:
+        picked = self.cells[places]
+        if picked.dtype.kind == "f" and (blank := np.isnan(picked)).any():
+            picked = picked.astype(object)
+            picked[blank] = ""
+        return cast("list[Cell]", picked.tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    _stock: _Stock  # shared with the columns that `take` gives
+    _places: _Places  # each row's cell in the stock
+
+    @classmethod
+    def of(cls, cells: Sequence[Cell] | NDArray[Any]) -> "Column":
+        """From any cells, or from an array of numbers."""
+        if isinstance(cells, np.ndarray):
+            return cls(_Stock(cells), np.arange(len(cells), dtype=np.int32))
+        coded = Coded.of(cells)
+        return cls(
+            _Stock(np.fromiter(coded.distinct, object, len(coded.distinct))), coded.codes.astype(np.int32)
+        )
 
     def take(self, rows: Ints) -> "Column":
-        codes = self.codes[rows]
-        used, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
-        order = np.argsort(firsts)
-        return Column([self.distinct[code] for code in used[order].tolist()], np.argsort(order)[places])
+        return Column(self._stock, self._places[rows])
+
+    @property
+    def plain_numbers(self) -> Floats:
+        """Each row's digits, with any mark as the decimal mark; NaN where the cell is no plain number."""
+        return self._stock.forms.numbers[self._places]
+
+    def coded(self, alike: Callable[[Floats], Mask] | None = None) -> Coded:
+        """The distinct cells. Of many, one stands for all those plain numbers that `alike` picks."""
+        if alike is None or len(self._stock.cells) < _MANY:
+            return self._grouped(self._places)
+        return self._grouped(np.where(alike(self._stock.forms.numbers)[self._places], 0, self._places + 1))
+
+    @cached_property
+    def samples(self) -> Coded:
+        """The first cell of each form."""
+        forms = self._stock.forms.codes[self._places]
+        alone = np.flatnonzero(forms == ALONE)
+        forms[alone] = forms.max(initial=0) + 1 + self._places[alone]
+        return self._grouped(forms)
+
+    def _grouped(self, groups: _Places) -> Coded:
+        rows = len(groups)
+        firsts = np.full(groups.max(initial=0) + 1, rows)
+        np.minimum.at(firsts, groups, np.arange(rows))
+        leaders = np.sort(firsts[firsts < rows])
+        merged = Coded.of(self._stock.pick(self._places[leaders]))
+        firsts[groups[leaders]] = merged.codes
+        return Coded(merged.distinct, firsts[groups])
+
+
+class ColumnBuilder:
+    """Takes a file's cells a few at a time, and never holds many of them as Python objects."""
+
+    def __init__(self, *, text: bool) -> None:
+        self._kind = np.dtypes.StringDType() if text else np.dtype(object)
+        self._waiting: list[Cell] = []
+        self._cells: list[NDArray[Any]] = []
+        self._places: list[_Places] = []
+        self._stocked = 0
+        self._recurs = True
+
+    def extend(self, cells: Sequence[Cell]) -> None:
+        self._waiting.extend(cells)
+        if len(self._waiting) >= _PART:
+            self._store()
+
+    def build(self) -> Column:
+        self._store()
+        cells, places = np.concatenate(self._cells), np.concatenate(self._places)
+        self._cells, self._places = [], []
+        return Column(_Stock(cells), places)
+
+    def _store(self) -> None:
+        cells, self._waiting = self._waiting, []
+        coded = Coded.of(cells) if self._recurs else Coded(cells, np.arange(len(cells)))
+        self._recurs = 2 * len(coded.distinct) < len(cells)
+        self._cells.append(np.array(coded.distinct, self._kind))
+        self._places.append((coded.codes + self._stocked).astype(np.int32))
+        self._stocked += len(coded.distinct)

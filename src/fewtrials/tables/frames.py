@@ -10,6 +10,7 @@ import numpy as np
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell
+from fewtrials.tables.column import Column
 from fewtrials.tables.sheets import MAX_ROWS, require_within
 
 ORIGIN = "the table"
@@ -30,10 +31,35 @@ def split_frame(source: Any) -> tuple[list[str], list[Any], Ints]:
     return list(map(str, names)), columns, np.asarray(index if numbered else np.arange(length), np.int64)
 
 
+def as_column(column: Any) -> Column:
+    """A column of plain numbers stays an array."""
+    kind = str(getattr(column, "dtype", "")).lower()
+    # Whole numbers with gaps would come out as floats.
+    if kind.startswith(("float", "int", "uint")) and not isinstance(column, np.ma.MaskedArray):
+        array = np.asarray(column) if kind.startswith("float") or not _has_gaps(column) else None
+        if array is not None and array.ndim == 1 and array.dtype.kind in "fiu" and array.itemsize <= 8:
+            return Column.of(_as_meant(array))
+    return Column.of(as_cells(column))
+
+
+def _has_gaps(column: Any) -> bool:
+    return bool(column.null_count() if hasattr(column, "null_count") else getattr(column, "hasnans", False))
+
+
+def _as_meant(numbers: Any) -> Any:
+    """The shortest digits that give a float32 are what the user meant: 0.1, not 0.10000000149."""
+    if numbers.dtype.kind != "f" or numbers.itemsize == 8:
+        return numbers
+    distinct, codes = np.unique(numbers, return_inverse=True)
+    return distinct.astype(str).astype(np.float64)[codes]
+
+
 def as_cells(column: Any) -> list[Cell]:
+    if isinstance(column, np.ma.MaskedArray):
+        cells = zip(as_cells(column.data), np.ma.getmaskarray(column).tolist(), strict=True)
+        return ["" if masked is True else cell for cell, masked in cells]
     if hasattr(column, "dtype") and str(column.dtype).lower() in ("float32", "float16"):
-        # The shortest digits that give this float32 are what the user meant: 0.1, not 0.10000000149.
-        column = np.asarray(column, dtype=str(column.dtype).lower()).astype(str).astype(np.float64)
+        column = _as_meant(np.asarray(column, dtype=str(column.dtype).lower()))
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         column = column.astype("datetime64[us]")
     values = column.to_list() if hasattr(column, "to_list") else getattr(column, "tolist", lambda: column)()
@@ -45,7 +71,7 @@ def as_cells(column: Any) -> list[Cell]:
 def _cell(value: Any) -> Cell:
     if isinstance(value, np.generic):
         return as_cells(np.array([value]))[0] if value.dtype.itemsize <= 8 else str(value)
-    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+    if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, float | decimal.Decimal):
         return "" if np.isnan(float(value)) else float(value)

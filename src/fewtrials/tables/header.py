@@ -1,18 +1,20 @@
 """Which row is the header, and which of its cells is which column."""
 
+import difflib
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from fewtrials.tables.cells import Cell, fold, is_blank, readings, spell, tidy
+from fewtrials.tables.sheets import HEADER_ROWS, Row
 
-Row = Sequence[Cell]
-
-# Room for an instrument's preamble above the table. More costs time on every sheet that lacks the header.
-HEADER_ROWS = 200
 # Titles as wide as the table are looked for in this many rows; further down, a gap is only an empty row.
 TITLE_ROWS = 6
+# How alike, by difflib's measure, a heading with a slip is to its name: yeild and yield are just so.
+SLIP = 0.8
+
+_UNIT = re.compile(r"\(.*\)|\[.*\]|[/,].*|(\bin )?(%|\bpct\b|\bpercent\b)")
 
 
 def locate(header: Row, names: Sequence[str]) -> dict[str, list[int]]:
@@ -31,6 +33,40 @@ def locate(header: Row, names: Sequence[str]) -> dict[str, list[int]]:
                 found[name] = positions.pop(key(name))
                 free -= set(found[name])
     return found
+
+
+def respelled(header: Row, names: Sequence[str]) -> list[Cell]:
+    """The header, with each name that it lacks in place of a heading that differs by a unit or a slip."""
+    found, cells = locate(header, names), list(header)
+    taken = {position for positions in found.values() for position in positions}
+    free = {_bare(cell): position for position, cell in enumerate(header) if position not in taken}
+    for name in names:
+        if name not in found and _bare(name):
+            for close in difflib.get_close_matches(_bare(name), free, 1, SLIP):
+                cells[free.pop(close)] = name
+    return cells
+
+
+def is_header(row: Row, expected: Sequence[str], names: Sequence[str]) -> bool:
+    """Whether the row has the expected names, and two at least, with or without their units."""
+    if sum(isinstance(cell, str) and cell != "" for cell in row) < 2:
+        return False
+    headings = {_bare(cell) for cell in row if isinstance(cell, str)} - {""}
+    found = {name for name in names if _bare(name) in headings}
+    return len(found) > 1 and found >= set(expected) and not _is_remark(row)
+
+
+def earlier_header(above: Sequence[Row], expected: Sequence[str], names: Sequence[str]) -> int | None:
+    """The header of another table among the rows above ours, which would otherwise pass for titles."""
+    rows = [(number, row) for number, row in enumerate(above) if _filled(row)]
+    for (number, row), (_, below) in pairwise(rows):
+        positions = [found[0] for found in locate(respelled(row, expected), expected).values()]
+        over_numbers = len(positions) == len(expected) > 0 and all(
+            position < len(below) and _is_number(below[position]) for position in positions
+        )
+        if (over_numbers and not _is_remark(row)) or (is_header(row, expected, names) and _filled(below) > 1):
+            return number
+    return None
 
 
 def find_header(rows: Sequence[Row], names: Sequence[str]) -> tuple[int, int]:
@@ -66,7 +102,32 @@ def _header_by_shape(rows: Sequence[Row]) -> int:
     for above, number in pairwise(full[:TITLE_ROWS]):
         if number > above + 1 and _heads_its_columns(rows[number], [rows[n] for n in full if n > number]):
             return number
-    return full[0] if full else 0
+    return _narrower_header(rows, full[0]) if full else 0
+
+
+def _narrower_header(rows: Sequence[Row], start: int) -> int:
+    """Notes or a side table without headings make the rows of data wider than the header above them."""
+    for number in reversed(range(start)):
+        row = rows[number]
+        if not _filled(row) or _is_remark(row) or any(map(_is_number, row)):
+            continue
+        top = rows[start]
+        below = [other for other in rows[start + 1 :] if _filled(other) and other != top]
+        # One cell is more likely a title, so only its own column can show that it is a heading.
+        columns = [
+            column
+            for position, column in enumerate(zip(top, *below, strict=False))
+            if _filled(row) > 1 or (position < len(row) and not is_blank(row[position]))
+        ]
+        doubtful = _filled(row) > 1 and number == start - 1 and len(row) == len(top) and len(below) > 1
+        if _holds_data(columns) or (doubtful and not _heads_its_columns(top, below)):
+            start = number
+    return start
+
+
+def _holds_data(columns: list[tuple[Cell, ...]]) -> bool:
+    """Whether a column starts with a number, or with a label that recurs."""
+    return any(_is_number(top) or (top != "" and top in rest) for top, *rest in columns)
 
 
 def _is_remark(row: Row) -> bool:
@@ -77,7 +138,7 @@ def _is_remark(row: Row) -> bool:
 def _heads_its_columns(row: Row, below: list[Row]) -> bool:
     """Whether a row is words that never recur below it, over numbers or over labels that do recur."""
     columns = list(zip(row, *below, strict=False))
-    if len(below) < 2 or any(_is_number(top) or (top != "" and top in rest) for top, *rest in columns):
+    if len(below) < 2 or _holds_data(columns):
         return False
     return any(all(map(_is_number, rest)) or 2 * len(set(rest)) <= len(rest) for top, *rest in columns if top)
 
@@ -88,6 +149,10 @@ def _is_number(cell: Cell) -> bool:
 
 def _filled(row: Row) -> int:
     return sum(not is_blank(cell) for cell in row)
+
+
+def _bare(cell: Cell) -> str:
+    return _UNIT.sub("", _words(cell)[:200]).strip()
 
 
 def _words(cell: Cell) -> str:

@@ -7,6 +7,7 @@ from fewtrials.tables.cells import Cell, Level, is_label, quote, spell, tidy
 from fewtrials.tables.column import CellProblem
 from fewtrials.tables.numbers import resolve_marks
 
+_TRUTH = {"true": True, "false": False}
 _ERROR = re.compile(r"#(DIV/0!|N/A|NAME\?|NULL!|NUM!|REF!|VALUE!|####+)")
 _BOOKKEEPING = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 _MISSING = re.compile(r"n/a|n\.a\.|nan|tbd|\?+", re.IGNORECASE)
@@ -15,9 +16,14 @@ _VERSION = re.compile(r"[1-9]\d?\.\d\d?")
 _PAIR = re.compile(r"[1-9]\d*,(\d\d?|\d{4,})")
 
 
-def infer_levels(cells: list[Cell], usual_mark: str, *, listing: bool) -> list[Level]:
+def infer_levels(cells: list[Cell], usual_mark: str | None, *, listing: bool) -> list[Level]:
     """The level of each distinct cell. `listing` says that a comma in this file is rarely a decimal mark."""
     texts = {index: cell.strip() for index, cell in enumerate(cells) if isinstance(cell, str)}
+    if all(
+        isinstance(cell, bool) or texts.get(index, "").casefold() in _TRUTH
+        for index, cell in enumerate(cells)
+    ):
+        return [_TRUTH[spell(cell).strip().casefold()] for cell in cells]
     labels = {index: text for index, text in texts.items() if is_label(text)}
     _refuse_broken_numbers(labels, among_numbers=len(labels) < len(cells))
     if labels or (listing and _are_pairs(texts.values())):

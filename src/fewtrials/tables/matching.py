@@ -6,6 +6,9 @@ import heapq
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 
+import numpy as np
+
+from fewtrials.arrays import Floats, Mask
 from fewtrials.tables.cells import (
     Cell,
     Level,
@@ -35,7 +38,7 @@ _SEVERAL = -2
 class Matcher:
     """Finds a cell's level by ever looser comparisons. The first one that finds anything decides."""
 
-    def __init__(self, name: str, levels: Sequence[Level], usual_mark: str) -> None:
+    def __init__(self, name: str, levels: Sequence[Level], usual_mark: str | None) -> None:
         self._name = name
         self._levels = levels
         self._usual_mark = usual_mark
@@ -56,6 +59,21 @@ class Matcher:
                 found = missing
             positions.append(found)
         return positions
+
+    def far_from_all(self, numbers: Floats) -> Mask:
+        """Which of these plain numbers are surely no level, however their marks and signs are read."""
+        far = ~np.isnan(numbers)
+        levels = np.array([0, *(value for value, _ in self._numbers if abs(value) < 1e300)], np.float64)
+        levels.sort()
+        reach = np.where(levels, 2 * RELATIVE_NOISE * np.abs(levels), 0)
+        reach[levels == 0] = 2 * NOISE_AT_ZERO * (np.abs(levels).max() or 1)
+        for scale in (1, 1000, 0.01, 10):  # 1,234 may be thousands, 5% a fraction, and 1,234% both
+            rows = np.flatnonzero(far)
+            scaled = np.clip(numbers[rows], -1e300, 1e300) * scale
+            above = np.searchsorted(levels, scaled).clip(max=len(levels) - 1)
+            for nearest in (above, above - 1):
+                far[rows[np.abs(scaled - levels[nearest]) <= reach[nearest]]] = False
+        return far
 
     def _find(self, cell: Cell) -> int:
         for key in (_typed, spell, tidy, fold, _unguarded, sure_day):
@@ -98,7 +116,11 @@ class Matcher:
         if is_label(cell) and any(isinstance(level, str) for level in self._levels):
             return []
         options = readings(cell)
-        if self._usual_mark in cell and self._near(options.get(self._usual_mark, float("nan"))):
+        if (
+            self._usual_mark
+            and self._usual_mark in cell
+            and self._near(options.get(self._usual_mark, float("nan")))
+        ):
             return [options[self._usual_mark]]
         return options.values()
 

@@ -13,12 +13,16 @@ _IN_PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 
 
 def read_numbers(
-    cells: list[Cell], name: str, words: Collection[str], usual_mark: str, *, whole: bool
+    cells: list[Cell], name: str, words: Collection[str], usual_mark: str | None, *, whole: bool
 ) -> list[float]:
     """Each cell's number, or NaN where it is blank or one of `words`."""
+    written = cells
     if _IN_PERCENT.search(name):
         cells = [re.sub(r"(?<=\d)\s*%\s*$", "", cell) if isinstance(cell, str) else cell for cell in cells]
-    found = resolve_marks(cells, usual_mark, whole=whole)
+    signed = [cell != bare for cell, bare in zip(written, cells, strict=True)]
+    found = resolve_marks(cells, usual_mark or ("." if any(signed) else None), whole=whole)
+    if any(signed):
+        _refuse_fractions(written, found, signed)
     skipped = {"", *map(fold, words)}
     # A FALSE among numbers is a formula with a branch missing, and no zero.
     truths = {} if any(number is not None for number in found) else _TRUTH
@@ -32,6 +36,17 @@ def read_numbers(
     return numbers
 
 
+def _refuse_fractions(cells: list[Cell], numbers: list[int | float | None], signed: list[bool]) -> None:
+    """To a spreadsheet 45% is 0.45, so the 0.52 beside it may be 52%."""
+    for index, number in enumerate(numbers):
+        if number and abs(number) <= 1 and not signed[index]:
+            raise CellProblem(
+                index,
+                f"{quote(cells[index])} beside {quote(cells[signed.index(True)])} could mean "
+                f"{100 * number:g}% or {number:g}%. Write a percent sign in all of the column, or in none.",
+            )
+
+
 def split_limits(cells: list[Cell]) -> tuple[list[Cell], list[int]]:
     """The cells without the sign of <0.5 or >100, and -1 for each that is below its number, +1 above."""
     found = [_LIMIT.fullmatch(cell) if isinstance(cell, str) else None for cell in cells]
@@ -42,7 +57,9 @@ def split_limits(cells: list[Cell]) -> tuple[list[Cell], list[int]]:
     )
 
 
-def resolve_marks(cells: list[Cell], usual_mark: str, *, whole: bool = False) -> list[int | float | None]:
+def resolve_marks(
+    cells: list[Cell], usual_mark: str | None, *, whole: bool = False
+) -> list[int | float | None]:
     """Each cell's number, or None. Cells such as 1,5 or 2.25 tell how the 1,234 beside them is meant."""
     numbers: list[int | float | None] = []
     shown, doubtful = set(), []
@@ -71,7 +88,7 @@ def resolve_marks(cells: list[Cell], usual_mark: str, *, whole: bool = False) ->
     return numbers
 
 
-def _mark_of(text: str, shown: set[str], usual_mark: str, whole: bool) -> str | None:
+def _mark_of(text: str, shown: set[str], usual_mark: str | None, whole: bool) -> str | None:
     """The decimal mark for text with one separator before its last three digits, if anything settles it."""
     if shown:
         mark = next(iter(shown))
@@ -79,7 +96,7 @@ def _mark_of(text: str, shown: set[str], usual_mark: str, whole: bool) -> str | 
         return mark if len(shown) == 1 and (mark in text or mark == usual_mark) else None
     if whole:
         return "." if "," in text else "," if usual_mark == "," else None
-    return usual_mark if usual_mark in text else None
+    return usual_mark if usual_mark and usual_mark in text else None
 
 
 def _typed_number(cell: Cell) -> int | float | None:

@@ -1,10 +1,15 @@
 """A file as sheets of rows, before anything is known of what they mean."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain, islice
+from typing import TypeAlias
 
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell
+
+Row: TypeAlias = Sequence[Cell]
 
 # Each is well above real use, and keeps the memory that a file can ask for to a few gigabytes.
 MAX_BYTES = 200_000_000
@@ -12,13 +17,34 @@ MAX_UNPACKED_BYTES = 1_000_000_000
 MAX_ROWS = 5_000_000
 MAX_CELLS = 50_000_000
 
+# Room for an instrument's preamble above the table. More costs time on every sheet that lacks the header.
+HEADER_ROWS = 200
+# Few enough to stay in the processor's cache, and to be gone before the garbage collector looks twice.
+BATCH_ROWS = 400
+
 
 @dataclass(frozen=True)
 class Sheet:
     origin: str
-    rows: Sequence[Sequence[Cell]]  # from row 1 and column A
+    batches: Callable[[], Iterator[Sequence[Row]]]  # from row 1 and column A; the first holds the head
     delimiter: str | None = None  # None in a workbook
     hidden: bool = False
+    # Where wide gaps were closed up, the true place of each row and column, from 0.
+    row_places: Sequence[int] = ()
+    column_places: Sequence[int] = ()
+
+    @cached_property
+    def head(self) -> list[Row]:
+        return list(islice(self.rows(), HEADER_ROWS))
+
+    def rows(self) -> Iterator[Row]:
+        return chain.from_iterable(self.batches())
+
+    def row_number(self, row: int) -> int:
+        return (self.row_places[row] if self.row_places else row) + 1
+
+    def letters(self, column: int) -> str:
+        return column_letters(self.column_places[column] if self.column_places else column)
 
 
 def column_letters(position: int) -> str:

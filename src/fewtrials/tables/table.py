@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -12,9 +12,10 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.tables.blocks import name_blocks
-from fewtrials.tables.cells import Cell, Level, Unreadable, as_text, fold, is_blank, quote, readings, spell
-from fewtrials.tables.column import CellProblem, Column
-from fewtrials.tables.levels import are_versions, infer_levels
+from fewtrials.tables.cells import Cell, Level, Unreadable, as_text, fold, is_blank, quote, spell
+from fewtrials.tables.column import CellProblem, Coded, Column
+from fewtrials.tables.kept import keep
+from fewtrials.tables.levels import infer_levels
 from fewtrials.tables.matching import Matcher
 from fewtrials.tables.numbers import read_numbers, split_limits
 
@@ -30,6 +31,7 @@ class Table:
     row_numbers: Ints = field(repr=False)  # as the user sees them
     letters: dict[str, str] = field(repr=False)  # each column's in a spreadsheet; none for a data frame
     delimiter: str | None = None
+    usual_mark: str | None = "."  # the decimal mark, where a column does not show its own
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -40,11 +42,6 @@ class Table:
     @property
     def names(self) -> list[str]:
         return list(self.columns)
-
-    @property
-    def _usual_mark(self) -> str:
-        """Spreadsheets separate cells with semicolons where the comma is the decimal mark."""
-        return "," if self.delimiter == ";" else "."
 
     def where(self, row: int, name: str | None = None) -> str:
         place = f"{self.origin}, row {self.row_numbers[row]}"
@@ -60,43 +57,44 @@ class Table:
 
     def numbers(self, name: str, words: Collection[str] = (), *, whole: bool = False) -> Floats:
         """NaN where blank or one of `words`. `whole` says that these are counts, so 1,234 is not 1.234."""
-        with self._reading(name) as column:
-            numbers = read_numbers(column.distinct, name, words, self._usual_mark, whole=whole)
-        return np.array(numbers, dtype=np.float64)[column.codes]
+        with self._reading(name, self.columns[name].samples) as samples:
+            return self._numbers(name, samples.distinct, words, whole)
 
     def limited(self, name: str, words: Collection[str] = (), *, whole: bool = False) -> tuple[Floats, Ints]:
         """As `numbers`, where <0.5 and >100 give their limits; and -1 for each row below, +1 above, or 0."""
-        with self._reading(name) as column:
-            cells, sides = split_limits(column.distinct)
-            numbers = read_numbers(cells, name, words, self._usual_mark, whole=whole)
-        return np.array(numbers, np.float64)[column.codes], np.array(sides, np.int64)[column.codes]
+        with self._reading(name, self.columns[name].samples) as samples:
+            cells, sides = split_limits(samples.distinct)
+            return self._numbers(name, cells, words, whole), np.array(sides, np.int64)[samples.codes]
 
     def serials(self, name: str) -> Ints:
         """Each row's run number; -1 where blank, and -2 for a label, which `texts` gives."""
-        with self._reading(name) as column:
-            texts = map(as_text, column.distinct)
+        with self._reading(name, self.columns[name].samples) as samples:
+            texts = map(as_text, samples.distinct)
             found = [int(text) if _SERIAL.fullmatch(text) else -2 if text else -1 for text in texts]
-        return np.array(found, np.int64)[column.codes]
+        serials, plain = np.array(found, np.int64)[samples.codes], self.columns[name].plain_numbers
+        return np.where((serials < 0) | np.isnan(plain), serials, plain).astype(np.int64)
 
     def kept(self, name: str) -> tuple[list[Level | None], Ints]:
         """The distinct cells of a column that is only stored, as JSON can hold them, and each row's code."""
-        column = self.columns[name]
-        typed = not self.delimiter or are_versions([spell(cell) for cell in column.distinct if cell])
-
-        def keep(cell: Cell) -> Level:
-            if isinstance(cell, str) and not typed and re.fullmatch(r"-?(0|[1-9]\d*)([.,]\d+)?", cell):
-                cell = readings(cell).get(self._usual_mark, cell)
-            return cell if isinstance(cell, int | float) and abs(cell) < math.inf else spell(cell).strip()
-
-        merged = Column.of(list(map(keep, column.distinct)))
-        cells = [None if cell == "" else cell for cell in merged.distinct]
-        return cast("list[Level | None]", cells), merged.codes[column.codes]
+        coded = keep(self.columns[name], (self.usual_mark or ",") if self.delimiter else None)
+        return cast(
+            "list[Level | None]", [None if cell == "" else cell for cell in coded.distinct]
+        ), coded.codes
 
     def says(self, name: str, word: str) -> Mask:
         """Where the cell is this word, in any letter case. The word "" finds the blanks."""
         column, word = self.columns[name], fold(word)
-        found = [isinstance(cell, str) and cell.strip().casefold() == word for cell in column.distinct]
-        return np.array(found, dtype=np.bool_)[column.codes]
+        coded = column.coded() if re.search(r"\d", word) else column.samples
+        found = [isinstance(cell, str) and cell.strip().casefold() == word for cell in coded.distinct]
+        return np.array(found, dtype=np.bool_)[coded.codes]
+
+    def rows_saying(self, words: Mapping[str, str]) -> Mask:
+        """Where each of these columns has its word."""
+        rows = np.ones(len(self), np.bool_)
+        for name, word in words.items():
+            if rows.any():
+                rows &= self.says(name, word)
+        return rows
 
     def texts(self, name: str) -> list[str]:
         """Each cell as text without stray spaces; "" where blank."""
@@ -106,14 +104,15 @@ class Table:
     def coded_texts(self, name: str) -> tuple[list[str], Ints]:
         """`texts` as the distinct ones, and each row's position among them."""
         with self._reading(name) as column:
-            merged = Column.of(list(map(as_text, column.distinct)))
-        return cast("list[str]", merged.distinct), merged.codes[column.codes]
+            texts = column.recoded(list(map(as_text, column.distinct)))
+        return cast("list[str]", texts.distinct), texts.codes
 
     def match(self, name: str, levels: Sequence[Level], *, missing: int | None = None) -> Ints:
         """Each row's position among `levels`. Any other cell gets `missing`, or is refused."""
-        with self._reading(name) as column:
-            positions = Matcher(name, levels, self._usual_mark).find_all(column.distinct, missing)
-        return np.array(positions, dtype=np.int64)[column.codes]
+        matcher, column = Matcher(name, levels, self.usual_mark), self.columns[name]
+        numeric = not any(isinstance(level, str) for level in levels)
+        with self._reading(name, column.coded(matcher.far_from_all if numeric else None)) as coded:
+            return np.array(matcher.find_all(coded.distinct, missing), np.int64)[coded.codes]
 
     def levels(self, name: str) -> tuple[tuple[Level, ...], Ints]:
         """The column's levels in order of first appearance, and each row's position among them."""
@@ -127,11 +126,13 @@ class Table:
                     )
             if self.letters:
                 self._refuse_totals(column)
-                found = infer_levels(column.distinct, self._usual_mark, listing=self.delimiter in (",", None))
+                found = infer_levels(
+                    column.distinct, self._mark(column.distinct), listing=self.delimiter in (",", None)
+                )
             else:  # a data frame's cells have their types already
                 found = [cell if isinstance(cell, int | float) else spell(cell) for cell in column.distinct]
-        merged = Column.of(found)
-        return cast("tuple[Level, ...]", tuple(merged.distinct)), merged.codes[column.codes]
+        merged = column.recoded(found)
+        return cast("tuple[Level, ...]", tuple(merged.distinct)), merged.codes
 
     def blocks(self, name: str, known: Sequence[str] = ()) -> list[str]:
         """Each row's block, spelled as in `known` if it is one of those; "" where blank."""
@@ -141,10 +142,28 @@ class Table:
     def coded_blocks(self, name: str, known: Sequence[str] = ()) -> tuple[list[str], Ints]:
         """`blocks` as the distinct ones, and each row's position among them."""
         with self._reading(name) as column:
-            merged = Column.of(name_blocks(column.distinct, list(known)))
-        return cast("list[str]", merged.distinct), merged.codes[column.codes]
+            blocks = column.recoded(name_blocks(column.distinct, list(known)))
+        return cast("list[str]", blocks.distinct), blocks.codes
 
-    def _refuse_totals(self, column: Column) -> None:
+    def _numbers(self, name: str, cells: list[Cell], words: Collection[str], whole: bool) -> Floats:
+        """Each row's number, read as the cell of its form among `cells` is."""
+        column = self.columns[name]
+        read = np.array(read_numbers(cells, name, words, self._mark(cells), whole=whole), np.float64)
+        codes, numbers = column.samples.codes, column.plain_numbers
+        # A sample that was not read as its digits stand has a mark that groups thousands.
+        as_written = np.bincount(codes, numbers == read[codes], len(cells)) > 0
+        others = np.isnan(numbers)
+        thousands = ~as_written[codes] & ~others
+        numbers[thousands] = np.rint(1000 * numbers[thousands])
+        numbers[others] = read[codes[others]]
+        return numbers
+
+    def _mark(self, cells: list[Cell]) -> str | None:
+        """A spreadsheet that leaves 1.200 as text among numbers may not take the point for a decimal mark."""
+        in_workbook = self.letters and not self.delimiter
+        return None if in_workbook and any(type(cell) in (int, float) for cell in cells) else self.usual_mark
+
+    def _refuse_totals(self, column: Coded) -> None:
         if len(self) < 3:
             return
         last, counts = len(column.distinct) - 1, np.bincount(column.codes)
@@ -159,8 +178,8 @@ class Table:
             )
 
     @contextmanager
-    def _reading(self, name: str) -> Iterator[Column]:
-        column = self.columns[name]
+    def _reading(self, name: str, coded: Coded | None = None) -> Iterator[Coded]:
+        column = coded or self.columns[name].coded()
         try:
             if Unreadable in (kinds := list(map(type, column.distinct))):
                 raise CellProblem(

@@ -3,6 +3,8 @@
 import datetime
 import io
 import zlib
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
@@ -12,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell, Unreadable
 from fewtrials.tables.markup import Markup, SheetMarkup
-from fewtrials.tables.sheets import MAX_CELLS, MAX_UNPACKED_BYTES, Sheet, require_within
+from fewtrials.tables.sheets import BATCH_ROWS, MAX_CELLS, MAX_UNPACKED_BYTES, Sheet, require_within
 
 _BROKEN = (
     CalamineError,
@@ -36,14 +38,17 @@ def read_workbook(data: bytes, origin: str) -> list[Sheet]:
         markup, workbook = Markup(archive), CalamineWorkbook.from_filelike(io.BytesIO(data))
         sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         marks = {sheet.name: markup.sheet(sheet.name) for sheet in sheets}
-        # One stray cell in a far corner makes a small file a huge grid.
-        area = sum(one.area() for one in marks.values())
+        area = sum(one.area for one in marks.values())
         require_within(origin, area, MAX_CELLS, "cells, counting the empty ones between")
+        if mended := {one.member: one.xml for one in marks.values() if one.row_places}:
+            workbook = CalamineWorkbook.from_filelike(_repacked(archive, mended))
         return [
             Sheet(
                 f"{origin}, sheet {sheet.name!r}",
-                _rows(workbook, sheet.name, marks[sheet.name]),
+                partial(_batches, _rows(workbook, sheet.name, marks[sheet.name])),
                 hidden=sheet.visible != SheetVisibleEnum.Visible,
+                row_places=marks[sheet.name].row_places,
+                column_places=marks[sheet.name].column_places,
             )
             for sheet in sheets
         ]
@@ -51,6 +56,19 @@ def read_workbook(data: bytes, origin: str) -> list[Sheet]:
         raise
     except _BROKEN as error:
         raise InputError(f"{origin} cannot be read as a workbook ({error}). Save it again as XLSX.") from None
+
+
+def _repacked(archive: ZipFile, mended: dict[str, bytes]) -> io.BytesIO:
+    data = io.BytesIO()
+    with ZipFile(data, "w") as copy:
+        for name in set(archive.namelist()):
+            copy.writestr(name, mended.get(name) or archive.read(name))
+    data.seek(0)
+    return data
+
+
+def _batches(rows: list[list[Cell]]) -> Iterator[list[list[Cell]]]:
+    return (rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS))
 
 
 def _rows(workbook: CalamineWorkbook, name: str, marks: SheetMarkup) -> list[list[Cell]]:

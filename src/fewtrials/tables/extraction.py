@@ -1,0 +1,96 @@
+"""The table on one sheet: the rows below its header, none of which may be lost in silence."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, compress, islice, zip_longest
+
+import numpy as np
+
+from fewtrials.arrays import Mask
+from fewtrials.errors import InputError
+from fewtrials.tables.cells import fold, is_blank, readings, spell
+from fewtrials.tables.column import Column, ColumnBuilder
+from fewtrials.tables.delimited import refusing_split_cells
+from fewtrials.tables.header import earlier_header, is_header
+from fewtrials.tables.sheets import MAX_CELLS, Row, Sheet, require_within
+from fewtrials.tables.table import Table
+from fewtrials.tables.wanted import Wanted
+
+
+def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
+    """The table whose header is the sheet's row `start`."""
+    place = f"{sheet.origin}, row {sheet.row_number(start)}"
+    if not wanted.names and all(is_blank(cell) or readings(spell(cell)) for cell in header):
+        raise InputError(f"In {place}: these are numbers, not headings. Add a row that names the columns.")
+    named = wanted.named(header, place, sheet.letters)
+    if (earlier := earlier_header(sheet.head[:start], wanted.expected, wanted.names)) is not None:
+        raise _two_tables(sheet, earlier, start)
+    positions = wanted.with_others(header, named)
+    batches = _below(sheet, start)
+    if sheet.delimiter:
+        batches = refusing_split_cells(batches, sheet, start, set(named.values()))
+    columns, length = _gather(batches, positions, sheet, len(header))
+    rows = np.arange(start + 1, start + 1 + length)
+    table = Table(
+        sheet.origin,
+        columns,
+        (np.array(sheet.row_places)[rows] if sheet.row_places else rows) + 1,
+        {name: sheet.letters(position) for name, position in positions.items()},
+        sheet.delimiter,
+        _usual_mark(sheet, start, list(named.values())),
+    )
+    empty = table.rows_saying(dict.fromkeys(named, ""))
+    if wanted.names and empty.any():
+        _refuse_later_header(sheet, start, header, wanted, empty)
+    if sum(not is_blank(cell) for cell in header) > 1:  # it comes again where files were joined
+        empty |= table.rows_saying({name: fold(header[position]) for name, position in named.items()})
+    return table.take(~empty) if empty.any() else table
+
+
+def _below(sheet: Sheet, start: int) -> Iterator[Sequence[Row]]:
+    batches = sheet.batches()
+    return chain([next(batches)[start + 1 :]], batches)
+
+
+def _gather(
+    batches: Iterator[Sequence[Row]], positions: dict[str, int], sheet: Sheet, width: int
+) -> tuple[dict[str, Column], int]:
+    builders = {position: ColumnBuilder(text=bool(sheet.delimiter)) for position in positions.values()}
+    length = 0
+    for rows in batches:
+        length += len(rows)
+        require_within(sheet.origin, length * width, MAX_CELLS, "cells, counting the empty ones")
+        columns = list(islice(zip_longest(*rows, fillvalue=""), width))
+        for position, builder in builders.items():
+            builder.extend(columns[position] if position < len(columns) else [""] * len(rows))
+    return {name: builders[position].build() for name, position in positions.items()}, length
+
+
+def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:
+    """The decimal mark that 1.234 and 1,234 are read by where their column does not tell, if there is one."""
+    if sheet.delimiter in (",", ";"):  # spreadsheets use semicolons where the comma is the decimal mark
+        return "," if sheet.delimiter == ";" else "."
+    cells = (row[place] for row in sheet.head[start + 1 :] for place in positions if place < len(row))
+    commas = (cell for cell in cells if isinstance(cell, str) and "," in cell)
+    return None if any(list(readings(cell)) == [","] for cell in commas) else "."
+
+
+def _refuse_later_header(sheet: Sheet, start: int, header: Row, wanted: Wanted, empty: Mask) -> None:
+    """After a gap, or beside one, may come a table whose columns lie elsewhere."""
+    suspects = empty | np.roll(empty, 1)
+    suspects[0] = empty[0]
+    ours = wanted.named(header, sheet.origin)
+    for number, row in compress(
+        enumerate(islice(sheet.rows(), start + 1, None), start + 1), suspects.tolist()
+    ):
+        if is_header(row, wanted.expected, wanted.names) and not all(
+            position < len(row) and fold(row[position]) == fold(header[position])
+            for position in ours.values()
+        ):
+            raise _two_tables(sheet, start, number)
+
+
+def _two_tables(sheet: Sheet, first: int, second: int) -> InputError:
+    return InputError(
+        f"In {sheet.origin}: rows {sheet.row_number(first)} and {sheet.row_number(second)} each head a "
+        "table, and their columns differ. Put all the rows under one header, or each table in its own file."
+    )
