@@ -14,6 +14,10 @@ def _pools() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _is_limited() -> bool:
+    return all((pool.num_threads or 1) == 1 for pool in _pools().lib_controllers)
+
+
 class _OneBlasThread(ContextDecorator):
     """One thread at a time holds the limit, and lifts it itself: threadpoolctl ignores any other.
 
@@ -28,8 +32,11 @@ class _OneBlasThread(ContextDecorator):
         with ExitStack() as undo:
             if self._held.acquire(blocking=False):
                 undo.callback(self._held.release)
-                # As a context, it also hands back the control of the limits.
-                undo.enter_context(_pools().limit(limits=1))
+                if not _is_limited():
+                    # As a context, it also hands back the control of the limits.
+                    undo.enter_context(_pools().limit(limits=1))
+                    if not _is_limited():  # the host has that control, and may lift its limit before we end
+                        undo.close()
             vars(self._mine).setdefault("calls", []).append(undo.pop_all())
 
     def __exit__(self, *_: object) -> None:

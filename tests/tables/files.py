@@ -1,5 +1,7 @@
 """Small files to read."""
 
+import zipfile
+
 import xlsxwriter
 
 from fewtrials.tables.reading import read_table
@@ -15,6 +17,17 @@ def column(folder, cells, delimiter=",", name="y"):
     """A table whose column B holds these cells, from row 2."""
     lines = [f"run{delimiter}{name}", *(f'{n}{delimiter}"{cell}"' for n, cell in enumerate(cells))]
     return read_table(text_file(folder, "\n".join(lines)), ["run", name])
+
+
+def rewritten(path, *changes):
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, data in members.items():
+            for old, new in changes:
+                data = data.replace(old, new)
+            archive.writestr(name, data)
+    return path
 
 
 def workbook(folder, sheets, *, corner=(0, 0), hidden=()):

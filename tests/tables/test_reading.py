@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -14,7 +13,7 @@ from fewtrials.tables import reading
 from fewtrials.tables import workbook as workbook_module
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.sheets import column_letters
-from tests.tables.files import text_file, workbook
+from tests.tables.files import rewritten, text_file, workbook
 
 LIGANDS, CONCS = ["XPhos", "µ-Cl", "NA"], [0.5, 2]
 CLEAN = "ligand,conc,yield\nXPhos,0.5,45.5\nµ-Cl,2,0\nNA,0.5,\nXPhos,2,1234.25\n"
@@ -156,17 +155,6 @@ def test_an_unfilled_sheet_is_passed_over_but_two_filled_ones_are_refused(tmp_pa
     assert_clean(workbook(tmp_path, {"Plan": [ROWS[0], ["XPhos", 2]], "Done": ROWS}))
     with pytest.raises(InputError, match=r"'Monday' and .*'Tuesday'"):
         read_table(workbook(tmp_path, {"Monday": ROWS, "Tuesday": ROWS}), ["yield"], ["ligand"])
-
-
-def rewritten(path, *changes):
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in members.items():
-            for old, new in changes:
-                data = data.replace(old, new)
-            archive.writestr(name, data)
-    return path
 
 
 @pytest.mark.parametrize(

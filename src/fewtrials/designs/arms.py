@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.checks import as_matrix, require_finite
+from fewtrials.checks import as_matrix, refuse_masked, require_finite
 from fewtrials.designs.frame import SCAN_ERROR, Frame
 from fewtrials.linalg import BLOCK_VALUES, EPSILON, blocks, largest, quadratic_forms, squared_norms
 
@@ -25,6 +25,7 @@ GOLDEN = (math.sqrt(5) - 1) / 2
 
 def as_rows(values: ArrayLike, name: str) -> Floats:
     """Like `as_matrix`, but a large array of any real type stays as it is, to be converted block by block."""
+    refuse_masked(values, name)
     large = isinstance(values, np.ndarray) and values.ndim == 2 and values.size > BLOCK_VALUES
     if large and np.can_cast((array := np.asarray(values)).dtype, np.float64):
         return array

@@ -43,7 +43,9 @@ def _on_cores(task: Callable[[int], Result], numbers: range, workers: int | None
 
     workers = min(workers or joblib.cpu_count(), len(numbers))
     calls = (joblib.delayed(_run_chunk)(task, chunk) for chunk in _chunks(numbers, workers))
-    for results in joblib.Parallel(workers, return_as="generator", batch_size=1)(calls):
+    # The host may have chosen a backend, such as multiprocessing, that can neither stream nor send a lambda.
+    backend = None if joblib.parallel.get_active_backend()[0].supports_return_generator else "loky"
+    for results in joblib.Parallel(workers, backend=backend, return_as="generator", batch_size=1)(calls):
         yield from results
 
 

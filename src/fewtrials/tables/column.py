@@ -3,19 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.tables.cells import Cell
-from fewtrials.tables.forms import ALONE, Forms, factorize
-
-_Places: TypeAlias = NDArray[np.int32]  # half the memory of Ints
+from fewtrials.tables.forms import ALONE, SEPARATOR, factorize
+from fewtrials.tables.stock import PART, ArrayStock, Places, Stock, TextStock
 
 _MANY = 100  # cells, below which a pass over arrays costs more than it saves
-_PART = 8_000  # cells that are Python objects at a time, while a file is read
 
 
 class CellProblem(Exception):
@@ -49,34 +47,18 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
-class _Stock:
-    cells: NDArray[Any]  # of text, of numbers with NaN for a blank, or of any cells; they may recur
-
-    @cached_property
-    def forms(self) -> Forms:
-        return Forms.of(self.cells)
-
-    def pick(self, places: _Places) -> list[Cell]:
-        picked = self.cells[places]
-        if picked.dtype.kind == "f" and (blank := np.isnan(picked)).any():
-            picked = picked.astype(object)
-            picked[blank] = ""
-        return cast("list[Cell]", picked.tolist())
-
-
-@dataclass(frozen=True, eq=False)
 class Column:
-    _stock: _Stock  # shared with the columns that `take` gives
-    _places: _Places  # each row's cell in the stock
+    _stock: Stock  # shared with the columns that `take` gives
+    _places: Places  # each row's cell in the stock
 
     @classmethod
     def of(cls, cells: Sequence[Cell] | NDArray[Any]) -> "Column":
         """From any cells, or from an array of numbers."""
         if isinstance(cells, np.ndarray):
-            return cls(_Stock(cells), np.arange(len(cells), dtype=np.int32))
+            return cls(ArrayStock(cells), np.arange(len(cells), dtype=np.int32))
         coded = Coded.of(cells)
         return cls(
-            _Stock(np.fromiter(coded.distinct, object, len(coded.distinct))), coded.codes.astype(np.int32)
+            ArrayStock(np.fromiter(coded.distinct, object, len(coded.distinct))), coded.codes.astype(np.int32)
         )
 
     def take(self, rows: Ints) -> "Column":
@@ -89,7 +71,7 @@ class Column:
 
     def coded(self, alike: Callable[[Floats], Mask] | None = None) -> Coded:
         """The distinct cells. Of many, one stands for all those plain numbers that `alike` picks."""
-        if alike is None or len(self._stock.cells) < _MANY:
+        if alike is None or len(self._stock) < _MANY:
             return self._grouped(self._places)
         return self._grouped(np.where(alike(self._stock.forms.numbers)[self._places], 0, self._places + 1))
 
@@ -101,7 +83,7 @@ class Column:
         forms[alone] = forms.max(initial=0) + 1 + self._places[alone]
         return self._grouped(forms)
 
-    def _grouped(self, groups: _Places) -> Coded:
+    def _grouped(self, groups: Places) -> Coded:
         rows = len(groups)
         firsts = np.full(groups.max(initial=0) + 1, rows)
         np.minimum.at(firsts, groups, np.arange(rows))
@@ -112,31 +94,29 @@ class Column:
 
 
 class ColumnBuilder:
-    """Takes a file's cells a few at a time, and never holds many of them as Python objects."""
+    """Takes a text file's cells a few at a time, and never holds many of them as Python objects."""
 
-    def __init__(self, *, text: bool) -> None:
-        self._kind = np.dtypes.StringDType() if text else np.dtype(object)
+    def __init__(self) -> None:
         self._waiting: list[Cell] = []
-        self._cells: list[NDArray[Any]] = []
-        self._places: list[_Places] = []
-        self._stocked = 0
+        self._parts: list[str] = []
+        self._sizes: list[int] = []
+        self._places: list[Places] = [np.zeros(0, np.int32)]
         self._recurs = True
 
     def extend(self, cells: Sequence[Cell]) -> None:
         self._waiting.extend(cells)
-        if len(self._waiting) >= _PART:
+        if len(self._waiting) >= PART:
             self._store()
 
     def build(self) -> Column:
-        self._store()
-        cells, places = np.concatenate(self._cells), np.concatenate(self._places)
-        self._cells, self._places = [], []
-        return Column(_Stock(cells), places)
+        if self._waiting:
+            self._store()
+        return Column(TextStock(self._parts, self._sizes), np.concatenate(self._places))
 
     def _store(self) -> None:
-        cells, self._waiting = self._waiting, []
-        coded = Coded.of(cells) if self._recurs else Coded(cells, np.arange(len(cells)))
-        self._recurs = 2 * len(coded.distinct) < len(cells)
-        self._cells.append(np.array(coded.distinct, self._kind))
-        self._places.append((coded.codes + self._stocked).astype(np.int32))
-        self._stocked += len(coded.distinct)
+        cells, self._waiting = cast("list[str]", self._waiting), []
+        distinct, codes = factorize(cells) if self._recurs else (cells, np.arange(len(cells)))
+        self._recurs = 2 * len(distinct) < len(cells)
+        self._places.append((codes + sum(self._sizes)).astype(np.int32))
+        self._parts.append(SEPARATOR.join(distinct))
+        self._sizes.append(len(distinct))

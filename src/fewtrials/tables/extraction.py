@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtrials.arrays import Mask
 from fewtrials.errors import InputError
-from fewtrials.tables.cells import fold, is_blank, readings, spell
+from fewtrials.tables.cells import Cell, fold, is_blank, readings, spell
 from fewtrials.tables.column import Column, ColumnBuilder
 from fewtrials.tables.delimited import refusing_split_cells
 from fewtrials.tables.header import earlier_header, is_header
@@ -54,7 +54,10 @@ def _below(sheet: Sheet, start: int) -> Iterator[Sequence[Row]]:
 def _gather(
     batches: Iterator[Sequence[Row]], positions: dict[str, int], sheet: Sheet, width: int
 ) -> tuple[dict[str, Column], int]:
-    builders = {position: ColumnBuilder(text=bool(sheet.delimiter)) for position in positions.values()}
+    # A workbook's cells are Python objects already.
+    builders: dict[int, ColumnBuilder | list[Cell]] = {
+        position: ColumnBuilder() if sheet.delimiter else [] for position in positions.values()
+    }
     length = 0
     for rows in batches:
         length += len(rows)
@@ -62,7 +65,8 @@ def _gather(
         columns = list(islice(zip_longest(*rows, fillvalue=""), width))
         for position, builder in builders.items():
             builder.extend(columns[position] if position < len(columns) else [""] * len(rows))
-    return {name: builders[position].build() for name, position in positions.items()}, length
+    built = (Column.of(cells) if isinstance(cells, list) else cells.build() for cells in builders.values())
+    return dict(zip(positions, built, strict=True)), length
 
 
 def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:

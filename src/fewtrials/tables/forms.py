@@ -7,7 +7,7 @@ each form, and the digits of the rest are converted in bulk.
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
 from typing import Any, TypeVar
@@ -20,9 +20,9 @@ from fewtrials.arrays import Floats, Ints
 _Key = TypeVar("_Key", bound=Hashable)
 
 ALONE = -1  # the form of a cell that stands for no other
+SEPARATOR = "\0"  # between texts that are joined; no text file holds it
 LONGEST_WHOLE = 15  # digits that a float is sure to hold
 
-_SLICE = 8_000  # cells that are Python objects at a time
 _TO_SHAPE = str.maketrans("012345678", "999999999")
 _TO_FLOAT = str.maketrans(",<>=%", ".    ")
 # The mark of 1,234e5 may group thousands, so that its digits are not enough.
@@ -44,12 +44,13 @@ class Forms:
     numbers: Floats  # each plain cell's digits, with any mark as the decimal mark; NaN for other cells
 
     @classmethod
-    def of(cls, cells: NDArray[Any]) -> "Forms":
-        forms = cls(np.full(len(cells), ALONE, np.int32), np.full(len(cells), np.nan))
-        shapes = _Shapes()
-        for start in range(0, len(cells), _SLICE):
-            part = slice(start, start + _SLICE)
-            _sort(cells[part], shapes, forms.codes[part], forms.numbers[part])
+    def of(cls, parts: Iterable[str | NDArray[Any]], size: int) -> "Forms":
+        """From `size` cells in parts, each an array or joined texts."""
+        forms, shapes, start = cls(np.empty(size, np.int32), np.empty(size)), _Shapes(), 0
+        for part in parts:
+            codes, numbers = shapes.read(part) if isinstance(part, str) else _read_array(part, shapes)
+            here = slice(start, start := start + len(codes))
+            forms.codes[here], forms.numbers[here] = codes, numbers
         return forms
 
 
@@ -59,17 +60,12 @@ class _Shapes:
     def __init__(self) -> None:
         self._codes: dict[str, int] = defaultdict(count(1).__next__)
 
-    def read(self, texts: list[str]) -> tuple[Ints, Floats]:
-        joined = "\0".join(texts)
-        shapes = joined.translate(_TO_SHAPE).split("\0")
-        numbers = np.full(len(texts), np.nan)
-        if len(shapes) != len(texts):  # a frame's text may hold the separator
-            return np.full(len(texts), ALONE), numbers
-        seen, places = factorize(shapes)
+    def read(self, joined: str) -> tuple[Ints, Floats]:
+        seen, places = factorize(joined.translate(_TO_SHAPE).split(SEPARATOR))
         codes, least = (np.array(field)[places] for field in zip(*map(self._describe, seen), strict=True))
         plain = ~np.isnan(least)
-        if any(sign in joined for sign in ",<>%"):
-            texts = joined.translate(_TO_FLOAT).split("\0")
+        numbers = np.full(len(places), np.nan)
+        texts = joined.translate(_TO_FLOAT).split(SEPARATOR) if plain.any() else []
         chosen = texts if plain.all() else compress(texts, plain.tolist())
         numbers[plain] = np.fromiter(map(float, chosen), np.float64)
         return np.where(codes == ALONE, ALONE, _form(codes, numbers, np.abs(numbers) < least)), numbers
@@ -81,21 +77,17 @@ class _Shapes:
         return self._codes[shape] if "9" not in shape or _NEVER_A_NUMBER.search(shape) else ALONE, np.nan
 
 
-def _sort(cells: NDArray[Any], shapes: _Shapes, codes: NDArray[np.int32], numbers: Floats) -> None:
-    """Fills in `codes` and `numbers`."""
-    if cells.dtype.kind == "T":
-        codes[:], numbers[:] = shapes.read(cells.tolist())
-        return
+def _read_array(cells: NDArray[Any], shapes: _Shapes) -> tuple[Ints, Floats]:
+    codes, numbers, typed = np.full(len(cells), ALONE), np.full(len(cells), np.nan), np.ones(len(cells), bool)
     if cells.dtype.kind == "O":
-        kinds = np.fromiter(map(type, cells), object, len(cells))
-        if (texts := np.equal(kinds, np.array(str))).any():
-            codes[texts], numbers[texts] = shapes.read(cells[texts].tolist())
-        typed = np.equal(kinds, np.array(float)) | np.equal(kinds, np.array(int))
-        typed[typed] = np.abs(cells[typed]) < 1e308
-    else:
-        typed = np.abs(cells) < 1e308
+        texts = np.array([type(cell) is str and SEPARATOR not in cell for cell in cells])
+        if texts.any():
+            codes[texts], numbers[texts] = shapes.read(SEPARATOR.join(cells[texts]))
+        typed = np.array([type(cell) in (int, float) for cell in cells])
+    typed[typed] = np.abs(cells[typed]) < 1e308
     found = numbers[typed] = cells[typed].astype(np.float64)
     codes[typed] = _form(0, found, np.signbit(found))
+    return codes, numbers
 
 
 def _form(shapes: Ints | int, numbers: Floats, lead: NDArray[np.bool_]) -> Ints:
