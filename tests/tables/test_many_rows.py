@@ -19,15 +19,59 @@ from fewtrials.tables.stock import PART
 from tests.tables.files import column, text_file, workbook
 
 PATTERNS = [
-    *("d", "dd", "ddd", "-d", "+d", " d ", "d.d", "d.dd", "d.ddd", "dd.ddd", "0.ddd", "d,d", "d,ddd", "ddd,ddd"),
-    *("d.0", "d,00", "d.000", "d,ddd.d", "d ddd", "d.de-d", "d,ddde-d", "dedd", "deddd", "<d.d", ">= d", "\u2264d"),
-    *("d%", "0.d%", "d.ddd %", "\u2212d", ".d", "d.", "d" * 10, "d" * 15, "d" * 17, "rd", "d-d", "", "failed"),
+    *(
+        "d",
+        "dd",
+        "ddd",
+        "-d",
+        "+d",
+        " d ",
+        "d.d",
+        "d.dd",
+        "d.ddd",
+        "dd.ddd",
+        "0.ddd",
+        "d,d",
+        "d,ddd",
+        "ddd,ddd",
+    ),
+    *(
+        "d.0",
+        "d,00",
+        "d.000",
+        "d,ddd.d",
+        "d ddd",
+        "d.de-d",
+        "d,ddde-d",
+        "dedd",
+        "deddd",
+        "<d.d",
+        ">= d",
+        "\u2264d",
+    ),
+    *(
+        "d%",
+        "0.d%",
+        "d.ddd %",
+        "\u2212d",
+        ".d",
+        "d.",
+        "d" * 10,
+        "d" * 15,
+        "d" * 17,
+        "rd",
+        "d-d",
+        "",
+        "failed",
+    ),
 ]
 
 
 def random_cells(rng, size):
     patterns = rng.choice(PATTERNS, rng.integers(1, 4))
-    return [re.sub("(?<!faile)d", lambda _: rng.choice(list("0012589")), p) for p in rng.choice(patterns, size)]
+    return [
+        re.sub("(?<!faile)d", lambda _: rng.choice(list("0012589")), p) for p in rng.choice(patterns, size)
+    ]
 
 
 def assert_as_cell_by_cell(read, one_by_one):
@@ -115,7 +159,9 @@ def test_a_long_table(tmp_path, kind):
     rng, size = np.random.default_rng(0), 2 * PART + 17
     temp = np.where(np.arange(size) % 3, rng.normal(70, 5, size), 80)
     columns = {"run": np.arange(size), "a": rng.choice(["x", "z"], size), "temp": temp}
-    source = text_file(tmp_path, pd.DataFrame(columns).to_csv(index=False)) if kind == "file" else kind(columns)
+    source = (
+        text_file(tmp_path, pd.DataFrame(columns).to_csv(index=False)) if kind == "file" else kind(columns)
+    )
     table = read_table(source)
     codes, order = table.match("temp", [60, 80], missing=-1), rng.permutation(size)
     np.testing.assert_array_equal(table.serials("run"), columns["run"])
@@ -126,7 +172,9 @@ def test_a_long_table(tmp_path, kind):
 
 
 @pytest.mark.parametrize("before", [BATCH_ROWS - 3, BATCH_ROWS - 2, BATCH_ROWS - 1, PART + 5])
-@pytest.mark.parametrize(("last", "message"), [("x,n/a", "not a finite"), ("x,1,5", "too many"), ('x,"1', "stray")])
+@pytest.mark.parametrize(
+    ("last", "message"), [("x,n/a", "not a finite"), ("x,1,5", "too many"), ('x,"1', "stray")]
+)
 def test_a_fault_far_down_is_named(tmp_path, before, last, message):
     clean = "a,y\r\n" + "".join(f"x,{n}\r\n" for n in range(before))
     assert len(read_table(text_file(tmp_path, clean), ["y"])) == before

@@ -80,7 +80,12 @@ def test_truth_values_are_levels_as_in_a_frame(tmp_path):
 
 
 def test_a_fraction_beside_a_percentage_is_refused(tmp_path):
-    assert column(tmp_path, ["45%", "52", "0", "0.5%"], name="y %").numbers("y %").tolist() == [45, 52, 0, 0.5]
+    assert column(tmp_path, ["45%", "52", "0", "0.5%"], name="y %").numbers("y %").tolist() == [
+        45,
+        52,
+        0,
+        0.5,
+    ]
     with pytest.raises(InputError, match=r"cell B4.*52% or 0\.52%"):
         column(tmp_path, ["45%", "7.25", "0.52"], name="y %").numbers("y %")
     table = read_table(workbook(tmp_path, {"S": [["y %"], [(0.45, "0%")], [0.52]]}))
@@ -97,7 +102,11 @@ def test_a_workbooks_text_does_not_assume_the_decimal_point(tmp_path, first):
 def test_a_stated_encoding(tmp_path):
     path = text_file(tmp_path, "a,y\n\u6eb6\u5a92,1\n", "shift_jis")
     assert read_table(path, encoding="shift_jis").texts("a") == ["\u6eb6\u5a92"]
-    for encoding, message in (("utf-8", "not in the encoding"), ("klingon", "no encoding"), ("hex", "no encoding")):
+    for encoding, message in (
+        ("utf-8", "not in the encoding"),
+        ("klingon", "no encoding"),
+        ("hex", "no encoding"),
+    ):
         with pytest.raises(InputError, match=message):
             read_table(path, encoding=encoding)
     assert read_table(text_file(tmp_path, "a\n1", "utf-8-sig"), encoding="utf-8").names == ["a"]

@@ -4,7 +4,7 @@ import io
 import sys
 from collections import Counter
 from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -72,13 +72,12 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="fewtrials")
     except FewtrialsError as error:
-        _refuse(str(error))
+        refusal = str(error)
     except MemoryError:
-        _refuse("There is not enough memory for this. Close other programs, or use a smaller table or study.")
-
-
-def _refuse(message: str) -> NoReturn:
+        refusal = "There is not enough memory for this. Close other programs, or use a smaller table."
+    else:
+        return
     from fewtrials.tables.cells import printable
 
-    typer.echo(f"Error: {printable(message)}", err=True)
+    typer.echo(f"Error: {printable(refusal)}", err=True)
     sys.exit(1)

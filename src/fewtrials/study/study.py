@@ -19,7 +19,7 @@ from fewtrials.study.record.ledger import Body, Ledger
 from fewtrials.study.record.planning import plan_entry
 from fewtrials.study.record.results import results_table
 from fewtrials.study.record.sheets import Columns, plan_sheet, record_sheet
-from fewtrials.study.settings import RUN, SHARE, Settings
+from fewtrials.study.settings import Settings
 from fewtrials.study.verdict.progress import Checkpoint, checkpoints
 from fewtrials.study.verdict.receipt import Receipt
 from fewtrials.study.verdict.verdict import Verdict
@@ -159,15 +159,14 @@ class Study:
     def record_columns(self) -> Columns:
         """All that `next` and `export` have said of each run."""
         with self._keeper.current() as ledger:
-            record = record_sheet(ledger)
-            if ledger.settings.gives_shares:
-                plans = [entry.body for entry in self._keeper.journal.read() if entry.kind == "plan"]
-                sheets = [plan_sheet(ledger, plan) for plan in plans]
-                shares = {
-                    run: share for one in sheets for run, share in zip(one[RUN], one[SHARE], strict=True)
-                }
-                record[SHARE] = [shares.get(run) for run in record[RUN]]
-            return record
+            plans = [entry.body for entry in self._keeper.journal.read() if entry.kind == "plan"]
+            sheets = [*(plan_sheet(ledger, plan) for plan in plans), record_sheet(ledger)]
+        runs: dict[Any, dict[str, Any]] = {}
+        for sheet in sheets:
+            for row in zip(*sheet.values(), strict=True):
+                runs.setdefault(row[0], {}).update(zip(sheet, row, strict=True))
+        names = dict.fromkeys(name for sheet in sheets for name in sheet)
+        return {name: [run.get(name) for run in runs.values()] for name in names}
 
     @one_blas_thread
     def progress(self) -> list[Checkpoint]:
