@@ -159,7 +159,7 @@ def test_probabilities_match_the_choices_and_change_none(kind, mode, steps):
     np.testing.assert_allclose(np.bincount(arms, minlength=N_ARMS) / 40, chances, atol=0.2)
     choice = policy.choose(**world.offer(20), probability=True)
     assert choice.probability == pytest.approx(chances[choice.arm], abs=0.06)
-    assert choice[:2] == twin.choose(**world.offer(20))[:2]
+    assert choice.arm == twin.choose(**world.offer(20)).arm
     assert world.play(policy, range(50)) == world.play(twin, range(50))
 
 
@@ -172,12 +172,12 @@ def test_a_restored_policy_goes_on_with_the_same_choices(kind, mode, options, st
     late = []
     for policy in (saved, unsaved):
         world.play(policy, range(steps), shown)
-        late = [policy.choose(**world.offer(t)) for t in range(steps // 10)]
+        late.append([policy.choose(**world.offer(t)) for t in range(steps // 10)])
     restored = kind.from_dict(json.loads(json.dumps(saved.to_dict())))
     assert restored.to_dict() == saved.to_dict()
     runs = []
-    for policy in (restored, unsaved):
-        policy.update_many(late, np.ones(len(late)))
+    for policy, choices in zip((restored, unsaved), late, strict=True):
+        policy.update_many(choices, np.ones(len(choices)))
         runs.append(world.play(policy, range(50, 120), shown))
     assert runs[0] == runs[1]
 

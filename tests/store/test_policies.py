@@ -1,6 +1,10 @@
+import copy
 import json
+import shutil
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +72,7 @@ def test_a_state_written_by_its_owner_loads(saved):
     [
         (lambda data: data[: len(data) // 2], "cut short"),
         (lambda data: data.replace(b'"count":40', b'"count":41'), "changed since it was saved"),
-        (lambda data: data.replace(b'"version":1', b'"version":2'), "format 2.*upgrade"),
+        (lambda data: data.replace(b'"version":2', b'"version":3'), "format 3.*upgrade"),
         (lambda data: b"", "not a saved policy"),
         (lambda data: b"\x80\x04\x95 a pickle", "not a saved policy"),
         (lambda data: b'{"arms": []}', "not a saved policy"),
@@ -87,7 +91,7 @@ def test_a_damaged_state_is_refused(saved):
     policy, _ = saved
     for spoil in (
         lambda state: state["learner"]["posterior"]["blocks"][0].pop(),
-        lambda state: state["learner"]["spread"].update(center=[0, 0, float("nan")]),
+        lambda state: state["learner"]["moments"].update(center=[0, 0, float("nan")]),
         lambda state: state.update(rng=None),
     ):
         spoil(state := policy.to_dict())
@@ -117,3 +121,68 @@ def test_wrong_arguments_are_named(saved):
         ft.save_policy(path, policy)
     with pytest.raises(ValueError, match=r"Cannot read.*missing"):
         ft.load_policy(path.with_name("missing"))
+
+
+def test_a_policy_of_the_first_format_is_saved_over_its_own_file_with_its_open_choice(tmp_path):
+    path = Path(shutil.copyfile(FROZEN, tmp_path / "policy.json"))
+    policy = ft.load_policy(path)
+    fresh = policy.choose(context=[1])
+    assert abs(fresh.id - 4027308250847504) > 10**6
+    ft.save_policy(policy, path)
+    assert json.loads(path.read_text())["version"] == 2
+    policy = ft.load_policy(path)
+    policy.update_many([(4027308250847503, 1), fresh], [4.0, 0.0])
+    with pytest.raises(ValueError, match="already"):
+        policy.update((4027308250847502, 1), 1.0)
+
+
+def test_the_second_of_two_workers_is_refused_until_it_has_merged(saved):
+    _, path = saved
+    first, second = ft.load_policy(path), ft.load_policy(path).spawn(1)
+    for worker in (first, second):
+        worker.update(worker.choose(), 1.0)
+    ft.save_policy(first, path)
+    with pytest.raises(ft.FewtrialsError, match="another has saved since"):
+        ft.save_policy(second, path)
+    assert ft.load_policy(path).to_dict() == first.to_dict()
+    second.merge(ft.load_policy(path))
+    ft.save_policy(second, path)
+    assert ft.load_policy(path).samples == 42
+
+
+def test_of_workers_that_save_at_once_exactly_one_succeeds(saved):
+    _, path = saved
+    workers, start = [ft.load_policy(path).spawn(seed) for seed in range(6)], threading.Barrier(6)
+
+    def saves(worker):
+        start.wait()
+        try:
+            ft.save_policy(worker, path)
+        except ft.FewtrialsError:
+            return False
+        return True
+
+    with ThreadPoolExecutor(6) as pool:
+        assert sum(pool.map(saves, workers)) == 1
+
+
+def test_a_policy_saves_over_the_files_that_it_descends_from(saved):
+    policy, path = saved
+    backup = path.with_name("backup.json")
+    for renewed in (lambda same: same, copy.deepcopy, lambda _: ft.load_policy(backup).spawn(0)):
+        policy = renewed(policy)
+        for target in (path, path, backup):
+            policy.update(policy.choose(), 1.0)
+            ft.save_policy(policy, target)
+    assert ft.load_policy(backup).samples == 49
+
+
+@pytest.mark.parametrize("text", ["arm,reward\n0,1\n", FROZEN.read_text()], ids=["table", "policy"])
+def test_another_file_is_replaced_only_on_request(saved, text):
+    policy, path = saved
+    path.write_text(text)
+    with pytest.raises(ft.FewtrialsError, match="overwrite=True"):
+        ft.save_policy(policy, path)
+    assert path.read_text() == text
+    ft.save_policy(policy, path, overwrite=True)
+    assert ft.load_policy(path).samples == 40

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from fewtrials.arrays import Floats
-from fewtrials.online.summary import Summary
+from fewtrials.online.summary import RewardSummary
 
 # Past these log odds a rate is held at 1e-13 from 0 or 1, so that its variance is never 0.
 MAX_ODDS = 30.0
@@ -15,7 +15,7 @@ MAX_ODDS = 30.0
 LAST_STEP, MAX_STEPS = 1e-3, 100
 
 
-def linearized(summary: Summary, coefficients: Floats) -> Summary:
+def linearized(summary: RewardSummary, coefficients: Floats) -> RewardSummary:
     """Lines of unit noise that match these about each group's coefficients. Folded lines are such already."""
     odds = np.vecdot(summary.rows, coefficients[summary.groups])
     rates = expit(odds.clip(-MAX_ODDS, MAX_ODDS))

@@ -90,7 +90,7 @@ def as_choice(value: Any) -> Choice:
             f"update takes the Choice that choose returned, not {value!r}. "
             "For many choices use update_many, and for a reward with no choice, inform."
         ) from None
-    return Choice(as_whole(number, "choice.id", at_least=0), as_whole(arm, "choice.arm", at_least=0))
+    return Choice(as_whole(number, "choice.id", at_least=0), arm)
 
 
 def _id_and_arm(choice: Any) -> tuple[Any, Any]:

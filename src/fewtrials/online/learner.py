@@ -4,17 +4,17 @@ import math
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.checks import as_whole
 from fewtrials.online.clicks import linearized
-from fewtrials.online.evidence import Evidence
 from fewtrials.online.fitting import fit
+from fewtrials.online.history import RewardHistory
 from fewtrials.online.inputs import State
-from fewtrials.online.learned_prior import OPENING
-from fewtrials.online.posterior import Posterior
-from fewtrials.online.settings import Settings
-from fewtrials.online.spread import Spread
-from fewtrials.online.summary import Summary
+from fewtrials.online.learned_prior import WARM_UP
+from fewtrials.online.moments import FeatureMoments
+from fewtrials.online.posterior import OnlinePosterior
+from fewtrials.online.reward_model import RewardModel
+from fewtrials.online.summary import RewardSummary
 from fewtrials.threads import one_blas_thread
 
 # Refits come when the rewards have grown by GROWTH, or have doubled while under EARLY for each coefficient.
@@ -30,20 +30,20 @@ THREADED_WIDTH = 90
 
 
 class Learner:
-    def __init__(self, settings: Settings, n_arms: int | None, spread: Spread) -> None:
+    def __init__(self, model: RewardModel, n_arms: int | None, moments: FeatureMoments) -> None:
         """With `n_arms`, each arm is a group with coefficients of its own."""
-        self.settings = settings
+        self.model = model
         self.n_groups = n_arms or 1
-        self.spread = spread
-        self.width = len(spread.center) + 1
-        self.evidence = Evidence(self.width, settings.half_life, self._compact)
-        self.posterior: Posterior | None = None
-        self._lines = LOGISTIC_LINES if settings.logistic else 0 if n_arms else LINEAR_LINES
+        self.moments = moments
+        self.width = len(moments.center) + 1
+        self.history = RewardHistory(self.width, model.half_life, self._compact)
+        self.posterior: OnlinePosterior | None = None
+        self._lines = LOGISTIC_LINES if model.logistic else 0 if n_arms else LINEAR_LINES
         self._set_due(0)
 
     def observe(self, group: int, row: Floats, reward: float) -> bool:
         """True if it led to a refit."""
-        if self.evidence.add(group, row, reward) >= self._due:
+        if self.history.add(group, row, reward) >= self._due:
             self.refit()
             return True
         if self.posterior is not None:
@@ -57,58 +57,70 @@ class Learner:
     @one_blas_thread
     def observe_many(self, groups: Ints, rows: Floats, rewards: Floats) -> bool:
         """True if they led to a refit, which for many rewards costs less than an update for each."""
-        due = self.evidence.count + len(rewards) >= self._due
+        due = self.history.count + len(rewards) >= self._due
         if due or len(rewards) >= max(self._lines, LINEAR_LINES) // 2:
-            self.evidence.add_many(groups, rows, rewards, self.refit)
+            self.history.add_many(groups, rows, rewards, self.refit)
             return True
         for group, row, reward in zip(groups.tolist(), rows, rewards.tolist(), strict=True):
             self.observe(group, row, reward)
         return False
 
     @one_blas_thread
-    def fitted(self, summary: Summary | None = None) -> Posterior | None:
-        summary = self.evidence.summary() if summary is None else summary
-        return fit(summary.distinct() if self._lines else summary, self.n_groups, self.spread, self.settings)
+    def fitted(self, summary: RewardSummary | None = None) -> OnlinePosterior | None:
+        summary = self.history.summary() if summary is None else summary
+        return fit(summary.distinct() if self._lines else summary, self.n_groups, self.moments, self.model)
 
-    def refit(self, summary: Summary | None = None) -> None:
+    def refit(self, summary: RewardSummary | None = None) -> None:
         self.posterior = self.fitted(summary)
-        count, half_life = self.evidence.count, self.settings.half_life
+        count, half_life = self.history.count, self.model.half_life
         if self.posterior is None:
-            wait = OPENING - count if count < OPENING else GROWTH * count / 2
+            wait = WARM_UP - count if count < WARM_UP else GROWTH * count / 2
         else:
             wait = max(GROWTH * count, min(count, EARLY * self.n_groups * self.width))
         self._set_due(count + math.ceil(min(wait, half_life / REFITS_IN_HALF_LIFE) if half_life else wait))
 
+    def recode(self, matrix: Floats, indicators: Mask) -> None:
+        """Turn every row into row @ matrix, which has more features."""
+        self.moments, self.width = self.moments.recoded(matrix, indicators), matrix.shape[1]
+        self.history.recode(matrix)
+        new = np.count_nonzero(matrix, axis=0) == 0
+        # No reward bears on a new category yet, so its prior is its posterior, and a refit can wait.
+        only_categories = len(matrix) + new.sum() == self.width and indicators[new[1:]].all()
+        if only_categories and self.posterior is not None and self.posterior.indicator_sd:
+            self.posterior = self.posterior.widened(new)
+        else:
+            self.refit()
+
     def _set_due(self, due: int) -> None:
-        half_life = self.settings.half_life
+        half_life = self.model.half_life
         remembered = min(due, half_life / math.log(2)) if half_life else due
         self._due = due
         # Starts at 1, and grows as the logarithm of the rewards for each coefficient.
-        self.maturity = math.log(math.e + remembered / (self.n_groups * self.width))
+        self.log_time = math.log(math.e + remembered / (self.n_groups * self.width))
 
     @one_blas_thread
-    def _compact(self, summary: Summary) -> Summary:
+    def _compact(self, summary: RewardSummary) -> RewardSummary:
         return summary.compacted(self._lines, self._gaussian)
 
-    def _gaussian(self, summary: Summary) -> Summary:
-        if not self.settings.logistic:
+    def _gaussian(self, summary: RewardSummary) -> RewardSummary:
+        if not self.model.logistic:
             return summary
         means = np.zeros((self.n_groups, self.width)) if self.posterior is None else self.posterior.means
         return linearized(summary, means)
 
     def to_dict(self) -> State:
         return {
-            "spread": self.spread.to_dict(),
-            "evidence": self.evidence.to_dict(),
+            "moments": self.moments.to_dict(),
+            "history": self.history.to_dict(),
             "posterior": None if self.posterior is None else self.posterior.to_dict(),
             "due": self._due,
         }
 
     def restore(self, state: State) -> None:
-        self.spread = Spread.from_dict(state["spread"], self.width - 1)
-        self.evidence.restore(state["evidence"])
+        self.moments = FeatureMoments.from_dict(state["moments"], self.width - 1)
+        self.history.restore(state["history"])
         self._set_due(as_whole(state["due"], "due", at_least=0))
-        saved, logistic = state["posterior"], self.settings.logistic
+        saved, logistic = state["posterior"], self.model.logistic
         self.posterior = (
-            None if saved is None else Posterior.from_dict(saved, self.n_groups, self.width, logistic)
+            None if saved is None else OnlinePosterior.from_dict(saved, self.n_groups, self.width, logistic)
         )

@@ -9,48 +9,57 @@ import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from fewtrials.arrays import Floats
 from fewtrials.checks import as_whole
 from fewtrials.errors import InputError
 from fewtrials.online.inputs import State
-from fewtrials.online.summary import Summary
+from fewtrials.online.summary import RewardSummary
 
 # Writers whose rewards are kept apart. More would let workers restart more often between merges, in larger
 # files.
 KEPT_WRITERS = 32
 
 
-class Process:
+class Forks:
     """Counts forks, at far less cost for each reward than asking the system for its id."""
 
-    forks = 0
+    count = 0
 
     @classmethod
     def forked(cls) -> None:
-        cls.forks += 1
+        cls.count += 1
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=Process.forked)
+    os.register_at_fork(after_in_child=Forks.forked)
 
 
 @dataclass
 class Lineage:
-    pool: Summary  # of the writers that have no part of their own
-    parts: dict[str, Summary] = field(default_factory=dict)  # oldest first
+    pool: RewardSummary  # of the writers that have no part of their own
+    parts: dict[str, RewardSummary] = field(default_factory=dict)  # oldest first
     counts: dict[str, int] = field(default_factory=dict)  # of every writer
 
-    def start_writer(self, compact: Callable[[Summary], Summary]) -> str:
+    def start_writer(self, compact: Callable[[RewardSummary], RewardSummary]) -> str:
         for writer in list(self.parts)[:-KEPT_WRITERS]:
             self.pool = compact(self.pool + self.parts.pop(writer))
         return secrets.token_hex(8)
 
     def credit(
-        self, writer: str, rewards: Summary, count: int, compact: Callable[[Summary], Summary]
+        self,
+        writer: str,
+        rewards: RewardSummary,
+        count: int,
+        compact: Callable[[RewardSummary], RewardSummary],
     ) -> None:
         self.counts[writer] = self.counts.get(writer, 0) + count
         self.parts[writer] = compact(self.parts.pop(writer) + rewards if writer in self.parts else rewards)
 
-    def total(self) -> Summary:
+    def recoded(self, matrix: Floats) -> "Lineage":
+        parts = {writer: part.recoded(matrix) for writer, part in self.parts.items()}
+        return Lineage(self.pool.recoded(matrix), parts, dict(self.counts))
+
+    def total(self) -> RewardSummary:
         return sum(self.parts.values(), self.pool)
 
     def merged(self, other: "Lineage") -> "Lineage":
@@ -82,7 +91,7 @@ class Lineage:
     @classmethod
     def from_dict(cls, state: State, width: int) -> "Lineage":
         return cls(
-            Summary.from_dict(state["pool"], width),
-            {writer: Summary.from_dict(part, width) for writer, part in state["parts"]},
+            RewardSummary.from_dict(state["pool"], width),
+            {writer: RewardSummary.from_dict(part, width) for writer, part in state["parts"]},
             {writer: as_whole(count, "counts") for writer, count in state["counts"].items()},
         )

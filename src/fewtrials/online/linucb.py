@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from fewtrials.checks import as_number, as_probability
 from fewtrials.errors import InputError
 from fewtrials.online.inputs import State
 from fewtrials.online.policy import OnlinePolicy, best_open
-from fewtrials.online.posterior import Posterior
+from fewtrials.online.posterior import OnlinePosterior
 
 
 class LinUCB(OnlinePolicy):
@@ -27,14 +28,16 @@ class LinUCB(OnlinePolicy):
 
     def __init__(
         self,
-        arms: ArrayLike | int | None = None,
+        arms: Any = None,
         *,
         n_arms: int | None = None,
         model: str = "linear",
         sigma: float | None = None,
         prior: tuple[ArrayLike, ArrayLike] | None = None,
         half_life: float | None = None,
+        floor: float = 0,
         expiry: int = 100_000,
+        max_categories: int = 400,
         width: float | None = None,
         delta: float | None = None,
         norm: float | None = None,
@@ -47,7 +50,9 @@ class LinUCB(OnlinePolicy):
             sigma=sigma,
             prior=prior,
             half_life=half_life,
+            floor=floor,
             expiry=expiry,
+            max_categories=max_categories,
             rng=rng,
         )
         self._fixed_width = None if width is None else as_number(width, "width", at_least=0)
@@ -58,35 +63,36 @@ class LinUCB(OnlinePolicy):
 
     def _prior_reach(self) -> float:
         """The most prior standard deviations that a distance of `norm` can be."""
-        settings = self._settings
-        if self._norm is None or self._delta is None or settings.prior is None or settings.sigma is None:
+        model = self._model
+        if self._norm is None or self._delta is None or model.prior is None or model.sigma is None:
             raise InputError(
                 "The self-normalised width needs all of delta, norm, sigma and prior, "
                 "such as delta=0.05, norm=1, sigma=1, prior=(0, 1)."
             )
-        if self._fixed_width is not None or settings.half_life is not None:
+        if self._fixed_width is not None or model.half_life is not None:
             raise InputError(
                 "The self-normalised width (delta and norm) goes with neither width nor half_life."
             )
-        covariance = settings.prior[1]
+        covariance = model.prior[1]
         variances = np.linalg.eigvalsh(covariance) if covariance.ndim == 2 else covariance
         return self._norm / math.sqrt(variances.min())
 
     def _options(self) -> State:
         return {**super()._options(), "width": self._fixed_width, "delta": self._delta, "norm": self._norm}
 
-    def _width(self, posterior: Posterior) -> float | Floats:
+    def _width(self, posterior: OnlinePosterior) -> float | Floats:
         if self._fixed_width is not None:
             return self._fixed_width
         learner = self._learner
         if self._delta is not None:  # one for each group, among which delta is shared
             return (
-                np.sqrt(np.add(posterior.gains, 2 * math.log(learner.n_groups / self._delta))) + self._reach
+                np.sqrt(np.add(posterior.information_gains, 2 * math.log(learner.n_groups / self._delta)))
+                + self._reach
             )
         # A narrower width would earn more on most runs, and stay on a wrong arm for long on a few.
-        return math.sqrt(learner.maturity)
+        return math.sqrt(learner.log_time)
 
-    def _moments(self, posterior: Posterior, offer: Floats) -> tuple[Floats, Floats]:
+    def _moments(self, posterior: OnlinePosterior, offer: Floats) -> tuple[Floats, Floats]:
         if offer is self._arms.rows:
             means, variances = posterior.of_fixed_arms(offer)
         elif offer.ndim == 2:
@@ -100,23 +106,23 @@ class LinUCB(OnlinePolicy):
             variances = variances / (1 + counts * variances / posterior.noise)
         return means, variances
 
-    def _scores(self, posterior: Posterior, offer: Floats) -> Floats:
+    def _scores(self, posterior: OnlinePosterior, offer: Floats) -> Floats:
         means, variances = self._moments(posterior, offer)
         if not self._default:
             return self._own_scores(posterior, means, variances)
         sds = np.sqrt(variances)
         if offer.ndim == 1:
-            sds *= posterior.tempers
+            sds *= posterior.sd_scales
         scores: Floats = daxpy(means, sds, len(means), 1 / self._width(posterior))  # in widths
         return scores
 
-    def _own_scores(self, posterior: Posterior, means: Floats, variances: Floats) -> Floats:
+    def _own_scores(self, posterior: OnlinePosterior, means: Floats, variances: Floats) -> Floats:
         scores: Floats = np.sqrt(variances)
-        scores *= self._width(posterior) * (posterior.tempers if self._default else 1)
+        scores *= self._width(posterior) * (posterior.sd_scales if self._default else 1)
         scores += means
         return scores
 
-    def _picks(self, posterior: Posterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
+    def _picks(self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
         means, variances = self._moments(posterior, offer)
         scores = self._own_scores(posterior, means, variances)
         best = best_open(scores, closed)
@@ -133,6 +139,22 @@ class LinUCB(OnlinePolicy):
             heapq.heapreplace(queue, (-mean - width * math.sqrt(variance), arm, mean, variance))
         return np.array(picks)
 
-    def _hits(self, posterior: Posterior, offer: Floats, closed: Mask | None, draws: int) -> Ints:
-        scores = self._scores(posterior, offer)
-        return draws * np.bincount([best_open(scores, closed)], minlength=len(scores))
+    def _shares(
+        self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, draws: int, picks: Ints
+    ) -> Floats:
+        return _only_best(self._scores(posterior, offer), closed)
+
+    def _own_shares(
+        self, posterior: OnlinePosterior, means: Floats, variances: Floats, closed: Mask | None
+    ) -> Floats:
+        return _only_best(self._own_scores(posterior, means, variances), closed)
+
+    def _batch_shares(
+        self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, picks: Ints, arms: Ints
+    ) -> Floats:
+        return np.asarray(picks == arms, dtype=np.float64)  # each place in a batch has its own certain pick
+
+
+def _only_best(scores: Floats, closed: Mask | None) -> Floats:
+    best = np.asarray(best_open(scores, closed))
+    return np.asarray(best[..., None] == np.arange(scores.shape[-1]), dtype=np.float64)

@@ -1,7 +1,12 @@
-"""Choosing and rewarding, as both online policies do it. A subclass says only how arms are scored."""
+"""Choosing and rewarding, as both online policies do it. A subclass says only how arms are scored.
+
+A choice is the subclass's pick, or with a chance epsilon a uniformly random arm, which is how a floor is
+kept. An arm's share is its chance of being the pick.
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -12,70 +17,92 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.checks import as_whole
 from fewtrials.errors import InputError
 from fewtrials.online.arms import with_ones
-from fewtrials.online.base import Learning
+from fewtrials.online.chances import CELLS, with_uniform
 from fewtrials.online.choice import Choice, Choices
-from fewtrials.online.inputs import SHORT, as_choices, as_reward, as_rewards, as_rows
-from fewtrials.online.posterior import THREADED_WORK, Posterior
-from fewtrials.online.spread import Spread
+from fewtrials.online.inputs import SHORT, as_choices, as_reward, as_rewards
+from fewtrials.online.offers import OfferReader
+from fewtrials.online.posterior import THREADED_WORK, OnlinePosterior
 from fewtrials.threads import one_blas_thread
 
 # Scores in one block of a batch: small enough to stay in cache, large enough to hide Python's overhead.
 BATCH_VALUES = 60_000
-# Features on offer are added to the spread each time the choices grow by this share, this many rows at most.
-LOOK_GROWTH, LOOK_ROWS = 1 / 16, 256
-# Draws behind the probability that comes with a choice, which leave it a standard error of at most 0.016.
+# Draws behind the probability that comes with a choice, where arms share a parameter.
 CHOICE_DRAWS = 1000
+# An arm that was chosen had some chance, however far out in the tail its draw was.
+LEAST_CHANCE = 1e-9
+NO_PICKS = np.zeros(0, dtype=np.int64)
 
 
-class OnlinePolicy(Learning, ABC):
+class OnlinePolicy(OfferReader, ABC):
     @abstractmethod
-    def _scores(self, posterior: Posterior, offer: Floats) -> Floats:
-        """A new array, largest at the arm to choose."""
+    def _scores(self, posterior: OnlinePosterior, offer: Floats) -> Floats:
+        """A new array, largest at the arm to pick."""
 
     @abstractmethod
-    def _own_scores(self, posterior: Posterior, means: Floats, variances: Floats) -> Floats:
+    def _own_scores(self, posterior: OnlinePosterior, means: Floats, variances: Floats) -> Floats:
         """The same for arms with a parameter each, in a row for each context."""
 
     @abstractmethod
-    def _picks(self, posterior: Posterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
-        """A batch of choices from one offer."""
+    def _picks(self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
+        """A batch of picks from one offer."""
 
     @abstractmethod
-    def _hits(self, posterior: Posterior, offer: Floats, closed: Mask | None, draws: int) -> Ints:
-        """How often each arm would be the next choice in `draws` tries. Leaves later choices as they were."""
+    def _shares(
+        self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, draws: int, picks: Ints
+    ) -> Floats:
+        """Of each arm. `picks` are those just made from this offer. Leaves later choices as they were."""
+
+    @abstractmethod
+    def _own_shares(
+        self, posterior: OnlinePosterior, means: Floats, variances: Floats, closed: Mask | None
+    ) -> Floats:
+        """The same for arms with a parameter each, in a row for each context."""
+
+    def _batch_shares(
+        self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, picks: Ints, arms: Ints
+    ) -> Floats:
+        """Of each of `arms`, at its place in a batch."""
+        return self._shares(posterior, offer, closed, CHOICE_DRAWS, picks)[arms]
 
     def choose(
-        self,
-        features: ArrayLike | None = None,
-        *,
-        context: ArrayLike | None = None,
-        available: Any = None,
-        probability: bool = False,
+        self, features: Any = None, *, context: Any = None, available: Any = None, probability: bool = False
     ) -> Choice:
         """Choose among the fixed arms, among the rows of `features`, or for a `context`.
 
-        `available` holds indices, or a True or False for each arm. `probability` fills that field of the
-        choice.
+        `available` holds names or indices, or a True or False for each arm. `probability` fills that field of
+        the choice.
         """
         with self._lock:
             offer, closed = self._offer(features, context, available)
-            posterior = self._learner.posterior
-            if posterior is None or (posterior.doubt and self._rng.random() < posterior.doubt):
-                arm = int(self._at_random(offer, closed, 1)[0])
+            return self._choose(offer, closed, probability)
+
+    def _choose(self, offer: Floats, closed: Mask | None, probability: bool) -> Choice:
+        posterior = self._learner.posterior
+        explores = posterior is None or (
+            (posterior.epsilon or self._floor)
+            and self._rng.random() < self._epsilon(self._open(offer, closed))
+        )
+        if explores or posterior is None:
+            arm = int(self._at_random(self._open(offer, closed), 1)[0])
+        else:
+            if posterior.small and offer.size < THREADED_WORK and len(offer) <= SHORT:
+                scores = self._scores(posterior, offer)
             else:
-                if posterior.small and offer.size < THREADED_WORK and len(offer) <= SHORT:
+                with one_blas_thread:
                     scores = self._scores(posterior, offer)
-                else:
-                    with one_blas_thread:
-                        scores = self._scores(posterior, offer)
-                arm = int(scores.argmax() if closed is None else best_open(scores, closed))
-            chance = float(self._chances(offer, closed, CHOICE_DRAWS, arm)[arm]) if probability else None
-            row = offer if offer.ndim == 1 else self._arms.row_of(offer, arm)
-            return self._pending.open(arm, row, chance)
+            arm = int(scores.argmax() if closed is None else best_open(scores, closed))
+        chance = None
+        if probability:
+            with nullcontext() if posterior and posterior.small and offer.ndim == 1 else one_blas_thread:
+                chances = self._chances(
+                    offer, closed, CHOICE_DRAWS, NO_PICKS if explores else np.array([arm])
+                )
+            chance = max(chances.item(arm), LEAST_CHANCE)
+        return self._pending.open(arm, offer if offer.ndim == 1 else self._arms.row_of(offer, arm), chance)
 
     def update(self, choice: Choice, reward: float) -> None:
         """Credit a reward to the choice that earned it, however late and in any order."""
-        reward = as_reward(reward, self._settings.logistic)
+        reward = as_reward(reward, self._model.logistic)
         with self._lock:
             arm, row = self._pending.close(choice)
             if self._learner.observe(arm if self._arms.own else 0, row, reward):
@@ -85,10 +112,11 @@ class OnlinePolicy(Learning, ABC):
     def choose_many(
         self,
         n: int | None = None,
-        features: ArrayLike | None = None,
+        features: Any = None,
         *,
-        contexts: ArrayLike | None = None,
+        contexts: Any = None,
         available: Any = None,
+        probability: bool = False,
     ) -> Choices:
         """Make n choices from one offer, or one for each row of `contexts`."""
         with self._lock:
@@ -97,126 +125,162 @@ class OnlinePolicy(Learning, ABC):
                     raise InputError(
                         "With contexts there is one choice for each row; leave n and features out."
                     )
-                return self._choose_for(contexts, available)
+                return self._choose_for(*self._contexts(contexts, available, True), probability)
             if n is None:
                 raise InputError("Say how many choices to make: give n, or a row of contexts for each.")
             count = self._batch_size(n)
             offer, closed = self._offer(features, None, available)
-            arms = self._batch(
-                offer, closed, count, lambda posterior: self._picks(posterior, offer, closed, count)
+            posterior, open_arms = self._learner.posterior, self._open(offer, closed)
+            picks = (
+                np.zeros(count, np.int64)
+                if posterior is None
+                else self._picks(posterior, offer, closed, count)
             )
+            arms, chances = self._explored(picks, open_arms), None
+            if probability:
+                shares = (
+                    0.0 if posterior is None else self._batch_shares(posterior, offer, closed, picks, arms)
+                )
+                epsilon = self._epsilon(open_arms)
+                chances = np.maximum(
+                    (1 - epsilon) * shares + np.full(count, epsilon / open_arms.sum()), LEAST_CHANCE
+                )
             rows = self._arms.features_of(offer)
-            return self._pending.open_many(arms, rows if self._arms.own else rows[arms])
+            return self._pending.open_many(arms, rows if self._arms.own else rows[arms], chances)
+
+    def _choose_for(self, contexts: Floats, closed: Mask | None, probability: bool) -> Choices:
+        if not self._arms.own:
+            made = [self._choose(*offer, probability) for offer in self._crossed(contexts, closed, True)]
+            ids, labels, chances = zip(*made, strict=True)
+            return Choices(
+                ids,
+                np.array(labels, dtype=self._arms.labels(NO_PICKS).dtype),
+                chances if probability else None,
+            )
+        posterior, picks = self._learner.posterior, np.zeros(len(contexts), dtype=np.int64)
+        if posterior is not None:
+            for rows, means, variances in _moments_in_blocks(posterior, contexts):
+                scores = self._own_scores(posterior, means, variances)
+                picks[rows] = best_open(scores, None if closed is None else closed[rows])
+        arms = self._explored(picks, np.ones(self._arms.count, dtype=bool) if closed is None else ~closed)
+        if not probability:
+            return self._pending.open_many(arms, contexts, None)
+        chosen = self._chances_for(contexts, closed, CHOICE_DRAWS)[np.arange(len(arms)), arms]
+        return self._pending.open_many(arms, contexts, np.maximum(chosen, LEAST_CHANCE))
 
     def update_many(self, choices: Choices | Iterable[Choice], rewards: ArrayLike) -> None:
         """Credit all of these rewards or, if one is refused, none."""
         batch = as_choices(choices)
-        values = as_rewards(rewards, len(batch), self._settings.logistic)
+        values = as_rewards(rewards, len(batch), self._model.logistic)
         with self._lock:
-            rows = self._pending.close_many(batch)
-            if len(rows) and self._learner.observe_many(batch.arms * self._arms.own, rows, values):
+            arms, rows = self._pending.close_many(batch)
+            if len(rows) and self._learner.observe_many(arms * self._arms.own, rows, values):
                 self._pending.stop_waiting()
 
     @one_blas_thread
     def probabilities(
         self,
-        features: ArrayLike | None = None,
+        features: Any = None,
         *,
-        context: ArrayLike | None = None,
+        context: Any = None,
+        contexts: Any = None,
         available: Any = None,
         draws: int = 10_000,
     ) -> Floats:
-        """Each arm's chance of being the next choice. Asking changes no later choice."""
+        """Each arm's chance of being the next choice, in a row for each of `contexts` if they are given."""
         draws = as_whole(draws, "draws", at_most=10**7)
         with self._lock:
-            offer, closed = self._offer(features, context, available, look=False)
-            return self._chances(offer, closed, draws)
+            if contexts is None:
+                return self._chances(*self._offer(features, context, available, False), draws, NO_PICKS)
+            _require_only_contexts(features, context)
+            return self._chances_for(*self._contexts(contexts, available, False), draws)
 
     @one_blas_thread
-    def predict(self, features: ArrayLike | None = None, *, context: ArrayLike | None = None) -> Floats:
+    def predict(self, features: Any = None, *, context: Any = None, contexts: Any = None) -> Floats:
         """Each arm's estimated mean reward, by the posterior that the next choice would use."""
         with self._lock:
-            offer, _ = self._offer(features, context, None, look=False)
-            coefficients = self._required(self._learner.posterior).means
-            means = coefficients[:, 0] + self._arms.features_of(offer) @ coefficients[:, 1:].T
-            return np.asarray(expit(means) if self._settings.logistic else means).ravel()
+            arms = self._arms
+            if contexts is None:
+                offer, _ = self._offer(features, context, None, False)
+                coefficients = self._required(self._learner.posterior).means
+                means = (coefficients[:, 0] + arms.features_of(offer) @ coefficients[:, 1:].T).ravel()
+            else:
+                _require_only_contexts(features, context)
+                rows = with_ones(self._contexts(contexts, None, False)[0])
+                coefficients = self._required(self._learner.posterior).means
+                if arms.rows is not None:
+                    coefficients = arms.rows @ coefficients.reshape(rows.shape[1], -1).T
+                means = rows @ coefficients.T
+            return np.asarray(expit(means) if self._model.logistic else means)
 
-    def _offer(
-        self, features: Any, context: Any, available: Any, look: bool = True
-    ) -> tuple[Floats, Mask | None]:
-        if self._pending.held:
-            self._pending.file()
-        arms = self._arms
-        offer = arms.offer(features, context)
-        closed = None if available is None and arms.removed is None else arms.closed(offer, available)
-        if offer is not arms.rows:
-            if arms.n_features is None:
-                self._fix_width(arms.features_of(offer).shape[1])
-            if look and self._pending.next >= self._next_look:
-                self._look_at(arms.features_of(offer))
-        return offer, closed
+    def _crossed(
+        self, contexts: Floats, closed: Mask | None, choosing: bool
+    ) -> Iterator[tuple[Floats, Mask | None]]:
+        for row, context in enumerate(contexts):
+            yield self._offer(None, context, None if closed is None else ~closed[row], choosing)
 
-    def _look_at(self, features: Floats) -> None:
-        self._learner.spread += Spread.of(features[:: len(features) // LOOK_ROWS + 1])
-        self._next_look = self._pending.next + int(LOOK_GROWTH * (self._pending.next - self._pending.first))
+    def _open(self, offer: Floats, closed: Mask | None) -> Mask:
+        return np.ones(self._arms.size_of(offer), dtype=bool) if closed is None else ~closed
 
-    def _batch_size(self, n: Any) -> int:
-        count = as_whole(n, "n")
-        if count > self._expiry:
-            raise InputError(
-                f"A batch of {count} is past expiry={self._expiry}, so some would expire at once. "
-                "Set expiry higher, or take smaller batches."
+    def _epsilon(self, open_arms: Mask) -> Any:
+        """For each row of `open_arms`. Until rewards have a scale, no arm looks better, and it is 1."""
+        posterior = self._learner.posterior
+        least = 1.0 if posterior is None else posterior.epsilon
+        return np.minimum(np.maximum(least, self._floor * open_arms.sum(axis=-1)), 1.0)
+
+    def _explored(self, picks: Ints, open_arms: Mask) -> Ints:
+        """The picks, with a share epsilon replaced. `open_arms` is one row for all, or a row for each."""
+        if not np.any(epsilon := self._epsilon(open_arms)):
+            return picks
+        if np.all(epsilon == 1):
+            return self._at_random(open_arms, len(picks))
+        arms, places = picks.copy(), np.flatnonzero(self._rng.random(len(picks)) < epsilon)
+        arms[places] = self._at_random(open_arms[places] if open_arms.ndim == 2 else open_arms, len(places))
+        return arms
+
+    def _at_random(self, open_arms: Mask, count: int) -> Ints:
+        ranks = (self._rng.random(count) * open_arms.sum(axis=-1)).astype(np.int64)
+        if open_arms.ndim == 1:
+            return np.asarray(np.flatnonzero(open_arms)[ranks])
+        return np.asarray((open_arms.cumsum(axis=1) > ranks[:, None]).argmax(axis=1))
+
+    def _chances(self, offer: Floats, closed: Mask | None, draws: int, picks: Ints) -> Floats:
+        posterior, open_arms = self._learner.posterior, self._open(offer, closed)
+        shares = (
+            np.zeros(len(open_arms))
+            if posterior is None
+            else self._shares(posterior, offer, closed, draws, picks)
+        )
+        return with_uniform(shares, open_arms, self._epsilon(open_arms))
+
+    def _chances_for(self, contexts: Floats, closed: Mask | None, draws: int) -> Floats:
+        if not self._arms.own:
+            return np.array(
+                [self._chances(*offer, draws, NO_PICKS) for offer in self._crossed(contexts, closed, False)]
             )
-        return count
+        posterior, shares = self._learner.posterior, np.zeros((len(contexts), self._arms.count))
+        if posterior is not None:
+            for rows, means, variances in _moments_in_blocks(posterior, contexts, CELLS):
+                shares[rows] = self._own_shares(
+                    posterior, means, variances, None if closed is None else closed[rows]
+                )
+        open_arms = np.ones(self._arms.count, dtype=bool) if closed is None else ~closed
+        return with_uniform(shares, open_arms, self._epsilon(open_arms))
 
-    def _choose_for(self, contexts: ArrayLike, available: Any) -> Choices:
-        self._arms.require_own("contexts")
-        values = as_rows(contexts, "contexts", self._arms.n_features)
-        count = self._batch_size(len(values))
-        offer, closed = self._offer(None, values[0], available, look=False)
-        if self._pending.next + count > self._next_look:
-            self._look_at(values)
-        arms = self._batch(offer, closed, count, lambda posterior: self._picks_for(posterior, values, closed))
-        return self._pending.open_many(arms, values)
 
-    def _picks_for(self, posterior: Posterior, contexts: Floats, closed: Mask | None) -> Ints:
-        step = max(16, BATCH_VALUES // posterior.blocks[:, :, 0].size)
-        arms = np.empty(len(contexts), dtype=np.int64)
-        for start in range(0, len(contexts), step):
-            moments = posterior.of_groups(with_ones(contexts[start : start + step]))
-            arms[start : start + step] = best_open(self._own_scores(posterior, *moments), closed)
-        return arms
+def _moments_in_blocks(
+    posterior: OnlinePosterior, contexts: Floats, values_an_arm: int = 0
+) -> Iterator[tuple[slice, Floats, Floats]]:
+    n_arms, height, _ = posterior.blocks.shape
+    step = max(16, BATCH_VALUES // (n_arms * max(height, values_an_arm)))
+    for start in range(0, len(contexts), step):
+        rows = slice(start, start + step)
+        yield rows, *posterior.of_groups(with_ones(contexts[rows]))
 
-    def _batch(
-        self, offer: Floats, closed: Mask | None, count: int, picks: Callable[[Posterior], Ints]
-    ) -> Ints:
-        posterior = self._learner.posterior
-        if posterior is None:
-            return self._at_random(offer, closed, count)
-        arms = picks(posterior)
-        if posterior.doubt:
-            checks = np.flatnonzero(self._rng.random(count) < posterior.doubt)
-            arms[checks] = self._at_random(offer, closed, len(checks))
-        return arms
 
-    def _open_arms(self, offer: Floats, closed: Mask | None) -> Ints:
-        return np.arange(self._arms.size_of(offer)) if closed is None else np.flatnonzero(~closed)
-
-    def _at_random(self, offer: Floats, closed: Mask | None, count: int) -> Ints:
-        """For spot checks, and for the opening: until rewards have a scale, no arm looks better."""
-        arms = self._open_arms(offer, closed)
-        return arms[(self._rng.random(count) * len(arms)).astype(np.int64)]
-
-    @one_blas_thread
-    def _chances(self, offer: Floats, closed: Mask | None, draws: int, chosen: int | None = None) -> Floats:
-        even = np.bincount(self._open_arms(offer, closed), minlength=self._arms.size_of(offer))
-        posterior = self._learner.posterior
-        if posterior is None:
-            return np.asarray(even / even.sum())
-        hits = self._hits(posterior, offer, closed, draws)
-        if chosen is not None and not hits[chosen] and not posterior.doubt:
-            hits[chosen] = 1  # the draw that chose it, so that a logged probability is never 0
-        return np.asarray((1 - posterior.doubt) * hits / hits.sum() + posterior.doubt * even / even.sum())
+def _require_only_contexts(features: Any, context: Any) -> None:
+    if features is not None or context is not None:
+        raise InputError("With contexts there is one answer for each row; leave features and context out.")
 
 
 def best_open(scores: Floats, closed: Mask | None) -> Any:

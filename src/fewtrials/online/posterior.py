@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg.blas import ddot, dger
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Mask
 from fewtrials.checks import as_number
 from fewtrials.linalg import BLOCK_VALUES
 from fewtrials.online.clicks import mode_after
 from fewtrials.online.inputs import SHORT, State, read_floats
-from fewtrials.online.tracking import Tracked
+from fewtrials.online.tracking import TrackedArms
 from fewtrials.threads import one_blas_thread
 
 # Equal arms go to the lower index by this many noise sds, not by rounding error, which varies with units.
@@ -20,10 +20,10 @@ TIE_BREAK = 1e-6
 # than all else.
 THREADED_WORK = 250_000
 # Normals made at once. More would gain little, and be saved with the state.
-STOCK_VALUES = 400
+SPARE_NORMALS = 400
 
 
-class Posterior:
+class OnlinePosterior:
     """For each group, the coefficients of a row [1, features] are N(mean, S S').
 
     `blocks[group]` is S' with the mean as one more row, so that a single product with a row z gives both
@@ -31,14 +31,25 @@ class Posterior:
     """
 
     def __init__(
-        self, blocks: Floats, noise: float, gains: Floats, tempers: Floats, doubt: float, *, logistic: bool
+        self,
+        blocks: Floats,
+        noise: float,
+        information_gains: Floats,
+        sd_scales: Floats,
+        epsilon: float,
+        indicator_sd: float,
+        *,
+        logistic: bool,
     ) -> None:
         self.blocks = np.ascontiguousarray(blocks)
         self.small = blocks.size < THREADED_WORK and len(blocks) <= SHORT
         self.noise = noise  # the variance of one reward; in log odds at the overall rate, if logistic
-        self.gains: list[float] = gains.tolist()  # log det of the precision, less that of the prior's
-        self.tempers = tempers  # the share of each group's sd that choices explore with
-        self.doubt = doubt  # the chance that a choice is made at random, as a check on the noise
+        self.information_gains: list[float] = (
+            information_gains.tolist()
+        )  # log det of the precision, less that of the prior's
+        self.sd_scales = sd_scales  # the share of each group's sd that choices explore with
+        self.epsilon = epsilon  # the chance that a choice is made at random, as a check on the noise
+        self.indicator_sd = indicator_sd  # the fitted prior sd of a category's coefficient, or 0
         self._logistic = logistic
         self._groups = [(block, block.T) for block in self.blocks]
         self._stack = self.blocks.reshape(-1, blocks.shape[2])
@@ -47,8 +58,8 @@ class Posterior:
         # For one row at a time, with views that would cost more to make anew.
         self._images = np.empty(len(self._stack))
         self._images_apart = self._apart(self._images)
-        self.stock: list[Floats] = []  # of normals
-        self._tracked: Tracked | None = None
+        self.spare_normals: list[Floats] = []  # of normals
+        self._tracked: TrackedArms | None = None
 
     @property
     def means(self) -> Floats:
@@ -72,16 +83,32 @@ class Posterior:
         image[-1] = -slope / shrink
         # In place, block -= shrink image direction'. Keywords would double the cost of the call.
         dger(-shrink, direction, image, 1, 1, by_columns, 1, 1, 1)
-        self.gains[group] += math.log(total / noise)
+        self.information_gains[group] += math.log(total / noise)
         if self._tracked is not None and not self._tracked.note(row, direction, slope, total, noise):
             self._tracked = None
 
+    def widened(self, new: Mask) -> "OnlinePosterior":
+        """With more coefficients where `new` says, each at the prior of a category."""
+        blocks, old = np.zeros((len(self.blocks), len(new) + 1, len(new))), np.flatnonzero(~new)
+        blocks[:, np.append(old, len(new))[:, None], old] = self.blocks
+        blocks[:, np.flatnonzero(new), np.flatnonzero(new)] = self.indicator_sd
+        gains = np.array(self.information_gains)
+        return OnlinePosterior(
+            blocks,
+            self.noise,
+            gains,
+            self.sd_scales,
+            self.epsilon,
+            self.indicator_sd,
+            logistic=self._logistic,
+        )
+
     def normals(self, rng: np.random.Generator) -> Floats:
-        """One for each group, times its temper. Made in stock, since a call costs as much as a hundred."""
-        if not self.stock:
-            shape = STOCK_VALUES // len(self.tempers) + 1, len(self.tempers)
-            self.stock = list(rng.standard_normal(shape) * self.tempers)
-        return self.stock.pop()
+        """One for each group, times its sd scale. Made ahead, since a call costs as much as a hundred."""
+        if not self.spare_normals:
+            shape = SPARE_NORMALS // len(self.sd_scales) + 1, len(self.sd_scales)
+            self.spare_normals = list(rng.standard_normal(shape) * self.sd_scales)
+        return self.spare_normals.pop()
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Of the coefficients that all arms share."""
@@ -116,7 +143,7 @@ class Posterior:
         if self._tracked is None:
             means, variances = self.of_arms(rows[:, 1:])
             means -= np.linspace(0, TIE_BREAK * math.sqrt(self.noise), len(rows))
-            self._tracked = Tracked(rows, means, variances)
+            self._tracked = TrackedArms(rows, means, variances)
         return self._tracked.moments()
 
     def of_groups(self, rows: Floats) -> tuple[Floats, Floats]:
@@ -136,24 +163,35 @@ class Posterior:
         return {
             "blocks": self.blocks.tolist(),
             "noise": self.noise,
-            "gains": list(self.gains),
-            "tempers": self.tempers.tolist(),
-            "doubt": self.doubt,
-            "stock": np.array(self.stock).tolist(),
+            "information_gains": list(self.information_gains),
+            "sd_scales": self.sd_scales.tolist(),
+            "epsilon": self.epsilon,
+            "indicator_sd": self.indicator_sd,
+            "spare_normals": np.array(self.spare_normals).tolist(),
         }
 
     @classmethod
-    def from_dict(cls, state: State, n_groups: int, width: int, logistic: bool) -> "Posterior":
+    def from_dict(cls, state: State, n_groups: int, width: int, logistic: bool) -> "OnlinePosterior":
         blocks = read_floats(state, "blocks", n_groups, width + 1, width)
-        gains, tempers = (read_floats(state, key, n_groups) for key in ("gains", "tempers"))
-        noise, doubt = as_number(state["noise"], "noise", above=0), as_number(state["doubt"], "doubt")
-        posterior = cls(blocks, noise, gains, tempers, doubt, logistic=logistic)
-        posterior.stock = list(read_floats(state, "stock", -1, n_groups))
+        information_gains, sd_scales = (
+            read_floats(state, key, n_groups) for key in ("information_gains", "sd_scales")
+        )
+        noise, epsilon = as_number(state["noise"], "noise", above=0), as_number(state["epsilon"], "epsilon")
+        posterior = cls(
+            blocks,
+            noise,
+            information_gains,
+            sd_scales,
+            epsilon,
+            as_number(state["indicator_sd"], "indicator_sd"),
+            logistic=logistic,
+        )
+        posterior.spare_normals = list(read_floats(state, "spare_normals", -1, n_groups))
         return posterior
 
 
 @dataclass(frozen=True, eq=False)
-class Belief:
+class PolicyEstimate:
     """What a policy has learned. A row x has mean reward, or log odds, `intercept + x @ theta`.
 
     Where each arm has its own parameter, the first three have one more axis in front, for the arms.
@@ -163,11 +201,14 @@ class Belief:
     intercept: float | Floats
     covariance: Floats  # of theta
     sigma: float | None  # None under a logistic model
+    features: list[str]  # what each of theta stands for
 
     @classmethod
-    def of(cls, posterior: Posterior, *, own: bool, logistic: bool) -> "Belief":
+    def of(
+        cls, posterior: OnlinePosterior, features: list[str], *, own: bool, logistic: bool
+    ) -> "PolicyEstimate":
         means, roots = posterior.means, posterior.blocks[:, :-1, 1:]
         covariances, sigma = roots.mT @ roots, None if logistic else float(np.sqrt(posterior.noise))
         if own:
-            return cls(means[:, 1:], means[:, 0], covariances, sigma)
-        return cls(means[0, 1:], float(means[0, 0]), covariances[0], sigma)
+            return cls(means[:, 1:], means[:, 0], covariances, sigma, features)
+        return cls(means[0, 1:], float(means[0, 0]), covariances[0], sigma, features)

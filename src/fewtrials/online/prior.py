@@ -7,18 +7,18 @@ from scipy.linalg import solve_triangular
 
 from fewtrials.arrays import Floats
 from fewtrials.linalg import squared_norms
-from fewtrials.online.spread import Spread
+from fewtrials.online.moments import FeatureMoments
 
 
 @dataclass(frozen=True, eq=False)
-class Prior:
+class OnlinePrior:
     """A group's coefficients are root @ u, with u ~ N(center, I). Both have a first axis for the groups."""
 
     roots: Floats
     centers: Floats
 
     @classmethod
-    def given(cls, mean: Floats, covariance: Floats, n_groups: int, n_features: int) -> "Prior":
+    def given(cls, mean: Floats, covariance: Floats, n_groups: int, n_features: int) -> "OnlinePrior":
         """The user's, under which the intercept is exactly 0. With no features, it is on the intercept."""
         roots, centers = (
             np.zeros((n_groups, n_features + 1, n_features + 1)),
@@ -31,7 +31,7 @@ class Prior:
         return cls(roots, centers)
 
     @classmethod
-    def centered(cls, middle: Floats, slope_sds: Floats, level: float, level_sds: Floats) -> "Prior":
+    def centered(cls, middle: Floats, slope_sds: Floats, level: float, level_sds: Floats) -> "OnlinePrior":
         """Independent slopes about 0, and a mean reward about `level` where the features are at `middle`."""
         roots = np.tile(np.diag(np.append(0.0, slope_sds)), (len(level_sds), 1, 1))
         roots[:, 0, 0], roots[:, 0, 1:] = level_sds, -middle * slope_sds
@@ -39,10 +39,10 @@ class Prior:
         centers[:, 0] = level / level_sds
         return cls(roots, centers)
 
-    def signal(self, spread: Spread) -> float:
+    def signal(self, moments: FeatureMoments) -> float:
         """The prior variance of a typical arm's mean reward."""
-        variances, at_center = squared_norms(self.roots[0]), np.append(1.0, spread.center) @ self.roots[0]
-        return float(spread.variance @ variances[1:] + at_center @ at_center or variances.max())
+        variances, at_center = squared_norms(self.roots[0]), np.append(1.0, moments.center) @ self.roots[0]
+        return float(moments.variance @ variances[1:] + at_center @ at_center or variances.max())
 
     def updated(self, triangles: Floats, noise: float) -> tuple[Floats, Floats]:
         """For each group, U and c such that u ~ N(U^-1 c, (U'U)^-1) given the rewards."""

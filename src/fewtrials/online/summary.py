@@ -16,7 +16,7 @@ from fewtrials.online.inputs import State, read_floats
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class RewardSummary:
     groups: Ints  # whose parameter each line informs: an arm's, or 0 where all arms share one
     rows: Floats
     weights: Floats  # the number of rewards, less what has been forgotten
@@ -25,33 +25,39 @@ class Summary:
     folded: Mask  # a line of a triangle, not a row that was ever pulled
 
     @classmethod
-    def of(cls, groups: Ints, rows: Floats, rewards: Floats, weights: Floats) -> "Summary":
+    def of(cls, groups: Ints, rows: Floats, rewards: Floats, weights: Floats) -> "RewardSummary":
         return cls(groups, rows, weights, rewards, np.zeros(len(rows)), np.zeros(len(rows), dtype=bool))
 
     @classmethod
-    def empty(cls, width: int) -> "Summary":
+    def empty(cls, width: int) -> "RewardSummary":
         return cls.of(np.zeros(0, dtype=np.int64), np.zeros((0, width)), np.zeros(0), np.zeros(0))
 
     def __len__(self) -> int:
         return len(self.groups)
 
-    def __getitem__(self, lines: Ints | Mask) -> "Summary":
-        return Summary(*(getattr(self, name)[lines] for name in _COLUMNS))
+    def __getitem__(self, lines: Ints | Mask) -> "RewardSummary":
+        return RewardSummary(*(getattr(self, name)[lines] for name in _COLUMNS))
 
-    def __add__(self, other: "Summary") -> "Summary":
+    def __add__(self, other: "RewardSummary") -> "RewardSummary":
         if not len(self):
             return other
-        return Summary(*(np.concatenate([getattr(self, name), getattr(other, name)]) for name in _COLUMNS))
+        return RewardSummary(
+            *(np.concatenate([getattr(self, name), getattr(other, name)]) for name in _COLUMNS)
+        )
 
-    def faded(self, factor: float) -> "Summary":
+    def faded(self, factor: float) -> "RewardSummary":
         return replace(self, weights=self.weights * factor, scatter=self.scatter * factor)
+
+    def recoded(self, matrix: Floats) -> "RewardSummary":
+        """Folded lines too, since sums of squares and products follow any linear map."""
+        return replace(self, rows=self.rows @ matrix)
 
     def by_group(self) -> Iterator[tuple[int, Ints]]:
         order = np.argsort(self.groups, kind="stable")
         groups, starts = np.unique(self.groups[order], return_index=True)
         return zip(groups.tolist(), np.split(order, starts[1:]), strict=False)
 
-    def distinct(self) -> "Summary":
+    def distinct(self) -> "RewardSummary":
         """With equal rows on one line, in the order of their latest reward."""
         live = self if self.weights.all() else self[self.weights > 0]
         last, line = distinct_rows(np.column_stack([live.groups, live.folded, live.rows]))
@@ -77,7 +83,9 @@ class Summary:
         triangles[:, -1, -1] = np.sqrt(triangles[:, -1, -1] ** 2 + scatter)
         return triangles
 
-    def compacted(self, limit: int, gaussian: Callable[["Summary"], "Summary"]) -> "Summary":
+    def compacted(
+        self, limit: int, gaussian: Callable[["RewardSummary"], "RewardSummary"]
+    ) -> "RewardSummary":
         """With at most `limit` unfolded lines. `gaussian` turns lines into what least squares can sum."""
         lines = self.distinct() if limit else self
         pulled = np.flatnonzero(~lines.folded)
@@ -89,14 +97,14 @@ class Summary:
         triangles = rest.triangles(int(rest.groups.max()) + 1)
         groups, places = np.nonzero(triangles.any(axis=2))
         table = triangles[groups, places]
-        folded = Summary.of(groups, table[:, :-1], table[:, -1], np.ones(len(groups)))
+        folded = RewardSummary.of(groups, table[:, :-1], table[:, -1], np.ones(len(groups)))
         return replace(folded, folded=~folded.folded) + lines[kept]
 
     def to_dict(self) -> State:
         return {name: getattr(self, name).tolist() for name in _COLUMNS}
 
     @classmethod
-    def from_dict(cls, state: State, width: int) -> "Summary":
+    def from_dict(cls, state: State, width: int) -> "RewardSummary":
         groups = as_counts(state["groups"], "groups")
         weights, means, scatter, folded = (
             read_floats(state, name, len(groups)) for name in ("weights", "means", "scatter", "folded")
@@ -106,7 +114,7 @@ class Summary:
         )
 
 
-_COLUMNS = tuple(field.name for field in fields(Summary))
+_COLUMNS = tuple(field.name for field in fields(RewardSummary))
 
 
 def distinct_rows(rows: Floats) -> tuple[Ints, Ints]:

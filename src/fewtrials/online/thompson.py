@@ -4,17 +4,20 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.online.chances import chances_of_largest
 from fewtrials.online.policy import BATCH_VALUES, OnlinePolicy, best_open
-from fewtrials.online.posterior import Posterior
+from fewtrials.online.posterior import OnlinePosterior
 
 
 class Thompson(OnlinePolicy):
     """Chooses each arm with the posterior probability that it is the best.
 
-    The exception is a context under the default prior, where the draws are tempered.
+    The exception is a context under the default prior, where the draws are narrowed.
 
-    `arms` is a matrix with a row for each arm. Leave it out, or give the number of features, to pass features
-    with each call. With `n_arms`, each arm has its own parameter and each call takes a context.
+    `arms` is a list of names, each with its own parameter over a context; or a matrix or data frame with a
+    row of features for each arm. Leave it out, or give the number of features, to pass features with each
+    call. `n_arms` is as a list of names, with the arms numbered instead. Each available arm keeps a chance of
+    at least `floor`.
 
     By default the noise and the prior are learned, with an intercept, so that nothing depends on units. State
     `sigma` or `prior=(mean, covariance)` to fix either; a stated prior has no intercept. `model="logistic"`
@@ -22,7 +25,7 @@ class Thompson(OnlinePolicy):
     choices can be rewarded.
     """
 
-    def _scores(self, posterior: Posterior, offer: Floats) -> Floats:
+    def _scores(self, posterior: OnlinePosterior, offer: Floats) -> Floats:
         scores: Floats
         if offer.ndim == 2:
             scores = offer.dot(posterior.draw(self._rng)[-offer.shape[1] :])  # an intercept changes no order
@@ -34,18 +37,36 @@ class Thompson(OnlinePolicy):
             scores = daxpy(means, deviations)
         return scores
 
-    def _own_scores(self, posterior: Posterior, means: Floats, variances: Floats) -> Floats:
-        return _drawn(means, variances, posterior.tempers, self._rng.standard_normal(means.shape))
+    def _own_scores(self, posterior: OnlinePosterior, means: Floats, variances: Floats) -> Floats:
+        return _drawn(means, variances, posterior.sd_scales, self._rng.standard_normal(means.shape))
 
-    def _picks(self, posterior: Posterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
+    def _picks(self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, count: int) -> Ints:
         return self._winners(posterior, offer, closed, count, self._rng)
 
-    def _hits(self, posterior: Posterior, offer: Floats, closed: Mask | None, draws: int) -> Ints:
-        winners = self._winners(posterior, offer, closed, draws, np.random.default_rng(self._pending.next))
-        return np.bincount(winners, minlength=self._arms.size_of(offer))
+    def _shares(
+        self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, draws: int, picks: Ints
+    ) -> Floats:
+        if offer.ndim == 1:
+            shares: Floats = self._own_shares(posterior, *posterior.of_groups(offer[None]), closed)[0]
+            return shares
+        # The draws that made the picks count among the rest. A pick is then a random one of these winners, so
+        # its share among them is its true chance, and not an estimate whose inverse would be biased.
+        rng = np.random.default_rng(self._query_seed + self._pending.next)
+        winners = np.append(self._winners(posterior, offer, closed, max(draws - len(picks), 0), rng), picks)
+        return np.bincount(winners, minlength=len(offer)) / len(winners)
+
+    def _own_shares(
+        self, posterior: OnlinePosterior, means: Floats, variances: Floats, closed: Mask | None
+    ) -> Floats:
+        return chances_of_largest(means, np.sqrt(variances) * posterior.sd_scales, closed)
 
     def _winners(
-        self, posterior: Posterior, offer: Floats, closed: Mask | None, count: int, rng: np.random.Generator
+        self,
+        posterior: OnlinePosterior,
+        offer: Floats,
+        closed: Mask | None,
+        count: int,
+        rng: np.random.Generator,
     ) -> Ints:
         """The best arm for each of `count` separate draws."""
         winners = np.empty(count, dtype=np.int64)
@@ -54,15 +75,17 @@ class Thompson(OnlinePolicy):
             size = min(step, count - start)
             if offer.ndim == 1:
                 means, variances = posterior.of_groups(offer)
-                scores = _drawn(means, variances, posterior.tempers, rng.standard_normal((size, len(means))))
+                scores = _drawn(
+                    means, variances, posterior.sd_scales, rng.standard_normal((size, len(means)))
+                )
             else:
                 scores = posterior.draws(rng, size)[:, -offer.shape[1] :] @ offer.T
             winners[start : start + size] = best_open(scores, closed)
         return winners
 
 
-def _drawn(means: Floats, variances: Floats, tempers: Floats, normals: Floats) -> Floats:
+def _drawn(means: Floats, variances: Floats, sd_scales: Floats, normals: Floats) -> Floats:
     normals *= np.sqrt(variances)
-    normals *= tempers
+    normals *= sd_scales
     normals += means
     return normals

@@ -6,7 +6,7 @@ from scipy.linalg.blas import daxpy
 from fewtrials.arrays import Floats
 
 
-class Tracked:
+class TrackedArms:
     def __init__(self, rows: Floats, means: Floats, variances: Floats) -> None:
         self._rows, self._moments = rows, (means, variances)
         self._moves: list[tuple[bytes, Floats, float, float, float]] = []

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewtrials.arrays import Floats
-from fewtrials.online.summary import Summary
+from fewtrials.online.summary import RewardSummary
 
 # Candidates for signal variance over noise variance. A grid, unlike a search, gives the same answer in any
 # units.
@@ -14,12 +14,12 @@ LEAST_NOISE = 1e-9
 # seen no signal from concluding that there is none and ceasing to look, and as ratio^-ABOVE over it.
 BELOW, ABOVE = 1.0, 0.25
 PENALTY = 2 * ((BELOW + ABOVE) * np.log1p(RATIOS * BELOW / ABOVE) - BELOW * np.log(RATIOS))
-# An arm's say on the noise is its degrees of freedom up to FULL_SAY. Past SETTLED it falls again, since the
-# noise hardly matters to an arm that is known so well. All rewards together have POOLED_SAY.
-FULL_SAY, SETTLED, POOLED_SAY = 8, 50, 3
+# An arm's weight in the noise is its degrees of freedom up to MAX_WEIGHT. Past WELL_KNOWN it falls again,
+# since the noise hardly matters to an arm that is known so well. All rewards together have POOLED_WEIGHT.
+MAX_WEIGHT, WELL_KNOWN, POOLED_WEIGHT = 8, 50, 3
 
 
-class Ridge:
+class RidgeLikelihood:
     """targets = design @ slopes + N(0, noise) with slopes ~ N(0, signal I), in one block for each group."""
 
     def __init__(self, design: Floats, targets: Floats) -> None:
@@ -64,8 +64,8 @@ def common_level(levels: Floats, errors: Floats, noise: float) -> tuple[float, f
     return float(means[best]), float(candidates[best])
 
 
-def balanced_noise(pooled: float, summary: Summary, triangles: Floats) -> float:
-    """The noise variance of the arms that are still in doubt, if that is above the pooled one.
+def balanced_noise(pooled: float, summary: RewardSummary, triangles: Floats) -> float:
+    """The noise variance of the arms that are still in epsilon, if that is above the pooled one.
 
     Nearly all rewards come from the favourite. Were it quieter than the rest, the pooled variance would fall
     towards its own, and a noisy rival that began badly would never be tried again.
@@ -76,6 +76,6 @@ def balanced_noise(pooled: float, summary: Summary, triangles: Floats) -> float:
         pulled = summary[~summary.folded]
         squares, freedom = pulled.scatter, pulled.weights - 1
     freedom, counted = np.maximum(freedom, 1), freedom >= 1
-    say = counted * np.minimum(freedom, FULL_SAY) * np.minimum(1, SETTLED / freedom)
-    balanced = (POOLED_SAY * pooled + say @ (squares / freedom)) / (POOLED_SAY + say.sum())
+    weights = counted * np.minimum(freedom, MAX_WEIGHT) * np.minimum(1, WELL_KNOWN / freedom)
+    balanced = (POOLED_WEIGHT * pooled + weights @ (squares / freedom)) / (POOLED_WEIGHT + weights.sum())
     return max(pooled, float(balanced))

@@ -1,31 +1,102 @@
-"""Online policies in files: JSON with a checksum, written whole or not at all."""
+"""Online policies in files: JSON with a checksum, written whole or not at all.
+
+A policy knows the digests of the files that it was loaded from or saved to, and replaces only those. So a
+save never drops what another worker has learned in the meantime.
+"""
 
 import hashlib
 import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from fewtrials.atomic import FilePath, as_path, replacing
-from fewtrials.errors import InputError
-from fewtrials.online.base import FORMAT, policy_name
+from fewtrials.atomic import FilePath, as_path, explaining_writes, replacing, require_replaceable
+from fewtrials.errors import FewtrialsError, InputError
+from fewtrials.online.formats import FORMAT, policy_name
 from fewtrials.online.inputs import State
 from fewtrials.online.linucb import LinUCB
 from fewtrials.online.thompson import Thompson
 
 POLICIES: dict[str, type[LinUCB | Thompson]] = {"LinUCB": LinUCB, "Thompson": Thompson}
+# A policy remembers this many files, one for each path, such as those of a rotation of backups.
+KEPT_FILES = 1000
+DIGEST_DIGITS = 24
 
 
-def save_policy(policy: LinUCB | Thompson, path: FilePath) -> None:
-    """Write the policy's whole state, open choices included, over any earlier file at `path`."""
+def save_policy(policy: LinUCB | Thompson, path: FilePath, *, overwrite: bool = False) -> None:
+    """Write the policy's whole state, open choices included.
+
+    Without `overwrite`, it replaces only a file that this policy was loaded from, has saved or has merged.
+    """
     if type(policy) not in POLICIES.values():
         raise InputError(
             f"save_policy takes a LinUCB or Thompson policy first, not a {type(policy).__name__}."
         )
-    state = policy.to_dict()
-    with replacing(path) as temporary:
-        temporary.write_bytes(_encoded({**state, "sha256": _checksum(state)}))
+    path = as_path(path)
+    require_replaceable(path)
+    with explaining_writes(path), _one_writer(path):
+        earlier = _digest_of(path)
+        if earlier and earlier not in policy._files and not overwrite:
+            raise _refusal(path)
+        ancestors = [digest for digest in policy._files if digest != earlier][-KEPT_FILES:]
+        state = {**policy.to_dict(), "ancestors": ancestors}
+        data = _encoded({**state, "sha256": _checksum(state)})
+        with replacing(path) as temporary:
+            temporary.write_bytes(data)
+        policy._files = [*ancestors, _digest(data)]
+
+
+@contextmanager
+def _one_writer(path: Path) -> Iterator[None]:
+    """Locks the folder, since the file itself is replaced. Windows and some network drives cannot."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                folder = os.open(path.resolve().parent, os.O_RDONLY)
+                stack.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, folder, fcntl.LOCK_UN)  # a fork would keep it past the close
+        yield
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:DIGEST_DIGITS]
+
+
+def _digest_of(path: Path) -> str | None:
+    """None where there is nothing to lose."""
+    if not path.exists() or not path.stat().st_size:
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:DIGEST_DIGITS]
+
+
+def _refusal(path: Path) -> FewtrialsError:
+    with path.open("rb") as file:
+        is_policy = _begins_as_policy(file.read(100))
+    if is_policy:
+        return FewtrialsError(
+            f"{path} holds a policy that this one did not come from, or that another has saved since. Keep "
+            "what "
+            "both have learned with policy.merge(load_policy(path)) and save again, choose another name, or "
+            "replace it with overwrite=True."
+        )
+    return FewtrialsError(
+        f"{path} already exists, and is not a saved policy. Choose another name, or replace it with "
+        "overwrite=True."
+    )
+
+
+def _begins_as_policy(data: bytes) -> bool:
+    return FORMAT.encode() in data[:100]
 
 
 def load_policy(path: FilePath) -> LinUCB | Thompson:
-    """The saved policy, which goes on with the choices that it would have made."""
+    """The saved policy. It goes on to choose the arms that it would have, under new ids."""
     path = as_path(path)
     try:
         return _decoded(path.read_bytes())
@@ -39,7 +110,7 @@ def _decoded(data: bytes) -> LinUCB | Thompson:
     try:
         state = json.loads(data)
     except (ValueError, RecursionError):
-        if FORMAT.encode() in data[:100]:
+        if _begins_as_policy(data):
             raise InputError("The file is damaged or cut short; go back to an earlier copy.") from None
         state = None
     name = policy_name(state)
@@ -50,7 +121,9 @@ def _decoded(data: bytes) -> LinUCB | Thompson:
         )
     if name not in POLICIES:
         raise InputError(f"It holds a {name} policy, which this release does not have.")
-    return POLICIES[name].from_dict(state)
+    policy = POLICIES[name].from_dict(state)
+    policy._files = [*state.get("ancestors", ()), _digest(data)]
+    return policy
 
 
 def _encoded(state: State) -> bytes:

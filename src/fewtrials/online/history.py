@@ -7,32 +7,34 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_whole
 from fewtrials.online.inputs import State
-from fewtrials.online.lineage import Lineage, Process
-from fewtrials.online.summary import Summary
+from fewtrials.online.lineage import Forks, Lineage
+from fewtrials.online.summary import RewardSummary
 
 # Rewards held singly. More would spread the cost of summarising thinner, and make a saved state larger.
 BUFFER = 1024
 
 
-class Evidence:
+class RewardHistory:
     """Fits read `summary`, which no save or load disturbs. The lineage holds the same rewards by writer."""
 
-    def __init__(self, width: int, half_life: float | None, compact: Callable[[Summary], Summary]) -> None:
+    def __init__(
+        self, width: int, half_life: float | None, compact: Callable[[RewardSummary], RewardSummary]
+    ) -> None:
         self.count = 0
         self._half_life = half_life
         self._compact = compact
-        self._older = Summary.empty(width)
+        self._older = RewardSummary.empty(width)
         self._groups: list[int] = []
         self._rewards: list[float] = []
         self._rows = np.empty((BUFFER, width))
-        self._lineage = Lineage(Summary.empty(width))
+        self._lineage = Lineage(RewardSummary.empty(width))
         self._credited = 0  # the count up to which the lineage is complete
         self._writer = ""
         self._forks = -1  # as when the writer started; -1 before it has
 
     def add(self, group: int, row: Floats, reward: float) -> int:
         """Gives the new count."""
-        if self._forks != Process.forks:
+        if self._forks != Forks.count:
             self._start_writer()
         place = len(self._groups)
         if place == BUFFER:
@@ -44,9 +46,11 @@ class Evidence:
         self.count += 1
         return self.count
 
-    def add_many(self, groups: Ints, rows: Floats, rewards: Floats, refit: Callable[[Summary], None]) -> None:
+    def add_many(
+        self, groups: Ints, rows: Floats, rewards: Floats, refit: Callable[[RewardSummary], None]
+    ) -> None:
         """`refit` runs before anything is folded, since a logistic fold is only as good as the estimate."""
-        if self._forks != Process.forks:
+        if self._forks != Forks.count:
             self._start_writer()
         news = self._weighted(groups, rows, rewards.copy())  # they may be the caller's own array
         whole = self._followed_by(self.summary(), news)
@@ -54,7 +58,7 @@ class Evidence:
         refit(whole)
         self._keep(whole, news)
 
-    def merge(self, others: list[Lineage], refit: Callable[[Summary], None]) -> None:
+    def merge(self, others: list[Lineage], refit: Callable[[RewardSummary], None]) -> None:
         lineage = self.lineage()
         for other in others:
             lineage = lineage.merged(other)
@@ -64,7 +68,16 @@ class Evidence:
         refit(whole)
         self._keep(whole)
 
-    def summary(self) -> Summary:
+    def recode(self, matrix: Floats) -> None:
+        rows, used = np.empty((BUFFER, matrix.shape[1])), len(self._groups)
+        rows[:used] = self._rows[:used] @ matrix
+        self._rows, self._older, self._lineage = (
+            rows,
+            self._older.recoded(matrix),
+            self._lineage.recoded(matrix),
+        )
+
+    def summary(self) -> RewardSummary:
         return self._followed_by(self._older, self._buffered())
 
     def lineage(self) -> Lineage:
@@ -72,25 +85,25 @@ class Evidence:
         self._credit()
         return Lineage(self._lineage.pool, dict(self._lineage.parts), dict(self._lineage.counts))
 
-    def _buffered(self) -> Summary:
+    def _buffered(self) -> RewardSummary:
         rows = self._rows[: len(self._groups)].copy()
         return self._weighted(np.array(self._groups, dtype=np.int64), rows, np.array(self._rewards))
 
-    def _weighted(self, groups: Ints, rows: Floats, rewards: Floats) -> Summary:
+    def _weighted(self, groups: Ints, rows: Floats, rewards: Floats) -> RewardSummary:
         ages = np.arange(len(rewards))[::-1]
         weights = 0.5 ** (ages / self._half_life) if self._half_life else np.ones(len(rewards))
-        return Summary.of(groups, rows, rewards, weights)
+        return RewardSummary.of(groups, rows, rewards, weights)
 
-    def _followed_by(self, older: Summary, news: Summary) -> Summary:
+    def _followed_by(self, older: RewardSummary, news: RewardSummary) -> RewardSummary:
         return (older.faded(0.5 ** (len(news) / self._half_life)) if self._half_life else older) + news
 
-    def _keep(self, whole: Summary, news: Summary | None = None) -> None:
+    def _keep(self, whole: RewardSummary, news: RewardSummary | None = None) -> None:
         """Empty the buffer. `whole` holds everything, which includes the buffer and then `news`."""
         if self._credited:
             self._credit(news)
         self._older, self._groups, self._rewards = self._compact(whole), [], []
 
-    def _credit(self, news: Summary | None = None) -> None:
+    def _credit(self, news: RewardSummary | None = None) -> None:
         """Until this is first needed there is one writer, whose part is the whole and needs no upkeep."""
         if self._half_life or self._credited == self.count:  # a policy that forgets cannot merge
             return
@@ -102,7 +115,7 @@ class Evidence:
 
     def _start_writer(self) -> None:
         self._credit()
-        self._writer, self._forks = self._lineage.start_writer(self._compact), Process.forks
+        self._writer, self._forks = self._lineage.start_writer(self._compact), Forks.count
 
     def to_dict(self) -> State:
         return {
@@ -114,9 +127,9 @@ class Evidence:
 
     def restore(self, state: State) -> None:
         width = self._rows.shape[1]
-        newest = Summary.from_dict(state["newest"], width)
+        newest = RewardSummary.from_dict(state["newest"], width)
         self.count = self._credited = as_whole(state["count"], "count", at_least=0)
-        self._older = Summary.from_dict(state["older"], width)
+        self._older = RewardSummary.from_dict(state["older"], width)
         self._groups, self._rewards = newest.groups.tolist(), newest.means.tolist()
         self._rows[: len(newest)] = newest.rows
         self._lineage = Lineage.from_dict(state["lineage"], width)

@@ -15,14 +15,14 @@ LEAST_HALF_LIFE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Settings:
+class RewardModel:
     logistic: bool
     sigma: float | None
     prior: tuple[Floats, Floats] | None  # mean and covariance; either may be one number for all features
     half_life: float | None
 
     @classmethod
-    def of(cls, model: Any, sigma: Any, prior: Any, half_life: Any) -> "Settings":
+    def of(cls, model: Any, sigma: Any, prior: Any, half_life: Any) -> "RewardModel":
         logistic = as_option(model, "model", ("linear", "logistic")) == "logistic"
         if logistic and sigma is not None:
             raise InputError("A logistic model's noise follows from its rates; leave sigma out.")
@@ -83,5 +83,5 @@ def _positive_definite(covariance: Floats) -> bool:
         np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         return False
-    spread = np.sqrt(covariance.diagonal())
-    return bool((np.abs(covariance - covariance.T) <= 1e-8 * np.outer(spread, spread)).all())
+    moments = np.sqrt(covariance.diagonal())
+    return bool((np.abs(covariance - covariance.T) <= 1e-8 * np.outer(moments, moments)).all())
