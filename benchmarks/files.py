@@ -12,6 +12,7 @@ from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import write_table
 
 FACTORS = {"ligand": [f"L{n}" for n in range(40)], "conc": [0.05, 0.1, 0.25, 1], "temp": [60, 80, 100]}
+LONGEST_WORKBOOK = 100_000  # rows; a longer one takes minutes to write
 
 
 def write_files(folder: Path, rows: int) -> dict[str, Path]:
@@ -21,9 +22,11 @@ def write_files(folder: Path, rows: int) -> dict[str, Path]:
         name: [levels[n] for n in rng.integers(len(levels), size=rows)] for name, levels in FACTORS.items()
     }
     columns["yield"] = rng.uniform(0, 100, rows).round(6).tolist()
-    paths = {"CSV": folder / "a.csv", "CSV, decimal commas": folder / "b.csv", "XLSX": folder / "a.xlsx"}
+    paths = {"CSV": folder / "a.csv", "CSV, decimal commas": folder / "b.csv"}
     write_table(columns, paths["CSV"], overwrite=True)
-    write_table(columns, paths["XLSX"], overwrite=True)
+    if rows <= LONGEST_WORKBOOK:
+        paths["XLSX"] = folder / "a.xlsx"
+        write_table(columns, paths["XLSX"], overwrite=True)
     paths["CSV, decimal commas"].write_text(paths["CSV"].read_text().replace(",", ";").replace(".", ","))
     return paths
 
@@ -51,7 +54,7 @@ def seconds(read, path: Path) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000])
+    parser.add_argument("--rows", type=int, nargs="+", default=[100, 100_000, 1_000_000])
     print("| File | Rows | fewtrials (ms) | pandas (ms) |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for rows in parser.parse_args().rows:

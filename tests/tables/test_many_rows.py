@@ -149,6 +149,7 @@ def test_other_columns_have_no_say(tmp_path):
     table = read_table(text_file(tmp_path, text), ["y"], ["a"], others=True)
     assert table.names == ["note", "a", "y", "note (3)", "note (2)"]
     assert table.texts("a") == ["x", "z"]
+    assert len(read_table(text_file(tmp_path, "a\nx\n\nz"), optional=["y"], others=True)) == 2
     sheets = {"Notes": [["y", "unit"], ["a", "mg"]], "Runs": [["a", "y", "cost"], ["x", 1, "=1/0"]]}
     table = read_table(workbook(tmp_path, sheets), ["y"], ["a"], others=True)
     assert kept(table, "cost") == '["(formula)"]'

@@ -38,10 +38,14 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
         sheet.delimiter,
         _usual_mark(sheet, start, list(named.values())),
     )
-    empty = table.rows_saying(dict.fromkeys(named, ""))
+    empty = table.rows_saying(dict.fromkeys(named or positions, ""))
     if wanted.names and empty.any():
-        _refuse_later_header(sheet, start, header, wanted, empty)
-    if sum(not is_blank(cell) for cell in header) > 1:  # it comes again where files were joined
+        # After a gap, or beside one, may come a table whose columns lie elsewhere.
+        suspects = empty | np.append(False, empty[:-1])
+        for name in wanted.expected:
+            suspects &= np.isnan(columns[name].plain_numbers)
+        _refuse_later_header(sheet, start, header, wanted, suspects)
+    if named and sum(not is_blank(cell) for cell in header) > 1:  # it comes again where files were joined
         empty |= table.rows_saying({name: fold(header[position]) for name, position in named.items()})
     return table.take(~empty) if empty.any() else table
 
@@ -78,10 +82,7 @@ def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:
     return None if any(list(readings(cell)) == [","] for cell in commas) else "."
 
 
-def _refuse_later_header(sheet: Sheet, start: int, header: Row, wanted: Wanted, empty: Mask) -> None:
-    """After a gap, or beside one, may come a table whose columns lie elsewhere."""
-    suspects = empty | np.roll(empty, 1)
-    suspects[0] = empty[0]
+def _refuse_later_header(sheet: Sheet, start: int, header: Row, wanted: Wanted, suspects: Mask) -> None:
     ours = wanted.named(header, sheet.origin)
     for number, row in compress(
         enumerate(islice(sheet.rows(), start + 1, None), start + 1), suspects.tolist()

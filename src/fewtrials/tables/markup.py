@@ -39,7 +39,7 @@ class SheetMarkup:
         # Well above the 26 columns that `area` takes a narrow sheet to have.
         sparse = self.area > 100_000 + 30 * self.xml.count(b"</" + self._prefix + b"c>")
         unaddressed = re.search(cell + rb'(?=[\s>/])(?! r="|[^<>]* r=")', self.xml)
-        dated = rb' s="(?:%b)"[^<>/]*>(?:<[^<>]*f[^<>]*>[^<>]*)*<(?:\w+:)?v>([^<]+)'
+        dated = rb' s="(?:%b)"[^<>/]*>\s*(?:</?(?:\w+:)?f\b[^<>]*>[^<]*){0,2}<(?:\w+:)?v>([^<]+)'
         styles = b"|".join(b"%d" % style for style in date_styles)
         if (
             sparse

@@ -43,7 +43,7 @@ def read_table(
         name: frames.as_column(columns[place]) for name, place in wanted.with_others(header, named).items()
     }
     table = Table(frames.ORIGIN, kept, row_numbers, {})
-    empty = table.rows_saying(dict.fromkeys(named, ""))
+    empty = table.rows_saying(dict.fromkeys(named or kept, ""))
     return table.take(~empty) if empty.any() else table
 
 
