@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fewtrials as ft
+from benchmarks.online_separable import mistakes, rules
 from tests.online.worlds import KINDS, serve
 
 both = pytest.mark.parametrize("kind", KINDS)
@@ -174,3 +175,25 @@ def test_one_arm_is_added_as_a_bare_row():
     policy = ft.LinUCB(np.eye(2), sigma=1, prior=([1, 2], 1))
     assert policy.add_arms([3, 4]).tolist() == [2]
     assert policy.predict() == pytest.approx([1, 2, 11])
+
+
+@both
+def test_the_logistic_model_explores_no_longer_than_the_linear_one_where_the_context_tells_all(kind):
+    linear, logistic = (
+        sum(mistakes(kind, model, rules, seed) for seed in (0, 1)) for model in ("linear", "logistic")
+    )
+    assert logistic < 1.7 * linear
+
+
+def test_a_fit_goes_on_where_the_quicker_svd_fails(monkeypatch):
+    def fitted():
+        policy, rows = ft.LinUCB(n_arms=2), np.random.default_rng(0).standard_normal((50, 4))
+        policy.inform(rows[:, 0] + rows[:, 1], arms=np.arange(50) % 2, contexts=rows[:, 1:])
+        return policy.estimate().theta
+
+    def failing(_):
+        raise np.linalg.LinAlgError
+
+    expected = fitted()
+    monkeypatch.setattr(np.linalg, "svd", failing)
+    np.testing.assert_allclose(fitted(), expected)

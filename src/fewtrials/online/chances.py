@@ -45,7 +45,7 @@ def chances_of_largest(means: Floats, sds: Floats, closed: Mask | None) -> Float
     slopes = STEPS / sds
     places = distances * slopes[:, None]  # by arm, edge and row
     places += np.minimum((low - gaps) * slopes + REACH * STEPS, 2 * REACH * STEPS)[:, None]
-    log_cdfs = _log_cdf().take(places.astype(np.intp), mode="clip")
+    log_cdfs = _log_cdf().take(places.astype(np.intp), mode="clip", out=places)
     totals = log_cdfs.sum(axis=0)
     below = np.exp(totals)
     rates = (below[1:] - below[:-1]) / (totals[1:] - totals[:-1] + 1e-300)

@@ -55,7 +55,13 @@ def fit(
     epsilon = min(MAX_EPSILON, EPSILON_RATE / float(counts_of(triangles).sum())) if noiseless else 0.0
     blocks, information_gains = _solved(prior, triangles, noise)
     return OnlinePosterior(
-        blocks, noise, information_gains, _sd_scales(triangles, given), epsilon, indicator_sd, logistic=False
+        blocks,
+        noise,
+        information_gains,
+        _sd_scales(counts_of(triangles), moments, given),
+        epsilon,
+        indicator_sd,
+        logistic=False,
     )
 
 
@@ -66,13 +72,12 @@ def _solved(prior: OnlinePrior, triangles: Floats, noise: float) -> tuple[Floats
     return np.concatenate([roots, roots @ shifts[:, :, None]], axis=2).mT, information_gains
 
 
-def _sd_scales(triangles: Floats, given: OnlinePrior | None) -> Floats:
-    has_context = len(triangles) > 1 and triangles.shape[1] > 2
+def _sd_scales(counts: Floats, moments: FeatureMoments, given: OnlinePrior | None) -> Floats:
+    has_context = len(counts) > 1 and len(moments.center) > 0
     if given is not None or not has_context:
-        return np.ones(len(triangles))
-    counts = counts_of(triangles) + 1
-    behind = np.maximum(np.log(counts.mean() / counts), 0)
-    return np.asarray(np.maximum(LEAST_SD_SCALE, 1 / counts) + SD_SCALE_GROWTH * behind)
+        return np.ones(len(counts))
+    behind = np.maximum(np.log((counts.mean() + 1) / (counts + 1)), 0)
+    return np.asarray(np.maximum(LEAST_SD_SCALE, 1 / (counts + 1)) + SD_SCALE_GROWTH * behind)
 
 
 def _noise_under(prior: OnlinePrior, triangles: Floats, moments: FeatureMoments) -> float:
@@ -103,11 +108,13 @@ def _fit_logistic(
         prior, _, _, indicator_sd = learned_prior(at_mode(first), moments, 1.0, flat=FIRST_LEVEL_SD)
     triangles = at_mode(prior)
     blocks, information_gains = _solved(prior, triangles, 1.0)
+    # These triangles weigh a reward by its variance, so an arm that is predicted well would seem neglected.
+    counts = np.bincount(pulled.groups, pulled.weights, n_groups) + counts_of(folded) / (rate * (1 - rate))
     return OnlinePosterior(
         blocks,
         1 / (rate * (1 - rate)),
         information_gains,
-        _sd_scales(triangles, given),
+        _sd_scales(counts, moments, given),
         0.0,
         indicator_sd,
         logistic=True,

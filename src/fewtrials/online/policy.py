@@ -260,7 +260,7 @@ class OnlinePolicy(OfferReader, ABC):
             )
         posterior, shares = self._learner.posterior, np.zeros((len(contexts), self._arms.count))
         if posterior is not None:
-            for rows, means, variances in _moments_in_blocks(posterior, contexts, CELLS):
+            for rows, means, variances in _moments_in_blocks(posterior, contexts, 2 * CELLS):
                 shares[rows] = self._own_shares(
                     posterior, means, variances, None if closed is None else closed[rows]
                 )

@@ -1,6 +1,7 @@
 """The variances of signal and noise, by marginal likelihood."""
 
 import numpy as np
+from scipy.linalg import svd
 
 from fewtrials.arrays import Floats
 from fewtrials.online.summary import RewardSummary
@@ -23,7 +24,14 @@ class RidgeLikelihood:
     """targets = design @ slopes + N(0, noise) with slopes ~ N(0, signal I), in one block for each group."""
 
     def __init__(self, design: Floats, targets: Floats) -> None:
-        axes, self._strengths, self._directions = np.linalg.svd(design)
+        try:
+            axes, self._strengths, self._directions = np.linalg.svd(design)
+        except (
+            np.linalg.LinAlgError
+        ):  # LAPACK's quicker driver can fail on dummies, which are far from full rank
+            axes, self._strengths, self._directions = map(
+                np.array, zip(*(svd(block, lapack_driver="gesvd") for block in design), strict=True)
+            )
         self._projections = (targets[:, None, :] @ axes)[:, 0]
 
     def likeliest(
