@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from fewtrials.cli import demo, design, replay, report, simulate, study
+from fewtrials.cli import demo, design, evaluate, replay, report, serve, simulate, study
 from fewtrials.errors import FewtrialsError
 
 
@@ -44,6 +44,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "design": design.design,
     "replay": replay.replay,
     "simulate": simulate.simulate,
+    "serve": serve.serve,
+    "evaluate": evaluate.evaluate,
 }
 for name, command in COMMANDS.items():
     app.command(name, cls=_Command)(command)

@@ -113,6 +113,11 @@ class RewardHistory:
         self._lineage.credit(self._writer, rewards, count, self._compact)
         self._credited = self.count
 
+    def claim(self, writer: str) -> None:
+        """All rewards so far, and to come, are this writer's: for copies that all read one log."""
+        self._lineage, self._credited = Lineage(RewardSummary.empty(self._rows.shape[1])), 0
+        self._writer, self._forks = writer, Forks.count
+
     def _start_writer(self) -> None:
         self._credit()
         self._writer, self._forks = self._lineage.start_writer(self._compact), Forks.count

@@ -1,0 +1,16 @@
+"""What the service accepts. docs/reference/service.md states each of these."""
+
+BODY_BYTES = 2_000_000
+LIST_ITEMS = 1000
+BANDITS = 200
+# Retired arms count. With the next two, this keeps a policy within the size that it allows itself.
+ARMS = 200
+CONTEXT_NAMES = 100
+CATEGORIES = 180
+# Characters in a context's name; in an arm, an id or a user; and in a context's value.
+NAME_LENGTH, LABEL_LENGTH, TEXT_LENGTH = 64, 200, 1000
+LARGEST_NUMBER = 1e30
+LONGEST_WAIT = 366 * 86_400
+# Choices and rewards that may be waiting for a commit in one worker, and the seconds that any request may
+# wait.
+WAITING_ITEMS, PATIENCE = 20_000, 3.0

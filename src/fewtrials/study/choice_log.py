@@ -1,0 +1,104 @@
+"""A user's log of choices, read into arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.errors import InputError
+from fewtrials.online.inputs import LARGEST
+from fewtrials.online.off_policy import LoggedChoices
+from fewtrials.tables.cells import is_label, unguard_formula
+from fewtrials.tables.reading import read_table
+from fewtrials.tables.table import Table
+
+OPEN = "open"
+# What programs write for a missing number.
+MISSING = ("na", "n/a", "nan", "null", "none")
+# A column with decimals among this many rows is read as numbers, and not a distinct cell at a time.
+SAMPLED_ROWS = 200
+# The inverse of a smaller probability, squared, would swamp every sum.
+LEAST_PROBABILITY = 1e-30
+
+
+@dataclass(frozen=True, eq=False)
+class ChoiceLog:
+    choices: LoggedChoices
+    arms: list[str]
+    kinds: Ints | None  # equal for rows with equal contexts; None where a column is continuous
+    left_out: int  # choices that were still open
+
+
+def read_choice_log(
+    source: Any, arm: str, reward: str, probability: str, context: Sequence[str], encoding: str | None
+) -> ChoiceLog:
+    names = [arm, reward, probability, *context]
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"A column has two roles among {', '.join(map(repr, names))}. "
+            "A context is only what was known before the choice."
+        )
+    whole = read_table(source, names, [OPEN], encoding=encoding)
+    table = whole
+    if OPEN in whole and OPEN not in names and (still_open := whole.numbers(OPEN) > 0).any():
+        table = whole.take(~still_open)
+    if len(table) < 2:
+        raise InputError(
+            f"A policy cannot be judged on {len(table)} closed choices; {whole.origin} has "
+            f"{len(whole) - len(table)} that are still open. Wait for more to close."
+        )
+    labels, arms = table.coded_texts(arm)
+    rewards, chances = table.numbers(reward), table.numbers(probability)
+    _require(table, arm, np.array([bool(label) for label in labels])[arms], "the arm is blank. Fill it in")
+    _require(table, reward, np.abs(rewards) <= LARGEST, "a reward is needed. Write 0 where none came")
+    valid = (chances >= LEAST_PROBABILITY) & (chances <= 1 + 1e-9)
+    _require(table, probability, valid, "the logged arm's probability must be above 0 and at most 1. Mend it")
+    contexts, kinds = _contexts(table, context)
+    choices = LoggedChoices(arms, rewards, chances, contexts)
+    return ChoiceLog(choices, list(map(unguard_formula, labels)), kinds, len(whole) - len(table))
+
+
+def _require(table: Table, name: str, good: Mask, problem: str) -> None:
+    if not good.all():
+        raise InputError(f"In {table.where(int(good.argmin()), name)}: {problem}, or remove the row.")
+
+
+def _contexts(table: Table, names: Sequence[str]) -> tuple[dict[str, Any], Ints | None]:
+    columns: dict[str, Any] = {}
+    kinds: Ints | None = np.zeros(len(table), dtype=np.int64)
+    head = table.take(np.linspace(0, len(table) - 1, min(len(table), SAMPLED_ROWS)).astype(np.int64))
+    for name in names:
+        if (numbers := _decimals(table, head, name)) is not None:
+            columns[name], kinds = numbers, None
+            continue
+        cells, codes = table.kept(name)
+        values = [unguard_formula(cell) if isinstance(cell, str) else cell for cell in cells]
+        if table.delimiter:
+            values = _typed(values)
+        whole = all(type(value) is int and abs(value) < 2**63 for value in values)
+        columns[name] = np.array(values, dtype=np.int64 if whole else object)[codes]
+        if kinds is not None:
+            kinds = np.unique(kinds * len(values) + codes, return_inverse=True)[1]
+    return columns, kinds
+
+
+def _decimals(table: Table, sample: Table, name: str) -> Floats | None:
+    """The column, if it holds numbers that are not all whole. Such as 007 are labels."""
+    texts = [
+        cell for cell in sample.kept(name)[0] if isinstance(cell, str) and cell.casefold() not in MISSING
+    ]
+    if texts and (not table.delimiter or any(map(is_label, texts))):
+        return None
+    try:
+        return table.numbers(name, MISSING) if (sample.numbers(name, MISSING) % 1 > 0).any() else None
+    except InputError:  # there is text further down
+        return None
+
+
+def _typed(values: list[Any]) -> list[Any]:
+    """A text file's words for true, false and missing, in a column that has no other words."""
+    words = {"true": True, "false": False} | dict.fromkeys(MISSING)
+    typed = [words.get(value.casefold(), value) if isinstance(value, str) else value for value in values]
+    return values if any(isinstance(value, str) for value in typed) else typed

@@ -1,0 +1,132 @@
+"""The policy that is judged on a log, in each of the three ways of giving one."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints
+from fewtrials.checks import as_floats
+from fewtrials.errors import InputError
+from fewtrials.online.policy import OnlinePolicy
+from fewtrials.study.choice_log import ChoiceLog
+from fewtrials.tables.cells import as_text
+
+# Chances that were rounded for typing, as 0.33 three times, may miss a sum of 1 by this much.
+SUM_TOLERANCE = 0.011
+# Where arms share a parameter, the draws for each context. Their noise averages out over the rows.
+DRAWS, DRAWS_WITHOUT_CONTEXT = 200, 200_000
+
+
+class TargetPolicy:
+    """`arms` are the log's, followed by any that only the policy has."""
+
+    def __init__(self, policy: Any, log: ChoiceLog) -> None:
+        self._places = {label: place for place, label in enumerate(log.arms)}
+        self._log = log
+        self._online: OnlinePolicy | None = None
+        # A row for each distinct context, and each logged row's place among those.
+        self._table, self._kinds = np.zeros((1, 0)), np.zeros(len(log.choices.arms), dtype=np.int64)
+        if isinstance(policy, OnlinePolicy):
+            self._set_online(copy.copy(policy))
+        elif callable(policy):
+            self._set_function(policy)
+        elif isinstance(policy, Mapping) or hasattr(policy, "to_dict"):
+            self._table = self._tabulated([policy])
+        else:
+            raise InputError(
+                "policy must be a Thompson or LinUCB policy, a function from a context to each arm's chance, "
+                f"or a dict of chances; not {type(policy).__name__}."
+            )
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self._places)
+
+    def chances(self, rows: Ints) -> Floats:
+        if self._online is None:
+            return self._table[self._kinds[rows]]
+        firsts, places = self._distinct(rows)
+        names = self._online.context_columns or self._log.choices.contexts
+        contexts = {name: self._log.choices.contexts[name][firsts] for name in names}
+        chances = np.zeros((len(firsts), len(self._places)))
+        chances[:, self._columns] = self._online.probabilities(contexts=contexts, draws=DRAWS)
+        return chances[places]
+
+    def _distinct(self, rows: Ints) -> tuple[Ints, Ints]:
+        if self._log.kinds is None:
+            return rows, np.arange(len(rows))
+        _, firsts, places = np.unique(self._log.kinds[rows], return_index=True, return_inverse=True)
+        return rows[firsts], places
+
+    def _set_online(self, policy: OnlinePolicy) -> None:
+        if not policy.arms:
+            raise InputError("This policy has no arms of its own. Judge it as a function of the context.")
+        if not policy._arms.context_width:
+            chances = policy.probabilities(draws=DRAWS_WITHOUT_CONTEXT)
+            self._table = self._tabulated([dict(zip(policy.arms, chances, strict=True))])
+        elif not self._log.choices.contexts:
+            raise InputError(
+                "This policy needs a context. Name the log's columns for it, in order, as context."
+            )
+        else:
+            self._online, self._columns = policy, self._columns_of(policy.arms)
+
+    def _set_function(self, function: Callable[[dict[str, Any]], Any]) -> None:
+        contexts = self._log.choices.contexts
+        firsts, self._kinds = self._distinct(np.arange(len(self._kinds)))
+        columns = [_with_none(column[firsts]) for column in contexts.values()]
+        rows = zip(*columns, strict=True) if columns else [()]
+        self._table = self._tabulated(function(dict(zip(contexts, row, strict=True))) for row in rows)
+
+    def _columns_of(self, arms: Any) -> list[int]:
+        columns = [self._places.setdefault(as_text(arm), len(self._places)) for arm in arms]
+        if len(set(columns)) < len(columns):
+            raise InputError(f"A log cannot tell all of the arms {list(arms)} apart; rename them.")
+        return columns
+
+    def _tabulated(self, answers: Any) -> Floats:
+        """Answers that list the same arms are converted together."""
+        alike: dict[Any, tuple[list[int], list[Any]]] = {}
+        for row, answer in enumerate(answers):
+            arms, values = self._split(answer)
+            rows, chances = alike.setdefault(arms, ([], []))
+            rows.append(row)
+            chances.append(values)
+        columns = {arms: self._columns_of(arms) for arms in alike}
+        table = np.zeros((sum(len(rows) for rows, _ in alike.values()), len(self._places)))
+        for arms, (rows, chances) in alike.items():
+            table[np.ix_(rows, columns[arms])] = as_floats(chances, "The policy's chances")
+        totals = table.sum(axis=1)
+        if not (good := (table.min(axis=1) >= 0) & (np.abs(totals - 1) <= SUM_TOLERANCE)).all():
+            shown = {
+                arm: chance
+                for arm, chance in zip(self._places, table[good.argmin()].tolist(), strict=True)
+                if chance
+            }
+            raise InputError(f"The policy's chances must be at least 0 and sum to 1, but it gave {shown}.")
+        return np.asarray(table / totals[:, None])
+
+    def _split(self, answer: Any) -> tuple[Any, tuple[Any, ...]]:
+        if type(answer) is not dict:
+            if isinstance(answer, str | int | np.integer):
+                return (answer,), (1.0,)
+            if not hasattr(answer, "keys"):
+                return self._numbered(answer)
+            answer = dict(answer)
+        return tuple(answer), tuple(answer.values())
+
+    def _numbered(self, answer: Any) -> tuple[Any, tuple[Any, ...]]:
+        if not hasattr(answer, "__len__") or not all(map(str.isdecimal, self._log.arms)):
+            raise InputError(
+                f"The policy gave {answer!r}. It must give a dict of each arm's chance, or one arm; "
+                "a list of chances will do only where the arms are numbered from 0."
+            )
+        return range(len(answer)), tuple(answer)
+
+
+def _with_none(column: Any) -> list[Any]:
+    if column.dtype.kind == "f" and np.isnan(column).any():
+        column = np.where(np.isnan(column), None, column)
+    return list(column.tolist())
