@@ -60,7 +60,7 @@ def exact_design(
     `effort`; from the same seed, more effort carries the same search further, so it is never worse.
     """
     runs, generator = as_whole(runs, "runs"), as_generator(rng)
-    legs = _legs(effort)
+    legs = as_legs(effort)
     if replicates not in (True, False):
         raise InputError(f"replicates must be True or False, not {replicates!r}.")
     problem = Problem.of(arms, criterion, targets, have, runs)
@@ -86,7 +86,7 @@ def exact_design(
     return ExactDesign(problem.criterion, best, problem.value(lowest), min(1.0, solution.bound / lowest))
 
 
-def _legs(effort: float) -> int:
+def as_legs(effort: float) -> int:
     if (number := as_number(effort, "effort", at_least=0)) > MAX_EFFORT:
         raise InputError(f"effort is {number:g}, past the limit of {MAX_EFFORT:,}; 10 is already thorough.")
     return math.ceil(LEGS * number)
@@ -138,8 +138,12 @@ def _needs_full_rank(problem: Problem) -> bool:
 def _too_few(problem: Problem, runs: int, needed: int) -> InputError:
     if not _needs_full_rank(problem):
         return InputError(f"No design was found that estimates the targets in {runs} runs. Ask for {needed}.")
-    covered = f", of which the earlier runs cover {problem.rank - needed}" if len(problem.have) else ""
+    return too_few_runs(problem.rank, needed, runs)
+
+
+def too_few_runs(rank: int, needed: int, runs: int) -> InputError:
+    covered = f", of which the earlier runs cover {rank - needed}" if needed < rank else ""
     return InputError(
-        f"There are {problem.rank} parameters to estimate{covered}, so at least {needed} runs are needed, "
+        f"There are {rank} parameters to estimate{covered}, so at least {needed} runs are needed, "
         f"not {runs}. Ask for more runs, or use a smaller model."
     )

@@ -41,6 +41,8 @@ class Mixture:
                 raise InputError(f"The mixture's {name!r} is not a factor; {nearest(str(name), known)}.")
             if not (factor := factors[known.index(name)]).numeric or factor.values.min() < 0:
                 raise InputError(f"The mixture's {name!r} must be an amount: numbers from 0 up.")
+            if factor.range is not None and factor.range.log:
+                raise InputError(f"The mixture's {name!r} cannot have a log range, as amounts are added.")
         if len(set(names)) < max(len(names), 2):
             raise InputError("A mixture needs at least two factors, each named once.")
         positions = sorted(map(known.index, names))

@@ -1,9 +1,11 @@
 """A linear model's row for each point, from its name or its formula."""
 
+import ast
 import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -11,9 +13,10 @@ from scipy.linalg import block_diag
 
 from fewtrials.arrays import Floats
 from fewtrials.errors import InputError
-from fewtrials.space.coding import BLOCK_ROWS, Coding, Product, require_size
+from fewtrials.space.coding import BLOCK_ROWS, Coding, Expansion, Product, require_size
 from fewtrials.space.factor import Factor
-from fewtrials.space.formulas import Term, factor_variable, parse_formula
+from fewtrials.space.formulas import Term, Variable, factor_variable, parse_formula
+from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import PointIndex
 from fewtrials.space.syntax import Source, nearest
 from fewtrials.threads import one_blas_thread
@@ -36,13 +39,18 @@ class Terms:
     reduction: Floats | None = None  # from the products' columns to the independent ones, where they differ
     aliased: tuple[str, ...] = ()  # terms that these rows cannot wholly tell from the terms before them
     padded: bool = False  # a constant follows the products
+    widths: tuple[int, ...] = ()  # each product's independent columns
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return Expansion(self.coding, self.products)
 
     def rows(self, points: Floats) -> Floats:
         """For any points. A row is NaN where the model has no parameter for one of its levels."""
         if not self.products:
             places = PointIndex(self.coding.reference).find(points)
             return np.where(places[:, None] < 0, np.nan, self.matrix[places])
-        rows = self.coding.matrix(self.products, points)
+        rows = self.expansion.rows(points)
         rows = np.column_stack([rows, np.ones(len(rows))]) if self.padded else rows
         return rows if self.reduction is None else rows @ self.reduction
 
@@ -55,34 +63,30 @@ def model_terms(
     *,
     constant: bool = False,
     ranged: int | None = None,
+    mixture: Mixture | None = None,
+    crossed: bool = False,
 ) -> Terms:
     """From distinct points, of which the first `ranged` set what -1 and 1 stand for.
 
-    `constant` adds one to a formula that lacks it.
+    `constant` adds one to a formula that lacks it. `crossed` says that the points are a sample of every
+    combination of the levels.
     """
-    source = _source([factor.name for factor in factors], model)
-    coding = Coding(factors, source, points, ranged or len(points))
+    source = model_source([factor.name for factor in factors], model)
+    coding = Coding(factors, source, points, ranged or len(points), mixture)
     if model == "independent":
         require_size(len(points), len(points))
         return Terms(np.eye(len(points)), coding, {})
     named = model in NAMED_MODELS
-    terms, intercept = (_named_terms(coding, model), True) if named else parse_formula(factors, source)
-    owners: dict[Product, Term] = {(): _INTERCEPT} if intercept else {}
-    for term in terms:
-        for product in _with_margins(coding, term):
-            owners.setdefault(product, term)
-    if not owners:
-        raise source.refuse("no term is left; name at least one factor.")
+    terms, owners = model_products(coding, model)
     matrix = coding.matrix(owners, points)
+    widths = [coding.width(product) for product in owners]
     every = (factor_variable(factors, position) for position in range(len(factors)))
-    if named and len(points) == math.prod(len(coding.levels(variable)) for variable in every):
-        return Terms(matrix, coding, owners)  # a full grid aliases nothing
+    if named and (crossed or len(points) == math.prod(len(coding.levels(variable)) for variable in every)):
+        return Terms(matrix, coding, owners, widths=tuple(widths))  # a full grid aliases nothing
 
     if padded := constant and () not in owners:
         matrix = np.column_stack([matrix, np.ones(len(points))])
-    reduction, kept = _independent_columns(
-        matrix, [coding.width(product) for product in owners] + [1] * padded
-    )
+    reduction, kept = independent_columns(matrix, widths + [1] * padded)
     kept = kept[: len(owners)]
     useful = {term for term, count in zip(owners.values(), kept, strict=True) if count}
     if not named and (redundant := [term.label for term in terms if term not in useful]):
@@ -94,10 +98,36 @@ def model_terms(
         owners[p].label for p, count in zip(owners, kept, strict=True) if p and count < coding.width(p)
     )
     matrix = matrix if reduction is None else matrix @ reduction
-    return Terms(matrix, coding, owners, reduction, tuple(dict.fromkeys(aliased)), padded)
+    return Terms(matrix, coding, owners, reduction, tuple(dict.fromkeys(aliased)), padded, tuple(kept))
 
 
-def _source(names: list[str], model: object) -> Source:
+def model_products(coding: Coding, model: str) -> tuple[list[Term], dict[Product, Term]]:
+    """A model's terms, and its groups of columns, each with the term that brought it in."""
+    named = model in NAMED_MODELS
+    terms, intercept = (_named_terms(coding, model), True) if named else parse_formula(coding.factors, coding.source)
+    # A mixture's shares add up to the intercept.
+    blended = coding.shares and {(share,) for share in coding.shares} <= {term.variables for term in terms}
+    owners: dict[Product, Term] = {(): _INTERCEPT} if intercept and not blended else {}
+    for term in terms:
+        for product in _with_margins(coding, term):
+            owners.setdefault(product, term)
+    if not owners:
+        raise coding.source.refuse("no term is left; name at least one factor.")
+    return terms, owners
+
+
+def product_name(coding: Coding, product: Product) -> str:
+    """Such as x1:x2 or x1^2, with the factors in their own order."""
+    variables = sorted(set(product), key=lambda variable: (coding.positions(variable), variable))
+    powers = [(variable_name(variable), product.count(variable)) for variable in variables]
+    return ":".join(name if power == 1 else f"{name}^{power}" for name, power in powers) or "intercept"
+
+
+def variable_name(variable: Variable) -> str:
+    return variable.label[1:-1] if isinstance(variable.node, ast.Call) else variable.label
+
+
+def model_source(names: list[str], model: object) -> Source:
     rule = f"model must be {', '.join(NAMED_MODELS)} or a formula such as 'a + b + a:b'; not {model!r}"
     if not isinstance(model, str) or not model.strip():
         raise InputError(f"{rule}.")
@@ -107,17 +137,28 @@ def _source(names: list[str], model: object) -> Source:
 
 
 def _named_terms(coding: Coding, model: str) -> list[Term]:
-    """A factor with one level carries no term, and one with two carries no square."""
-    every = (factor_variable(coding.factors, position) for position in range(len(coding.factors)))
-    variables = [variable for variable in every if len(coding.levels(variable)) > 1]
-    terms = [Term(variable.label, (variable,)) for variable in variables]
+    """A factor with one level carries no term, and one with two carries no square.
+
+    A mixture gets Scheffé's terms: no squares, and its products with other factors in place of their own.
+    """
+    every = (_named_variable(coding.factors, position) for position in range(len(coding.factors)))
+    variables, shares = [variable for variable in every if len(coding.levels(variable)) > 1], coding.shares
+    terms = [Term(variable_name(v), (v,)) for v in (shares if shares and model != "main" else variables)]
     if model != "main":
         require_size(len(coding.reference), math.comb(len(variables), 2))
-        terms += [Term(f"{a.label}:{b.label}", tuple(sorted((a, b)))) for a, b in combinations(variables, 2)]
+        pairs = combinations(variables, 2)
+        terms += [Term(f"{variable_name(a)}:{variable_name(b)}", tuple(sorted((a, b)))) for a, b in pairs]
     if model == "quadratic":
-        curved = (v for v in variables if not v.categorical and len(coding.levels(v)) > 2)
-        terms += [Term(f"{variable.label}^2", (variable, variable)) for variable in curved]
+        curved = (v for v in variables if not v.categorical and len(coding.levels(v)) > 2 and v not in shares)
+        terms += [Term(f"{variable_name(variable)}^2", (variable, variable)) for variable in curved]
     return terms
+
+
+def _named_variable(factors: Sequence[Factor], position: int) -> Variable:
+    if (given := factors[position].range) is None or not given.log:
+        return factor_variable(factors, position)
+    node = ast.Call(ast.Name("log"), [ast.Name(f"_factor{position}_")], [])
+    return Variable(f"(log({factors[position].name}))", False, position, node)
 
 
 def _with_margins(coding: Coding, term: Term) -> Iterator[Product]:
@@ -130,7 +171,7 @@ def _with_margins(coding: Coding, term: Term) -> Iterator[Product]:
             yield tuple(sorted([*numbers, *subset]))
 
 
-def _independent_columns(matrix: Floats, widths: list[int]) -> tuple[Floats | None, list[int]]:
+def independent_columns(matrix: Floats, widths: list[int]) -> tuple[Floats | None, list[int]]:
     """A map to what each group of columns adds to those before it, if any adds less, and each one's width.
 
     A group that adds only part of itself is rotated onto that part, whatever the order of its levels.

@@ -1,0 +1,1 @@
+"""Designs by coordinate exchange, which needs no list of candidates and allows for groups of runs."""

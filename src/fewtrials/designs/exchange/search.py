@@ -1,0 +1,143 @@
+"""Legs of tabu search on a few levels of each factor, and then polishing of the best designs in fine steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.moves import MOST_LISTED, Coordinates, Listed, Moves
+from fewtrials.designs.exchange.plots import PlotMoves
+from fewtrials.designs.exchange.walkers import Walkers
+from fewtrials.designs.region import Region
+from fewtrials.linalg import squared_norms
+
+# Runs whose moves are weighed at each step.
+OFFERED = 16
+# Walkers are added while a step stays within this much arithmetic, and they still share Python's overhead.
+STEP_WORK, MAX_WALKERS = 5_000_000, 16
+# Scoring a move costs a product of `rank` terms for each parameter, and about this many more.
+MOVE_WORK = 80
+# The steps of a leg: one for this many of the design's settings, within limits.
+SETTINGS_A_STEP, LEAST_STEPS, MOST_STEPS = 5, 120, 1_000
+# A walker whose leg gained nothing draws this share of its runs again, and after PATIENCE such legs, all.
+REDRAWN, PATIENCE = 0.2, 3
+# The best designs are polished after every so many legs, one for each walker, in at most this many passes.
+POLISHED_EVERY, PASSES = 5, 12
+# Log losses this close are equal.
+TIE = 1e-9
+
+
+class Search:
+    def __init__(self, region: Region, goal: Goal, hard: Mask, rng: np.random.Generator) -> None:
+        self.region, self.goal, self.rng = region, goal, rng
+        self.coarse, self.coarse_plots = self._moves(hard, region.coarse_levels)
+        self.fine, self.fine_plots = self._moves(hard, None)
+        ladders = zip(region.space.factors, region.coarse_levels, strict=True)
+        self._polishing = isinstance(self.fine, Coordinates) and any(len(f.levels) > len(few) for f, few in ladders)
+        self._polishing |= isinstance(self.fine, Coordinates) and region.space.mixture is not None
+
+        moves = len(self.coarse.kinds)
+        work = min(OFFERED, goal.runs) * max(moves, 1) * goal.rank * (goal.rank + MOVE_WORK)
+        self.walkers = min(max(STEP_WORK // work // (1 if goal.factor is None else 2), 1), MAX_WALKERS)
+        steps = min(max(goal.runs * len(hard) // SETTINGS_A_STEP, LEAST_STEPS), MOST_STEPS)
+        # Where conditions must be checked, a step takes several times as long.
+        checked = bool(region.space.forbid) and isinstance(self.coarse, Coordinates)
+        self.steps = min(steps // (1 + checked), goal.runs * moves)
+
+    def legs(self, starts: Sequence[Floats] = ()) -> Iterator[list[Floats]]:
+        """Leg after leg without end, the designs that it found. The first only descends from the starts."""
+        designs = np.array([*starts, *self._drawn(self.walkers)])
+        designs = self._walk(designs, 0)
+        losses = self._losses(designs)
+        kept = np.argsort(losses)[: self.walkers]
+        yield [*designs, *self.polished(designs[kept])]
+        designs, losses, idle = designs[kept], losses[kept], np.zeros(len(kept), np.int64)
+        polished: set[tuple[float, float]] = set()
+        while True:
+            found: dict[tuple[float, float], Floats] = {}
+            for leg in range(POLISHED_EVERY):
+                ends = self._walk(self._shaken(designs, idle), self.steps)
+                reached, afresh = self._losses(ends), idle >= PATIENCE
+                idle = np.where(afresh | (reached < losses - TIE), 0, idle + 1)
+                taken = afresh | (reached < losses + TIE)
+                designs[taken], losses[taken] = ends[taken], reached[taken]
+                found |= {self._kind(design): design for design in ends}
+                if leg < POLISHED_EVERY - 1:
+                    yield list(ends)
+            best = sorted(found.keys() - polished)[: self.walkers]
+            polished.update(best)
+            yield [*ends, *self.polished(np.array([found[kind] for kind in best]))]
+
+    def polished(self, designs: Floats) -> list[Floats]:
+        if not (self._polishing and len(designs)):
+            return []
+        for _ in range(PASSES):
+            before = self._losses(designs)
+            if len(self.fine.kinds):
+                designs = Walkers(self.goal, self.fine, designs, OFFERED, self.rng).descend(MOST_STEPS)
+            if self.fine_plots is not None:
+                designs = self.fine_plots.descend(self.goal, designs, self.rng)
+            if not (self._losses(designs) < before - 1000 * TIE).any():
+                break
+        return list(designs)
+
+    def _walk(self, designs: Floats, steps: int) -> Floats:
+        """Tabu steps, or with none, a descent; and then the plots' turn."""
+        for first in (True, False):
+            if len(self.coarse.kinds):
+                walkers = Walkers(self.goal, self.coarse, designs, OFFERED, self.rng)
+                designs = walkers.tabu(steps) if first and steps else walkers.descend(4 * self.steps)
+            if self.coarse_plots is None or not first:
+                break
+            designs = self.coarse_plots.descend(self.goal, designs, self.rng)
+        return designs
+
+    def _kind(self, design: Floats) -> tuple[float, float]:
+        """Mirror images share it. Designs that only have the same loss do not, and may polish differently."""
+        information = self.goal.information(self.goal.rows(design))
+        return round(self.goal.score(design), 9), float(f"{np.vdot(information, information):.9g}")
+
+    def _losses(self, designs: Floats) -> Floats:
+        return np.array([self.goal.score(design) for design in designs])
+
+    def _drawn(self, count: int) -> Floats:
+        points = self.rng.choice(self.region.points, count * self.goal.runs)
+        if isinstance(self.coarse, Coordinates):
+            points = self.coarse.coarsened(points)
+        designs = points.reshape(count, self.goal.runs, -1)
+        if self.coarse_plots is None:
+            return designs
+        return self.coarse_plots.held(designs, designs[:, self._leaders()], self.rng)
+
+    def _shaken(self, designs: Floats, idle: Ints) -> Floats:
+        """A split plot draws whole plots again, since no other move changes their hard settings at a loss."""
+        units = np.arange(self.goal.runs) if self.goal.plots is None else self.goal.plots
+        count = units.max() + 1
+        ranks = self.rng.permuted(np.tile(np.arange(count), (len(designs), 1)), axis=1)
+        redrawn = np.where(idle >= PATIENCE, count, (idle > 0) * max(REDRAWN * count, 1))
+        return np.where((ranks < redrawn[:, None])[:, units, None], self._drawn(len(designs)), designs)
+
+    def _leaders(self) -> Ints:
+        assert self.goal.plots is not None
+        return np.asarray(np.unique(self.goal.plots, return_index=True)[1][self.goal.plots])
+
+    def _moves(self, hard: Mask, levels: list[Floats] | None) -> tuple[Moves, PlotMoves | None]:
+        region, space, every = self.region, self.region.space, np.ones_like(hard)
+        easy: Moves
+        menus: list[Moves]
+        short = space.tied.any() and (len(region.points) <= MOST_LISTED or space.mixture is not None)
+        if region.listed and (space.table is not None or short or not region.terms.products):
+            # The points of most leverage are the likeliest to be in a good design.
+            weights = squared_norms(region.whitened(region.points))
+            weights = (weights / weights.max()) ** 4 + 1e-6
+            easy, menus = Listed.of(region.points, ~hard, weights), [Listed.of(region.points, every, weights)]
+        else:
+            free = hard.copy()
+            if space.mixture is not None:
+                free[space.mixture.positions] |= hard[space.mixture.positions].any()
+            # A hard setting that one run's easy settings rule out may suit others.
+            spaces = [space, replace(space, forbid=())] if space.forbid else [space]
+            easy, menus = Coordinates(space, ~hard, levels), [Coordinates(s, free, levels) for s in spaces if hard.any()]
+        return easy, PlotMoves(hard, menus, easy) if hard.any() else None
