@@ -29,6 +29,7 @@ from .store.policies import load_policy as load_policy
 from .store.policies import save_policy as save_policy
 from .study.design import design as design
 from .study.evaluate import evaluate as evaluate
+from .study.fit import fit as fit
 from .study.replay import replay as replay
 from .study.study import Study as Study
 from .study.verdict.verdict import Verdict as Verdict

@@ -1,19 +1,25 @@
 """The command for a one-off design."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fewtrials.cli import options
-from fewtrials.errors import InputError
-from fewtrials.progress import progress
+from fewtrials.cli import experiments, options
 
 
 def design(
-    n: Annotated[int, typer.Option("-n", metavar="N", help="How many new runs.")],
-    factors: options.Factors = None,
+    factors: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[FACTOR]...", help="ligand=XPhos,SPhos or temp=150..200 or dose=0.1..10:log."
+        ),
+    ] = None,
+    n: Annotated[
+        int | None, typer.Option("-n", metavar="N", help="How many new runs. 0 judges those of --have.")
+    ] = None,
     candidates: options.Candidates = None,
     model: Annotated[
         str, typer.Option(metavar="M", help="main, interactions, quadratic, independent or a formula.")
@@ -21,35 +27,86 @@ def design(
     criterion: Annotated[
         str, typer.Option(metavar="C", help="D, A or E for estimates; I or G for predictions; pairs.")
     ] = "D",
+    forbid: options.Forbid = None,
+    mixture: experiments.Mixture = None,
+    blocks: Annotated[
+        int | None, typer.Option(metavar="N", help="The runs come in N blocks, such as days.")
+    ] = None,
+    hard: Annotated[
+        list[str] | None, typer.Option(metavar="FACTOR", help="Hard to change, so held within a plot.")
+    ] = None,
+    plots: Annotated[
+        int | None, typer.Option(metavar="N", help="How often the hard factors are set.")
+    ] = None,
+    ratio: Annotated[
+        float, typer.Option(metavar="X", help="The variance between groups over that within.")
+    ] = 1,
+    replicates: Annotated[bool, typer.Option(help="Whether a setting may be run more than once.")] = True,
+    center: Annotated[int, typer.Option(metavar="N", help="Add N centre points.")] = 0,
+    detect: Annotated[
+        float | None,
+        typer.Option(metavar="X", help="The change to find, from low to high. Without -n, sets the size."),
+    ] = None,
+    sigma: Annotated[float, typer.Option(metavar="S", help="The standard deviation of a run's noise.")] = 1,
+    power: Annotated[float, typer.Option(metavar="P", help="The chance of finding that change.")] = 0.8,
     have: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A table of runs already made.", readable=False)
     ] = None,
-    forbid: options.Forbid = None,
+    outcome: Annotated[
+        str | None,
+        typer.Option(metavar="COL", help="The column of results. Rows with none are not yet made."),
+    ] = None,
+    block: experiments.Block = None,
+    plot: experiments.Plot = None,
+    ignore: experiments.Ignore = None,
+    encoding: experiments.Encoding = None,
     effort: Annotated[float, typer.Option(metavar="X", help="Search X times as long.")] = 1,
     seed: options.SeedOption = None,
     output: options.Output = None,
+    report: experiments.Report = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """Choose the N runs that best estimate a model, all at once and with no study."""
-    given = options.given_candidates(factors, candidates)
-    from fewtrials.record.candidates import as_space
+    """Choose the runs that best estimate a model, all at once and with no study."""
+    if n is None and detect is None:
+        raise typer.BadParameter("Give -n, the number of runs; or --detect, the change that must be found.")
+    if (factors and candidates) or not (factors or candidates or have):
+        raise typer.BadParameter(
+            "Give factors, such as ligand=XPhos,SPhos, or --candidates FILE, but not both."
+        )
+    from fewtrials.record.candidates import parse_factors, parse_mixture
+    from fewtrials.report.term_words import aligned
     from fewtrials.study import design as library
+    from fewtrials.tables.cells import printable
     from fewtrials.tables.writing import require_writable, write_table
 
-    space = as_space(given)
-    if output is not None:
-        if output.resolve() in {source.resolve() for source in (have, candidates) if source}:
-            raise InputError(f"{output} is also an input, and would be lost. Choose another name for -o.")
+    experiments.require_apart([have, candidates], {"-o": output, "--report": report})
+    if output is not None and n != 0:
         # With a seed, the file may turn out to be this very design.
         require_writable(output, overwrite=force or seed is not None)
-    with progress("Designing"):
-        sheet = library.design(
-            space, n, model=model, criterion=criterion, have=have, forbid=forbid, effort=effort, seed=seed
-        )
-    if output is not None or not as_json:
+    experiments.require_report(report, "design", force)
+    given = parse_factors(factors, ranges=True) if factors else candidates
+    sheet = library.design(
+        given, n, model=model, criterion=criterion, forbid=forbid,
+        mixture=None if mixture is None else parse_mixture(mixture),
+        blocks=blocks, hard=experiments.names(hard), plots=plots, ratio=ratio, replicates=replicates, center=center,
+        detect=detect, sigma=sigma, power=power,
+        have=have, outcome=outcome, block=block, plot=plot, ignore=experiments.names(ignore), encoding=encoding,
+        effort=effort, seed=seed,
+    )  # fmt: skip
+    if len(sheet) and (output is not None or not as_json):
         write_table(sheet.columns, output, overwrite=force)
+    if report is not None:
+        sheet.write_report(report, overwrite=force)
     if as_json:
         print(json.dumps(sheet.to_dict(), allow_nan=False))
-    else:
-        typer.echo("\n".join(sheet.sentences), err=True)
+        return
+    lines = sheet.sentences
+    if (detect is not None or not len(sheet)) and sheet.judgement.powers:
+        lines += ["", *aligned(sheet.judgement.power_table())]
+    # The sheet cannot say that a range was in logs.
+    if logs := [text for text in factors or () if text.rstrip().endswith("log") and ".." in text]:
+        others = [text.partition("=")[0].strip() for text in factors or () if text not in logs]
+        words = [word for text in (*others, *logs) for word in ("--factors", text)]
+        lines.append(f"To fit the results on the same log scale, give fit these options: {shlex.join(words)}")
+    typer.echo("\n".join(map(printable, lines)), err=bool(len(sheet)))

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from fewtrials.cli import demo, design, evaluate, replay, report, serve, simulate, study
+from fewtrials.cli import demo, design, evaluate, fit, replay, report, serve, simulate, study
 from fewtrials.errors import FewtrialsError
 
 
@@ -42,6 +42,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "export": study.export,
     "report": report.report,
     "design": design.design,
+    "fit": fit.fit,
     "replay": replay.replay,
     "simulate": simulate.simulate,
     "serve": serve.serve,

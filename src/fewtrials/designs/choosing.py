@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.designs.aliasing import aliasing, with_potential_terms
-from fewtrials.designs.exact import as_legs, exact_design, too_few_runs
+from fewtrials.designs.exact import NoDesignError, as_legs, exact_design, too_few_runs
 from fewtrials.designs.exchange.goal import Goal
 from fewtrials.designs.exchange.search import TIE, Search
 from fewtrials.designs.groups import Groups
@@ -67,9 +67,21 @@ class Request:
                     break
             self._untangle(best, search, rng)
         if best.loss == math.inf:
-            raise InputError(self._why_none())
+            raise NoDesignError(self._why_none())
         ideal = self._ideal if orthogonal else ideal
-        return self._least_aliased(best.ties), min(math.exp(ideal - best.loss), 1.0) if ideal > -math.inf else None
+        return self._least_aliased(best.ties), min(
+            math.exp(ideal - best.loss), 1.0
+        ) if ideal > -math.inf else None
+
+    def efficiency(self, points: Floats) -> float | None:
+        """Of a design that was chosen elsewhere."""
+        if self.groups.labels or self.criterion not in EXCHANGED or not self._exchangeable:
+            return None
+        ideal = self._ideal
+        if ideal == -math.inf and self.region.listed:
+            rounded, efficiency = self._from_list(0, np.random.default_rng(0))
+            ideal = self.goal.score(rounded) + math.log(efficiency)
+        return min(math.exp(ideal - self.goal.score(points)), 1.0) if ideal > -math.inf else None
 
     @cached_property
     def goal(self) -> Goal:
@@ -78,7 +90,9 @@ class Request:
         if self.criterion == "I":
             factor = root_of(whitener.T @ self.region.moments @ whitener)
         fixed, plots = self.fixed @ whitener, self.groups.plots if self.hard.any() else None
-        return Goal(self.region.whitened, self.groups.precision(), fixed.T @ fixed, factor, plots, self.replicates)
+        return Goal(
+            self.region.whitened, self.groups.precision(), fixed.T @ fixed, factor, plots, self.replicates
+        )
 
     @property
     def _exchangeable(self) -> bool:
@@ -90,7 +104,9 @@ class Request:
         region = self.region
         if not region.balanced_is_best or self.groups.labels or len(self.fixed):
             return -math.inf
-        if self.criterion == "I" and not np.allclose(region.moments, np.diag(np.diag(region.moments)), atol=1e-12):
+        if self.criterion == "I" and not np.allclose(
+            region.moments, np.diag(np.diag(region.moments)), atol=1e-12
+        ):
             return -math.inf
         whitener = np.eye(region.rank) if region.whitener is None else region.whitener
         return float(self.goal.log_loss(self.groups.runs * whitener.T @ whitener))
@@ -124,13 +140,18 @@ class Request:
                 signs = np.resize(rng.permutation(signs), (runs, signs.shape[1]))
                 signs = signs[np.lexsort(signs.T)] if spare else signs
                 points = np.tile(ends[:, 0], (runs, 1))
-                points[:, varying] = np.where(signs[:, : len(varying)] > 0, ends[varying, 1], ends[varying, 0])
+                points[:, varying] = np.where(
+                    signs[:, : len(varying)] > 0, ends[varying, 1], ends[varying, 0]
+                )
                 yield points
 
     def _untangle(self, best: "_Best", search: Search, rng: np.random.Generator) -> None:
         """Looks for a design that is as good, and clearer of the products that the model leaves out."""
         region = self.region
-        if not region.balanced_is_best or not region.rank < self.groups.runs + len(self.fixed) <= MANY_RUNS // 2:
+        if (
+            not region.balanced_is_best
+            or not region.rank < self.groups.runs + len(self.fixed) <= MANY_RUNS // 2
+        ):
             return
         # Only a design that is orthogonal or nearly so has many equals.
         many_equals = len(best.ties) > 1 or all(len(product) < 2 for product in region.terms.products)
@@ -141,7 +162,10 @@ class Request:
     def _least_aliased(self, ties: list[Floats]) -> Floats:
         if len(ties) == 1 or self.groups.runs > MANY_RUNS or not self.region.terms.products:
             return ties[0]
-        return min(ties, key=lambda points: (aliasing(self.region, self.goal, points), -len(np.unique(points, axis=0))))
+        return min(
+            ties,
+            key=lambda points: (aliasing(self.region, self.goal, points), -len(np.unique(points, axis=0))),
+        )
 
     def _require_enough(self) -> None:
         region, runs = self.region, self.groups.runs

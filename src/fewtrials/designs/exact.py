@@ -27,6 +27,10 @@ LEGS, MAX_EFFORT = 10, 100_000
 MOST_POLISH, LEAST_POLISH, POLISH_VALUES = 24, 3, 4_000_000
 
 
+class NoDesignError(InputError):
+    """Too few runs to estimate what is asked."""
+
+
 @dataclass(frozen=True, eq=False)
 class ExactDesign:
     criterion: str
@@ -137,13 +141,15 @@ def _needs_full_rank(problem: Problem) -> bool:
 
 def _too_few(problem: Problem, runs: int, needed: int) -> InputError:
     if not _needs_full_rank(problem):
-        return InputError(f"No design was found that estimates the targets in {runs} runs. Ask for {needed}.")
+        return NoDesignError(
+            f"No design was found that estimates the targets in {runs} runs. Ask for {needed}."
+        )
     return too_few_runs(problem.rank, needed, runs)
 
 
 def too_few_runs(rank: int, needed: int, runs: int) -> InputError:
     covered = f", of which the earlier runs cover {rank - needed}" if needed < rank else ""
-    return InputError(
+    return NoDesignError(
         f"There are {rank} parameters to estimate{covered}, so at least {needed} runs are needed, "
         f"not {runs}. Ask for more runs, or use a smaller model."
     )

@@ -21,7 +21,9 @@ class Groups:
         """As equal as can be. Where there are both, a block holds whole plots."""
         by_plot = None if plots is None else _shares(runs, plots)
         by_block = None if blocks is None else _shares(plots or runs, blocks)
-        return cls(runs, by_block if by_plot is None or by_block is None else by_block[by_plot], by_plot, ratio)
+        return cls(
+            runs, by_block if by_plot is None or by_block is None else by_block[by_plot], by_plot, ratio
+        )
 
     @property
     def labels(self) -> list[Ints]:
@@ -32,12 +34,15 @@ class Groups:
         shared = sum(self.ratio * (labels[:, None] == labels) for labels in self.labels)
         return np.asarray(np.linalg.inv(np.eye(self.runs) + shared)) if self.labels else np.eye(self.runs)
 
-    def information(self, rows: Floats) -> Floats:
-        return rows.T @ (self.precision() @ rows if self.labels else rows)
+    def whitened(self, rows: Floats) -> Floats:
+        """Rows whose plain information is that of these runs in their groups."""
+        return np.linalg.cholesky(self.precision()).T @ rows if self.labels and self.runs else rows
 
     def followed_by(self, later: "Groups") -> "Groups":
         def joined(first: Ints | None, second: Ints | None) -> Ints | None:
-            return None if first is None or second is None else np.r_[first, second + first.max(initial=-1) + 1]
+            return (
+                None if first is None or second is None else np.r_[first, second + first.max(initial=-1) + 1]
+            )
 
         blocks, plots = joined(self.blocks, later.blocks), joined(self.plots, later.plots)
         return Groups(self.runs + later.runs, blocks, plots, self.ratio)
@@ -49,7 +54,9 @@ class Groups:
         plots = self.plots
         if plots is not None:
             plots = np.r_[plots, plots.max() + 1 + np.unique(added, return_inverse=True)[1]]
-        return Groups(self.runs + count, None if self.blocks is None else np.r_[blocks, added], plots, self.ratio)
+        return Groups(
+            self.runs + count, None if self.blocks is None else np.r_[blocks, added], plots, self.ratio
+        )
 
     def shuffled(self, rng: np.random.Generator) -> tuple[Ints, "Groups"]:
         """A random order that keeps each group together, and the groups as they are then met."""

@@ -29,7 +29,9 @@ class Region:
     listed: bool  # they are all the candidates
 
     @classmethod
-    def of(cls, space: Space, model: str, earlier: Floats, *, listed: bool = False, grouped: bool = False) -> "Region":
+    def of(
+        cls, space: Space, model: str, earlier: Floats, *, listed: bool = False, grouped: bool = False
+    ) -> "Region":
         """`earlier` runs may lie outside the space, and can make more terms estimable."""
         blended = space.mixture is not None and space.has_ranges
         if not (listed or space.table is not None or (space.size <= SHORT_LIST and not blended)):
@@ -45,7 +47,9 @@ class Region:
     def _over(cls, space: Space, model: str, points: Floats, earlier: Floats, *, listed: bool) -> "Region":
         known = distinct(np.vstack([points, earlier]))[0] if len(earlier) else points
         crossed = not (space.tied.any() or len(earlier))
-        terms = model_terms(space.factors, known, model, ranged=len(points), mixture=space.mixture, crossed=crossed)
+        terms = model_terms(
+            space.factors, known, model, ranged=len(points), mixture=space.mixture, crossed=crossed
+        )
         return cls(space, model, terms, points, listed)
 
     @property
@@ -97,7 +101,11 @@ class Region:
         """Whether the corners of a box, in equal shares, are the ideal. Their information is the identity."""
         products = self.terms.products
         straight = all(degree is None or degree <= 1 for degree in self.degrees)
-        return bool(products) and straight and not (self.space.tied.any() or self.terms.expansion.pinned or self.terms.reduction is not None)
+        return (
+            bool(products)
+            and straight
+            and not (self.space.tied.any() or self.terms.expansion.pinned or self.terms.reduction is not None)
+        )
 
     @cached_property
     def coarse_levels(self) -> list[Floats]:
@@ -125,7 +133,10 @@ class Region:
             found = np.where(allowed, np.nan_to_num(found.reshape(allowed.shape)), 0)
             if not (higher := found.max(axis=1, initial=0) > worst * (1 + 1e-9)).any():
                 break
-            points[higher], worst[higher] = menus[each, found.argmax(axis=1)][higher], found.max(axis=1)[higher]
+            points[higher], worst[higher] = (
+                menus[each, found.argmax(axis=1)][higher],
+                found.max(axis=1)[higher],
+            )
         return float(worst.max())
 
 

@@ -52,7 +52,9 @@ def _exchanged(columns: Floats, count: int) -> Floats:
         if len(chosen) == count:
             gram -= np.outer(leaving := columns[:, chosen.pop(0)], leaving)
         square = gram * gram
-        costs = [np.einsum("ij,ij->j", x @ columns, columns) for x in (square * square, square * gram, square)]
+        costs = [
+            np.einsum("ij,ij->j", x @ columns, columns) for x in (square * square, square * gram, square)
+        ]
         taken = np.isin(np.arange(columns.shape[1]), chosen)
         chosen.append(int(np.lexsort([*costs, taken])[0]))
         gram += np.outer(columns[:, chosen[-1]], columns[:, chosen[-1]])

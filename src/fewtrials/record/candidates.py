@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from fewtrials.arrays import Floats, Mask
 from fewtrials.errors import InputError
 from fewtrials.space.factor import Factor, Level
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
 from fewtrials.space.range import Range, coarse_count
 from fewtrials.space.space import Space, require_listable
-from fewtrials.tables.cells import parse_level
+from fewtrials.tables.cells import is_label, parse_level
 from fewtrials.tables.levels import are_versions
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
@@ -26,30 +27,57 @@ _RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?(:\s*
 
 
 def as_space(
-    candidates: Any, *, without: Collection[str] = (), ranges: bool = False, mixture: Any = None
+    candidates: Any,
+    *,
+    without: Collection[str] = (),
+    ranges: bool = False,
+    mixture: Any = None,
+    blanks: bool = False,
 ) -> Space:
     """Every combination of a mapping's levels, or the distinct rows of a table less the columns `without`.
 
-    Unless the caller can search `ranges`, each becomes a few levels.
+    Unless the caller can search `ranges`, each becomes a few levels. With `blanks`, a table's cell may be
+    blank where its factor does not apply: NaN in a point, or the label "".
     """
     if isinstance(candidates, Space):
         space = candidates
     else:
-        space = _grid(candidates) if isinstance(candidates, Mapping) else _rows(candidates, without)
+        space = _grid(candidates) if isinstance(candidates, Mapping) else _rows(candidates, without, blanks)
     if mixture is not None:
         space = replace(space, mixture=Mixture.of(space.factors, mixture))
     return space if ranges else space.gridded()
 
 
-def _rows(candidates: Any, without: Collection[str]) -> Space:
+def _rows(candidates: Any, without: Collection[str], blanks: bool) -> Space:
     table = candidates if isinstance(candidates, Table) else read_table(candidates)
     names = [name for name in table.names if name not in without]
     if not names or not len(table):
         raise InputError("The table of candidates is empty; give a column a factor and a row a candidate.")
     require_listable(len(table))
-    levels, codes = zip(*map(table.levels, names), strict=True)
-    grid = Space(_factors(dict(zip(names, levels, strict=True))))
-    return Space(grid.factors, distinct(grid.at(np.column_stack(codes)))[0])
+    _require_distinct(names, "The factors")
+    factors, columns = zip(
+        *(read_levels(table, name, deciding=names * blanks) for name in names), strict=True
+    )
+    return Space(factors, distinct(np.column_stack(columns))[0])
+
+
+def read_levels(table: Table, name: str, *, deciding: Sequence[str] = ()) -> tuple[Factor, Floats]:
+    """A column's factor and values. Cells may be blank if one of the columns `deciding` says where."""
+    blank = table.says(name, "") if deciding else np.zeros(len(table), dtype=bool)
+    if not (blank.sum() > 1 and any(_decides(table, other, blank) for other in deciding if other != name)):
+        blank[:] = False
+    levels, codes = (table.take(~blank) if blank.any() else table).levels(name)
+    (factor,) = _factors({name: levels})
+    values = np.full(len(table), np.nan if factor.numeric else len(levels), dtype=np.float64)
+    values[~blank] = factor.values[codes]
+    return Factor(name, (*factor.levels, "")) if blank.any() and not factor.numeric else factor, values
+
+
+def _decides(table: Table, name: str, blank: Mask) -> bool:
+    """Whether the rows are blank for some of this column's labels, and never for the others."""
+    labels, codes = table.coded_texts(name)
+    few = len(labels) <= 2 or (len(labels) < len(table) and any(map(is_label, labels)))
+    return few and "" not in labels and not (blank.all() or set(codes[blank]) & set(codes[~blank]))
 
 
 def as_level(value: Any, factor: str) -> Level:

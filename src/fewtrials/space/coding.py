@@ -119,7 +119,9 @@ class Expansion:
         require_size(1, sum(map(coding.width, products)))
         variables = dict.fromkeys(variable for product in products for variable in product)
         self.pinned = self._pinned()
-        self.scales = {v: coding.scale(v, centred=v not in self.pinned) for v in variables if not v.categorical}
+        self.scales = {
+            v: coding.scale(v, centred=v not in self.pinned) for v in variables if not v.categorical
+        }
         # These can be read straight from the points, all at once.
         plain = [
             v for v in self.scales if v.node is None and not coding.factors[coding.positions(v)[0]].unrounded

@@ -1,5 +1,6 @@
 """Factors that are the shares of one whole."""
 
+import ast
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -11,6 +12,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.checks import as_number
 from fewtrials.errors import InputError
+from fewtrials.space.expressions import factors_in, parse_condition
 from fewtrials.space.factor import Factor
 from fewtrials.space.range import exact
 from fewtrials.space.syntax import nearest
@@ -114,3 +116,22 @@ class Mixture:
     def _decimals(self) -> int:
         numbers = {self.total, *(x for factor in self.components for x in factor.values.tolist())}
         return max(-int(Decimal(str(number)).as_tuple().exponent) for number in numbers)
+
+
+def mixture_in(factors: Sequence[Factor], condition: str) -> Mixture | None:
+    """The mixture that is left by forbidding `a + b + c != 100`, if that is what the condition says."""
+    source, node = parse_condition(condition, tuple(factor.name for factor in factors))
+    match node:
+        case ast.Compare(
+            left=ast.BinOp() as summed, ops=[ast.NotEq()], comparators=[ast.Constant(value=total)]
+        ):
+            parts = list(ast.walk(summed))
+            components = [factors[place] for place in factors_in(source, summed)]
+            plain = all(isinstance(part, ast.BinOp | ast.Add | ast.Name | ast.Load) for part in parts)
+            once = len(components) == sum(isinstance(part, ast.Name) for part in parts)
+            amounts = all(
+                f.numeric and f.values.min() >= 0 and not (f.range and f.range.log) for f in components
+            )
+            if plain and once and amounts and any(factor.range for factor in components):
+                return Mixture.of(factors, ([factor.name for factor in components], total))
+    return None

@@ -57,7 +57,10 @@ def _joint_rule(space: Space, terms: Terms, tied: Mask, sample: Floats) -> tuple
         return sampled
     room, sides = mixture.total - mixture.lows.sum(), len(mixture.positions) - 1
     count = 1 + max(sum(variable in shares for variable in product) for product in terms.products)
-    simplex = all(f.continuous for f in mixture.components) and (mixture.rounded(mixture.lows + room) <= mixture.highs).all()
+    simplex = (
+        all(f.continuous for f in mixture.components)
+        and (mixture.rounded(mixture.lows + room) <= mixture.highs).all()
+    )
     if not simplex or count**sides > MOST_SIMPLEX_NODES:
         return sampled
     # Stroud's conical product: each component in turn takes a share of what is left.

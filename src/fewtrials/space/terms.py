@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -14,7 +14,7 @@ from scipy.linalg import block_diag
 from fewtrials.arrays import Floats
 from fewtrials.errors import InputError
 from fewtrials.space.coding import BLOCK_ROWS, Coding, Expansion, Product, require_size
-from fewtrials.space.factor import Factor
+from fewtrials.space.factor import Factor, Level
 from fewtrials.space.formulas import Term, Variable, factor_variable, parse_formula
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import PointIndex
@@ -104,7 +104,9 @@ def model_terms(
 def model_products(coding: Coding, model: str) -> tuple[list[Term], dict[Product, Term]]:
     """A model's terms, and its groups of columns, each with the term that brought it in."""
     named = model in NAMED_MODELS
-    terms, intercept = (_named_terms(coding, model), True) if named else parse_formula(coding.factors, coding.source)
+    terms, intercept = (
+        (_named_terms(coding, model), True) if named else parse_formula(coding.factors, coding.source)
+    )
     # A mixture's shares add up to the intercept.
     blended = coding.shares and {(share,) for share in coding.shares} <= {term.variables for term in terms}
     owners: dict[Product, Term] = {(): _INTERCEPT} if intercept and not blended else {}
@@ -116,11 +118,14 @@ def model_products(coding: Coding, model: str) -> tuple[list[Term], dict[Product
     return terms, owners
 
 
-def product_name(coding: Coding, product: Product) -> str:
-    """Such as x1:x2 or x1^2, with the factors in their own order."""
-    variables = sorted(set(product), key=lambda variable: (coding.positions(variable), variable))
-    powers = [(variable_name(variable), product.count(variable)) for variable in variables]
-    return ":".join(name if power == 1 else f"{name}^{power}" for name, power in powers) or "intercept"
+def product_name(coding: Coding, product: Product, levels: Mapping[Variable, Level] | None = None) -> str:
+    """Such as x1:x2, x1^2 or x1:ligand[XPhos], with the factors in their own order."""
+    names = []
+    for variable in sorted(set(product), key=lambda variable: (coding.positions(variable), variable)):
+        level = f"[{levels[variable]}]" if levels and variable in levels else ""
+        power = f"^{product.count(variable)}" if product.count(variable) > 1 else ""
+        names.append(variable_name(variable) + level + power)
+    return ":".join(names) or "intercept"
 
 
 def variable_name(variable: Variable) -> str:
@@ -149,9 +154,15 @@ def _named_terms(coding: Coding, model: str) -> list[Term]:
         pairs = combinations(variables, 2)
         terms += [Term(f"{variable_name(a)}:{variable_name(b)}", tuple(sorted((a, b)))) for a, b in pairs]
     if model == "quadratic":
-        curved = (v for v in variables if not v.categorical and len(coding.levels(v)) > 2 and v not in shares)
+        curved = (v for v in variables if not v.categorical and _levels(coding, v) > 2 and v not in shares)
         terms += [Term(f"{variable_name(variable)}^2", (variable, variable)) for variable in curved]
     return terms
+
+
+def _levels(coding: Coding, variable: Variable) -> int:
+    """A range has its square even if the points have only its ends, so that the square is seen to be aliased."""
+    factor = coding.factors[coding.positions(variable)[0]]
+    return len(factor.levels if factor.range else coding.levels(variable))
 
 
 def _named_variable(factors: Sequence[Factor], position: int) -> Variable:

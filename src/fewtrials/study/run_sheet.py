@@ -6,82 +6,149 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from fewtrials.space.factor import Level
-from fewtrials.space.terms import NAMED_MODELS
-from fewtrials.study.phrases import counted
+from fewtrials.atomic import FilePath
+from fewtrials.report.design_words import Judgement
+from fewtrials.tables.cells import printable
 from fewtrials.tables.writing import as_frame
 
 if TYPE_CHECKING:
     import pandas as pd
 
-AIMS = {
-    "D": "the most precise estimates overall",
-    "A": "the least mean variance of the estimates",
-    "I": "the least mean variance of a prediction",
-    "G": "the least variance of the worst prediction",
-    "E": "the least variance of the worst combination of estimates",
-    "pairs": "the least variance of the worst comparison of two candidates",
-}
 ROWS_SHOWN = 60
+FIELDS = (
+    "model", "criterion", "efficiency", "max_variance", "mean_variance", "parameters", "candidates", "earlier", "aliased", "warnings",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)
 class RunSheet:
-    columns: dict[str, list[Level]]  # the new runs, in the order in which to make them
-    model: str
-    criterion: str
-    efficiency: float  # a certified lower bound, earlier runs included
-    max_variance: float  # of a prediction at a candidate, in units of one run's noise variance
-    mean_variance: float
-    parameters: int
-    candidates: int  # not forbidden
-    earlier: int  # runs already made
-    aliased: tuple[str, ...]  # terms that these candidates cannot wholly separate from the others
+    judgement: Judgement
+    group_names: tuple[str, str] = ("block", "plot")
+
+    @cached_property
+    def columns(self) -> dict[str, list[Any]]:
+        """The new runs, in the order in which to make them."""
+        return {name: cells[self.earlier :] for name, cells in self._all_runs.items()}
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        # A range's 150 and 150.5 are both just numbers, where listed levels keep their own types.
+        factors = self.judgement.assessment.region.space.factors
+        mixed = [f.name for f in factors if f.range and {*map(type, self.columns[f.name])} != {int}]
+        return as_frame(self.columns).astype(dict.fromkeys(mixed, float))
+
+    @property
+    def model(self) -> str:
+        return self.judgement.assessment.region.model
+
+    @property
+    def criterion(self) -> str:
+        return self.judgement.criterion
+
+    @property
+    def efficiency(self) -> float | None:
+        """A certified lower bound, earlier runs included."""
+        return self.judgement.efficiency
+
+    @property
+    def max_variance(self) -> float:
+        """Of a prediction, in units of one run's noise variance."""
+        return self.judgement.assessment.max_variance
+
+    @property
+    def mean_variance(self) -> float:
+        return self.judgement.assessment.mean_variance
+
+    @property
+    def parameters(self) -> int:
+        return self.judgement.assessment.region.rank
+
+    @property
+    def candidates(self) -> int | None:
+        """How many are allowed, where that is known."""
+        region = self.judgement.assessment.region
+        if region.space.has_ranges:
+            return None
+        return len(region.points) if region.listed else None if region.space.tied.any() else region.space.size
+
+    @property
+    def earlier(self) -> int:
+        return self.judgement.earlier
+
+    @property
+    def aliased(self) -> tuple[str, ...]:
+        """Terms that the candidates, or these runs, cannot wholly separate from the others."""
+        return tuple(dict.fromkeys([*self.judgement.assessment.region.terms.aliased, *self.judgement.lost]))
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.judgement.warnings
+
+    @property
+    def sentences(self) -> list[str]:
+        return self.judgement.sentences
+
+    @cached_property
+    def power(self) -> "pd.DataFrame":
+        return as_frame(self._power).set_index("term")
+
+    def write_report(self, path: FilePath, *, overwrite: bool = False) -> None:
+        """Power, correlations between terms, prediction variance and the runs, as one HTML page."""
+        from fewtrials.report.design_page import write_design_page
+
+        write_design_page(self.judgement, self._all_runs, path, overwrite=overwrite)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as JSON has them, with `runs` and `power` as lists of rows."""
+        fields = {name: finite(getattr(self, name)) for name in FIELDS}
+        return {
+            "runs": as_rows(self.columns),
+            **fields,
+            "power": as_rows(self._power),
+            "sentences": self.sentences,
+        }
 
     def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
+        return len(self.judgement.assessment.points) - self.earlier
 
     def __getitem__(self, factor: str) -> "pd.Series[Any]":
         return self.table[factor]
 
-    @cached_property
-    def table(self) -> "pd.DataFrame":
-        return as_frame(self.columns)
-
-    @property
-    def sentences(self) -> list[str]:
-        model = f"the {self.model} model" if self.model in NAMED_MODELS else f"the model {self.model}"
-        joining = f", to join {self.earlier:,} already made" if self.earlier else ""
-        # Down, so that it stays a lower bound; only the certificate's own slack is forgiven.
-        shown = (
-            "100%" if self.efficiency > 0.99999 else f"at least {math.floor(self.efficiency * 1000) / 10}%"
-        )
-        sentences = [
-            f"{counted(len(self), 'run')} in random order{joining}, chosen among "
-            f"{counted(self.candidates, 'candidate')} for {model} ({counted(self.parameters, 'parameter')}).",
-            f"They aim at {AIMS[self.criterion]}: their {self.criterion}-efficiency is {shown}, "
-            "against an ideal that may split runs into fractions.",
-            f"The prediction variance is at most {self.max_variance:.3g}, and on average "
-            f"{self.mean_variance:.3g}, times the noise variance of one run.",
-        ]
-        if self.aliased:
-            sentences.append(
-                f"These candidates cannot wholly separate {', '.join(self.aliased)} from the other terms; "
-                "what they cannot separate was left out."
-            )
-        if len(self) + self.earlier == self.parameters:
-            sentences.append("No run is left over to estimate the noise or to check the model.")
-        return sentences
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON has them, with `runs` as a list of rows."""
-        rows = zip(*self.columns.values(), strict=True)
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__ if name != "columns"}
-        return {"runs": [dict(zip(self.columns, row, strict=True)) for row in rows], **fields}
-
     def __repr__(self) -> str:
-        return "\n".join([*self.sentences, "", self.table.to_string(index=False, max_rows=ROWS_SHOWN)])
+        shown = (
+            self.table.to_string(index=False, max_rows=ROWS_SHOWN) if len(self) else self.power.to_string()
+        )
+        return "\n".join(map(printable, [*self.sentences, "", *shown.split("\n")]))
 
     def _repr_html_(self) -> str:
         words = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self.sentences)
-        return words + self.table.to_html(index=False, max_rows=ROWS_SHOWN)
+        return words + (
+            self.table.to_html(index=False, max_rows=ROWS_SHOWN) if len(self) else self.power.to_html()
+        )
+
+    @cached_property
+    def _all_runs(self) -> dict[str, list[Any]]:
+        runs = self.judgement.assessment
+        labels = zip(self.group_names, (runs.groups.blocks, runs.groups.plots), strict=True)
+        groups = {name: (numbers + 1).tolist() for name, numbers in labels if numbers is not None}
+        settings = runs.region.space.columns(runs.points)
+        return groups | {name: list(map(finite, cells)) for name, cells in settings.items()}
+
+    @cached_property
+    def _power(self) -> dict[str, list[Any]]:
+        terms, sought = self.judgement.powers, self.judgement.sought
+        return {
+            "term": [term.name for term in terms],
+            "power": [term.power(sought.change) for term in terms],
+            "error": [term.error * sought.sigma for term in terms],
+            "df": [term.df_error for term in terms],
+        }
+
+
+def finite(value: Any) -> Any:
+    """JSON has no word for NaN or infinity."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def as_rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, map(finite, row), strict=True)) for row in zip(*columns.values(), strict=True)]

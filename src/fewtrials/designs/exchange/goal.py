@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.space.points import distinct
 
 # A direction with this share of the strongest one's information was not measured.
 UNMEASURED = 1e-13
@@ -46,7 +47,7 @@ class Goal:
         """A design's log loss, from its points alone. It is infinite if something is not estimable."""
         information = self.information(self.rows(points))
         strengths = np.linalg.eigvalsh(information)
-        repeats = not self.replicates and len(np.unique(points, axis=0)) < len(points)
+        repeats = not self.replicates and len(distinct(points)[0]) < len(points)
         if repeats or strengths[0] <= UNMEASURED * strengths[-1]:
             return np.inf
         return float(self.log_loss(information))

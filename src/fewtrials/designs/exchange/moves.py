@@ -92,7 +92,9 @@ class Coordinates:
     def fitting(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Mask]:
         points, allowed = points.copy(), self.space.allows(points)
         if not allowed.all():
-            tries = scatter(self.space, points[~allowed].repeat(TRIES, axis=0), self.free & self.space.tied, rng)
+            tries = scatter(
+                self.space, points[~allowed].repeat(TRIES, axis=0), self.free & self.space.tied, rng
+            )
             fits = self.space.allows(tries).reshape(-1, TRIES)
             points[~allowed] = tries[np.arange(len(fits)) * TRIES + fits.argmax(axis=1)]
             allowed[~allowed] = fits.any(axis=1)
@@ -130,7 +132,9 @@ class Coordinates:
         least = np.maximum(lows[first], both - highs[second])
         most = np.minimum(highs[first], both - lows[second])
         if self.fine:
-            lengths = np.tile(STRIDE ** np.arange(3), len(first) // 3) * (highs - lows)[first] / self._sizes[first]
+            lengths = (
+                np.tile(STRIDE ** np.arange(3), len(first) // 3) * (highs - lows)[first] / self._sizes[first]
+            )
             aims = now + trades * lengths
         else:
             aims = least + trades * (most - least)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 
 import numpy as np
 
@@ -23,8 +24,11 @@ MOVE_WORK = 80
 SETTINGS_A_STEP, LEAST_STEPS, MOST_STEPS = 5, 120, 1_000
 # A walker whose leg gained nothing draws this share of its runs again, and after PATIENCE such legs, all.
 REDRAWN, PATIENCE = 0.2, 3
-# The best designs are polished after every so many legs, one for each walker, in at most this many passes.
-POLISHED_EVERY, PASSES = 5, 12
+# The legs in each walk of a round, after which the best designs are polished. Long walks leave a wide basin.
+ROUNDS = ((1,) * 5, (1,) * 5, (10,), (20,))
+PASSES = 12
+# The best design on a few levels may not polish to the best, so up to this size random ones are polished too.
+FEW_SETTINGS = 40
 # Log losses this close are equal.
 TIE = 1e-9
 
@@ -35,7 +39,9 @@ class Search:
         self.coarse, self.coarse_plots = self._moves(hard, region.coarse_levels)
         self.fine, self.fine_plots = self._moves(hard, None)
         ladders = zip(region.space.factors, region.coarse_levels, strict=True)
-        self._polishing = isinstance(self.fine, Coordinates) and any(len(f.levels) > len(few) for f, few in ladders)
+        self._polishing = isinstance(self.fine, Coordinates) and any(
+            len(f.levels) > len(few) for f, few in ladders
+        )
         self._polishing |= isinstance(self.fine, Coordinates) and region.space.mixture is not None
 
         moves = len(self.coarse.kinds)
@@ -55,20 +61,22 @@ class Search:
         yield [*designs, *self.polished(designs[kept])]
         designs, losses, idle = designs[kept], losses[kept], np.zeros(len(kept), np.int64)
         polished: set[tuple[float, float]] = set()
-        while True:
+        for walks in cycle(ROUNDS):
             found: dict[tuple[float, float], Floats] = {}
-            for leg in range(POLISHED_EVERY):
-                ends = self._walk(self._shaken(designs, idle), self.steps)
+            for walk, legs in enumerate(walks, 1):
+                yield from [[]] * (legs - 1)
+                ends = self._walk(self._shaken(designs, idle), legs * self.steps)
                 reached, afresh = self._losses(ends), idle >= PATIENCE
                 idle = np.where(afresh | (reached < losses - TIE), 0, idle + 1)
                 taken = afresh | (reached < losses + TIE)
                 designs[taken], losses[taken] = ends[taken], reached[taken]
                 found |= {self._kind(design): design for design in ends}
-                if leg < POLISHED_EVERY - 1:
+                if walk < len(walks):
                     yield list(ends)
             best = sorted(found.keys() - polished)[: self.walkers]
             polished.update(best)
-            yield [*ends, *self.polished(np.array([found[kind] for kind in best]))]
+            others = self._drawn(self.walkers, coarse=False) if designs[0].size <= FEW_SETTINGS else []
+            yield [*ends, *self.polished(np.array([*(found[kind] for kind in best), *others]))]
 
     def polished(self, designs: Floats) -> list[Floats]:
         if not (self._polishing and len(designs)):
@@ -102,9 +110,9 @@ class Search:
     def _losses(self, designs: Floats) -> Floats:
         return np.array([self.goal.score(design) for design in designs])
 
-    def _drawn(self, count: int) -> Floats:
+    def _drawn(self, count: int, *, coarse: bool = True) -> Floats:
         points = self.rng.choice(self.region.points, count * self.goal.runs)
-        if isinstance(self.coarse, Coordinates):
+        if coarse and isinstance(self.coarse, Coordinates):
             points = self.coarse.coarsened(points)
         designs = points.reshape(count, self.goal.runs, -1)
         if self.coarse_plots is None:
@@ -139,5 +147,8 @@ class Search:
                 free[space.mixture.positions] |= hard[space.mixture.positions].any()
             # A hard setting that one run's easy settings rule out may suit others.
             spaces = [space, replace(space, forbid=())] if space.forbid else [space]
-            easy, menus = Coordinates(space, ~hard, levels), [Coordinates(s, free, levels) for s in spaces if hard.any()]
+            easy, menus = (
+                Coordinates(space, ~hard, levels),
+                [Coordinates(s, free, levels) for s in spaces if hard.any()],
+            )
         return easy, PlotMoves(hard, menus, easy) if hard.any() else None

@@ -19,9 +19,9 @@ RENEWED_EVERY = 64
 # A smaller fall in log loss is rounding error, or not worth a step.
 PROGRESS = 1e-9
 # A factor that was changed stays so for up to so many steps. Each walker draws its limit between these.
-SHORT_STAY, LONG_STAY = 6, 20
+SHORT_STAY, LONG_STAY = 8, 24
 # The offer of the least useful runs is blurred by this share of their spread, so that none is always left out.
-BLUR = 1.0
+BLUR = 2.0
 _CROSSING, _COFACTORS = np.array([[0, 1], [1, 0]]), np.array([[-1, 1], [1, -1]])
 
 
@@ -30,7 +30,9 @@ def ridged(goal: Goal, information: Floats) -> Floats:
 
 
 class Walkers:
-    def __init__(self, goal: Goal, moves: Moves, designs: Floats, offered: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, goal: Goal, moves: Moves, designs: Floats, offered: int, rng: np.random.Generator
+    ) -> None:
         """Each step weighs the moves of `offered` runs of each design."""
         self.goal, self.moves, self.rng = goal, moves, rng
         self.points, self.rows = designs.copy(), goal.rows(designs)
@@ -73,13 +75,17 @@ class Walkers:
     def _in_turn(self, step: int) -> Ints | None:
         if self._offered == self.goal.runs:
             return None
-        return np.tile((step * self._offered + np.arange(self._offered)) % self.goal.runs, (len(self._each), 1))
+        return np.tile(
+            (step * self._offered + np.arange(self._offered)) % self.goal.runs, (len(self._each), 1)
+        )
 
     def _weakest(self) -> Ints | None:
         if self._offered == self.goal.runs:
             return None
         pulled = self._weighted @ self.inverse
-        pulled, other = (pulled, self._weighted) if self.goal.factor is None else (pulled @ self.goal.factor,) * 2
+        pulled, other = (
+            (pulled, self._weighted) if self.goal.factor is None else (pulled @ self.goal.factor,) * 2
+        )
         worth = np.vecdot(pulled, other)
         worth += BLUR * np.ptp(worth, axis=1, keepdims=True) * self.rng.random(worth.shape)
         return worth.argpartition(self._offered - 1, axis=1)[:, : self._offered]
@@ -101,13 +107,18 @@ class Walkers:
         if (factor := self.goal.factor) is not None:
             pulled = (solved @ factor).astype(np.float32)
             images = (images @ factor.astype(np.float32)).reshape(*changes.shape[:3], -1)
-            fall = slack * np.einsum("wrkp,wrkp->wrk", images, images) - own * np.vecdot(pulled, pulled)[..., None]
+            fall = (
+                slack * np.einsum("wrkp,wrkp->wrk", images, images)
+                - own * np.vecdot(pulled, pulled)[..., None]
+            )
             fall += 2 * (1 + cross) * (images @ pulled[..., None])[..., 0]
             gains = fall / np.maximum(1 + gains, LEAST_RATIO) * (rank * np.exp(-self.loss))[:, None, None]
         gains[barred if recent is None else barred | recent[part]] = -np.inf
         if not self.goal.replicates:
             keys = self.points @ self._key
-            gains[np.isclose((self._targets[part] @ self._key)[..., None], keys[:, None, None], 1e-14, 0).any(3)] = -np.inf
+            gains[
+                np.isclose((self._targets[part] @ self._key)[..., None], keys[:, None, None], 1e-14, 0).any(3)
+            ] = -np.inf
         places, entries = np.divmod(gains.reshape(walkers, -1).argmax(axis=1), length)
         runs = places if offered is None else offered[self._each, places]
         return runs, entries, gains[self._each, places, entries].astype(np.float64)
@@ -123,7 +134,10 @@ class Walkers:
         ratio = core[:, 0, 1] * core[:, 1, 0] - core[:, 0, 0] * core[:, 1, 1]
         self.points[at], self.rows[at] = points, rows
         self._targets[at], self._changes[at], self._barred[at] = self._menus(points, rows)
-        if step % RENEWED_EVERY == RENEWED_EVERY - 1 or not LEAST_RATIO / 2 < ratio.min() <= ratio.max() < 1 / LEAST_RATIO:
+        if (
+            step % RENEWED_EVERY == RENEWED_EVERY - 1
+            or not LEAST_RATIO / 2 < ratio.min() <= ratio.max() < 1 / LEAST_RATIO
+        ):
             self._renew()
             return
         self.inverse -= solved.mT @ (core[:, ::-1, ::-1] * _COFACTORS / ratio[:, None, None] @ solved)

@@ -1,0 +1,47 @@
+"""The options and checks that `design` and `fit` share."""
+
+import csv
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewtrials.errors import InputError
+
+Mixture = Annotated[str | None, typer.Option(metavar="A+B+C=T", help="These factors sum to the total T.")]
+Block = Annotated[
+    str | None, typer.Option(metavar="COL", help="The column of blocks, if it is not headed block.")
+]
+Plot = Annotated[
+    str | None, typer.Option(metavar="COL", help="The column of plots, if it is not headed plot.")
+]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column that is no factor.")]
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="A text file's encoding, if it is not UTF-8.")
+]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.", readable=False)
+]
+
+
+def names(given: list[str] | None) -> list[str]:
+    """From an option that is repeated, or that lists names with commas. Double quotes protect a comma."""
+    return [name.strip() for row in csv.reader(given or [], skipinitialspace=True) for name in row]
+
+
+def require_apart(inputs: list[Path | None], outputs: dict[str, Path | None]) -> None:
+    taken = {path.resolve(): "an input" for path in inputs if path}
+    for option, path in outputs.items():
+        if path is not None and path.resolve() in taken:
+            raise InputError(
+                f"{path} is also {taken[path.resolve()]}, and would be lost. Choose another name for {option}."
+            )
+        taken |= {path.resolve(): f"the file of {option}"} if path else {}
+
+
+def require_report(path: Path | None, kind: str, force: bool) -> None:
+    """Before any work is done, or any other file written."""
+    if path is not None:
+        from fewtrials.report.page import require_page_writable
+
+        require_page_writable(path, kind, overwrite=force)

@@ -1,0 +1,85 @@
+"""The chance that the fit of a design finds each term, if its effect is of a given size."""
+
+import itertools
+import math
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+from scipy.special import fdtri, ncfdtr
+
+from fewtrials.arrays import Floats
+from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.mixed import Mixed
+from fewtrials.space.coding import Product
+from fewtrials.space.formulas import Variable
+
+ALPHA = 0.05
+# The most pairs of levels among which the hardest to tell apart is sought.
+MOST_PAIRS = 2_000
+
+
+@dataclass(frozen=True)
+class TermPower:
+    name: str
+    main: bool
+    df: int
+    df_error: float
+    error: float  # of the estimated change, in units of the noise; infinite if the term is not estimable
+
+    def power(self, change: float) -> float:
+        """For a change from low to high of this many standard deviations."""
+        if not (self.df_error > 0 and self.error < math.inf):
+            return 0.0
+        critical, noncentrality = fdtri(self.df, self.df_error, 1 - ALPHA), min(change / self.error, 1e4) ** 2
+        return 1 - float(np.nan_to_num(ncfdtr(self.df, self.df_error, noncentrality, critical)))
+
+
+def term_powers(columns: Columns, planned: Mixed, wanted: list[Product]) -> list[TermPower]:
+    return [_term_power(columns, planned, product) for product in wanted if product]
+
+
+def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower:
+    coding, name, main = columns.coding, columns.name(product), len(product) == 1
+    if not columns.width(product):
+        return TermPower(name, main, coding.width(product), 0.0, math.inf)
+    contrasts = columns.picker(product)
+    if product in columns.constant:
+        contrasts, effects = _component_change(columns, product[0])[None], np.ones((1, 1))
+    elif columns.whole(product):
+        # A change from -1 to 1 is twice the coefficient.
+        effects = reduce(np.kron, (_effects(columns, variable, len(product)) for variable in product)) / 2
+    else:
+        effects = np.eye(len(contrasts)) / 2
+    root = contrasts @ planned.root
+    least = np.einsum("ij,ji->i", effects, np.linalg.solve(root @ root.T, effects.T)).min()
+    return TermPower(name, main, len(contrasts), planned.test(contrasts).df_error, float(least**-0.5))
+
+
+def _effects(columns: Columns, variable: Variable, order: int) -> Floats:
+    """The coefficients at which a variable's low gives -1 and its high 1: for a category, each pair of levels."""
+    coding = columns.coding
+    if not variable.categorical:
+        low, high = coding.ends(variable)
+        return np.array([[2 * columns.expansion.scales[variable][1] / (high - low)]])
+    contrasts = coding.contrasts(variable)
+    levels = range(len(contrasts))
+    few = math.comb(len(levels), 2) ** order <= MOST_PAIRS
+    first, second = np.array(list(itertools.combinations(levels, 2) if few else itertools.pairwise(levels))).T
+    return np.asarray((contrasts[first] - contrasts[second]) / len(levels))
+
+
+def _component_change(columns: Columns, share: Variable) -> Floats:
+    """From its least to its most, with the others giving way in proportion to their ranges (Piepel, 1982)."""
+    mixture, reference = columns.coding.mixture, columns.coding.reference
+    assert mixture is not None
+    least, most = mixture.reach
+    own = mixture.positions == share.position
+    room = np.where(own, 0, most - least)
+    ends = np.where(own, np.array([least, most]), least)
+    points = reference[[0, 0]]
+    numeric = [factor.numeric for factor in columns.coding.factors]
+    points[:, numeric] = (np.nanmin(reference, axis=0) + np.nanmax(reference, axis=0))[numeric] / 2
+    points[:, mixture.positions] = ends + (mixture.total - ends.sum(axis=1))[:, None] * room / room.sum()
+    low, high = columns.rows(points)
+    return np.asarray(high - low)

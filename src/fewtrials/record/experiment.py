@@ -1,0 +1,207 @@
+"""A table of runs that were made: their settings, groups and outcomes."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, cast
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints
+from fewtrials.errors import InputError
+from fewtrials.record.candidates import as_space, read_levels
+from fewtrials.record.points import read_factor
+from fewtrials.space.factor import Factor
+from fewtrials.space.mixture import Mixture
+from fewtrials.space.points import distinct
+from fewtrials.space.range import Range
+from fewtrials.space.space import Space
+from fewtrials.space.syntax import nearest
+from fewtrials.tables.cells import fold
+from fewtrials.tables.reading import read_table
+from fewtrials.tables.table import Table
+
+# What people write where a run has no result.
+NO_RESULT = ("failed", "lost", "pending", "missing", "tbd", "NA", "N/A", "NaN", "-", "?")
+# Headings that mark a column as no factor, in any letter case.
+RUN_HEADINGS = ("run", "run order", "runorder", "std order", "stdorder")
+GROUP_HEADINGS = {"block": ("block", "blocks"), "plot": ("plot", "whole plot", "whole plots", "wholeplot")}
+# Shares that were typed to three digits miss their total by up to this part of it.
+TYPED_SHARES = 2.5e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Experiment:
+    table: Table  # the rows that have a result
+    outcome: str | None
+    block: str | None
+    plot: str | None
+    others: list[str]  # the columns that may be factors
+    lost: int  # rows with no result
+
+    @classmethod
+    def read(
+        cls,
+        source: Any,
+        outcome: str | None,
+        factors: Sequence[str] = (),
+        *,
+        block: str | None = None,
+        plot: str | None = None,
+        ignore: Sequence[str] = (),
+        encoding: str | None = None,
+    ) -> "Experiment":
+        """Columns headed `block` and `plot` are taken as such, unless they are named as something else."""
+        named = [name for name in (outcome, block, plot, *factors) if name is not None]
+        if len(set(named)) < len(named):
+            twice = next(name for name in named if named.count(name) > 1)
+            raise InputError(f"{twice!r} can be only one of a factor, the outcome, the block and the plot.")
+        table = read_table(source, named, others=bool(named), encoding=encoding)
+        for name in ignore:
+            if fold(name) not in map(fold, table.names):
+                raise InputError(f"There is no column {name!r} to ignore; {nearest(name, table.names)}.")
+        skipped = {*map(fold, ignore), *map(fold, named)}
+        kept = [name for name in table.names if fold(name) not in skipped]
+        found = {
+            kind: next((x for x in kept if _heading(x) in GROUP_HEADINGS[kind]), None)
+            for kind in GROUP_HEADINGS
+        }
+        others = [name for name in kept if not is_bookkeeping(name, groups=True)]
+        done = table if outcome is None else table.take(~np.isnan(table.limited(outcome, NO_RESULT)[0]))
+        others = [name for name in others if not done.says(name, "").all()]
+        return cls(
+            done, outcome, block or found["block"], plot or found["plot"], others, len(table) - len(done)
+        )
+
+    def without(self, ignore: Sequence[str]) -> "Experiment":
+        block, plot = (None if name in ignore else name for name in (self.block, self.plot))
+        return replace(self, block=block, plot=plot)
+
+    def groups(self) -> tuple[list[str], Ints | None, Ints | None]:
+        """The blocks' names, and each run's block and plot. Plots may be numbered afresh in each block."""
+        names, blocks = self._labels(self.block)
+        plots = self._labels(self.plot)[1]
+        if blocks is not None and plots is not None:
+            plots = np.unique(blocks * (plots.max(initial=0) + 1) + plots, return_inverse=True)[1]
+        return names, blocks, plots
+
+    def space(self, given: Mapping[str, Any], mixture: Any = None) -> tuple[Space, Floats]:
+        """The region that the runs span, for factors whose levels are not given, and the runs' points."""
+        inferred = [name for name, levels in given.items() if levels is None]
+        factors = {f.name: _spanned(f) for f in self._own_factors(inferred, list(given))}
+        if stated := {name: levels for name, levels in given.items() if levels is not None}:
+            factors |= {factor.name: factor for factor in as_space(stated, ranges=True).factors}
+        space = Space(tuple(factors[name] for name in given))
+        blank = {name for name in inferred if self.table.says(name, "").any()}
+        points = read_points(self.table, space, blank)
+        if blank:
+            return Space(space.factors, distinct(points)[0]), points
+        if (mixture := mixture or _mixture_among(space, points)) is None:
+            return space, points
+        blend = Mixture.of(space.factors, mixture)
+        return replace(space, mixture=blend), blended(self.table, blend, points)
+
+    def _own_factors(self, names: list[str], among: list[str]) -> list[Factor]:
+        try:
+            factors = [read_levels(self.table, name, deciding=among)[0] for name in names]
+        except InputError as error:
+            raise InputError(
+                f"{error} If that column is no factor, leave it out with --ignore (ignore=)."
+            ) from None
+        for factor in factors:
+            if not factor.numeric and len(factor.levels) == len(self.table) > 2:
+                raise InputError(
+                    f"Column {factor.name!r} has another label in every row, so it cannot be a factor. "
+                    "Leave it out with --ignore (ignore=)."
+                )
+        return factors
+
+    def _labels(self, column: str | None) -> tuple[list[str], Ints | None]:
+        if column is None:
+            return [], None
+        names, codes = self.table.coded_blocks(column)
+        if "" in names:
+            where = self.table.where(int((codes == names.index("")).argmax()), column)
+            raise InputError(f"In {where}: the cell is blank. Fill in the run's {column}, or remove the row.")
+        ordered = sorted(names, key=lambda name: (len(name) * name.isdigit(), name))
+        return ordered, np.array([ordered.index(name) for name in names], dtype=np.int64)[codes]
+
+
+def read_points(table: Table, space: Space, blank: Collection[str] | None = None) -> Floats:
+    """Each row's point. A number may be `blank` where it does not apply, by default as in the space's table."""
+    if blank is None and space.table is not None:
+        blank = list(compress(space.names, np.isnan(space.table).any(axis=0)))
+    points = np.full((len(table), len(space.factors)), np.nan)
+    for place, factor in enumerate(space.factors):
+        if factor.numeric and factor.name in (blank or ()):
+            filled = ~table.says(factor.name, "")
+            points[filled, place] = read_factor(table.take(filled), factor)
+        else:
+            points[:, place] = read_factor(table, factor)
+    return points
+
+
+def blended(table: Table, mixture: Mixture, points: Floats) -> Floats:
+    """With shares that were rounded or weighed scaled to their total. A row that is far from it is refused."""
+    points, sums = points.copy(), points[:, mixture.positions].sum(axis=1)
+    if (off := np.abs(sums - mixture.total) > 10 * TYPED_SHARES * mixture.total).any():
+        raise InputError(
+            f"In {table.where(int(off.argmax()))}: {' + '.join(mixture.names)} make {sums[off][0]:.10g}, "
+            f"not {mixture.total:.10g}. Mend the row."
+        )
+    rough = ~mixture.holds(points)
+    points[np.ix_(rough, mixture.positions)] *= mixture.total / sums[rough, None]
+    return points
+
+
+def is_bookkeeping(name: str, *, groups: bool) -> bool:
+    """Whether a column numbers the runs, or their `groups`."""
+    return _heading(name) in (*RUN_HEADINGS, *(GROUP_HEADINGS["block"] + GROUP_HEADINGS["plot"]) * groups)
+
+
+def as_names(given: Any, option: str) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if given is not None and not all(isinstance(name, str) for name in names):
+        raise InputError(f"{option} must be a name or a list of names, not {given!r}.")
+    return [] if given is None else list(dict.fromkeys(names))
+
+
+def _heading(name: str) -> str:
+    return fold(name).replace("_", " ")
+
+
+def _spanned(factor: Factor) -> Factor:
+    """Numbers as a range, and labels in an order that the rows' order does not change."""
+    if not factor.numeric or len(factor.levels) == 1:
+        return Factor(factor.name, tuple(sorted(factor.levels, key=str)))
+    low, high = (
+        cast("float", factor.levels[end]) for end in (factor.values.argmin(), factor.values.argmax())
+    )
+    spanned = Range(low, high)
+    # The levels that were run are listed too, so that the table's cells are read in the same way again.
+    return Factor(
+        factor.name,
+        tuple(sorted({*spanned.levels, *cast("tuple[float, ...]", factor.levels)})),
+        range=spanned,
+    )
+
+
+def _mixture_among(space: Space, points: Floats) -> tuple[list[str], float] | None:
+    """Amounts that vary, and have the same sum in every run."""
+    places = np.flatnonzero([factor.numeric and factor.values.min() >= 0 for factor in space.factors])
+    places = places[np.ptp(points[:, places], axis=0) > 0]
+    if not 2 <= len(places) < len(distinct(points)[0]) + (len(places) == len(space.factors)):
+        return None
+    spreads = points[:, places].std(axis=0)
+    scaled = (points[:, places] - points[:, places].mean(axis=0)) / spreads
+    weights = np.linalg.svd(scaled, full_matrices=False)[2][-1] / spreads
+    # The widest component fixes the weight that they all share.
+    places = places[np.abs(weights / weights[np.abs(weights * spreads).argmax()] - 1) < 0.25]
+    amounts = points[:, places]
+    sums, levels = amounts.sum(axis=1), len(np.unique(amounts[:, 0]))
+    steady = np.ptp(sums) <= min(TYPED_SHARES * sums.max(), 0.02 * np.ptp(amounts, axis=0).max())
+    # Two factors of two levels that mirror each other are merely aliased.
+    if not steady or len(places) + (levels > 2) < 3:
+        return None
+    exact = np.ptp(sums) <= 1e-12 * sums.max()
+    return [space.names[place] for place in places], float(f"{np.median(sums):.{12 if exact else 2}g}")

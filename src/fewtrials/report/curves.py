@@ -1,0 +1,72 @@
+"""A chart of lines, bands and dots, as places that the macro `curves` in charts.html lays out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fewtrials.arrays import Floats
+from fewtrials.report.axis import Axis
+
+Ticks = list[tuple[float, str]]
+MOST_DOTS = 600
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    line: str  # as the points of an SVG polyline
+    band: str
+    marks: list[tuple[float, float, float, float]]  # at each level of a category: across, up, and an interval
+
+
+@dataclass(frozen=True)
+class Curves:
+    title: str
+    across_label: str
+    across: Ticks
+    up: Ticks
+    curves: list[Curve] = field(default_factory=list)
+    dots: list[tuple[float, float, str]] = field(default_factory=list)
+
+
+def curve(
+    label: str,
+    across: Axis,
+    up: Axis,
+    x: Floats,
+    y: Floats,
+    ends: Sequence[Floats] = (),
+    *,
+    marked: bool = False,
+) -> Curve:
+    """`ends` are the lows and highs of an interval. A `marked` curve has a mark at each x, and no band."""
+    low, high = ends if len(ends) and np.isfinite(ends).all() else (y, y)
+    if marked:
+        marks = [
+            (across.place(a), *(100 - up.place(b) for b in rest))
+            for a, *rest in np.c_[x, y, low, high].tolist()
+        ]
+        return Curve(label, _points(across, up, x, y), "", [(a, b, c, d) for a, b, c, d in marks])
+    band = _points(across, up, np.r_[x, x[::-1]], np.r_[low, high[::-1]]) if low is not y else ""
+    return Curve(label, _points(across, up, x, y), band, [])
+
+
+def scatter(
+    title: str, across_label: str, x: Floats, y: Floats, labels: Sequence[str], slope: float = 0
+) -> Curves:
+    """With the line through the origin that the dots should follow. Of many, the extreme ones are kept."""
+    across, up = Axis.around(x.tolist()), Axis.around([*y.tolist(), 0])
+    shown = np.argsort(y)[np.unique(np.linspace(0, len(y) - 1, min(len(y), MOST_DOTS)).round().astype(int))]
+    dots = [(across.place(x[i]), 100 - up.place(y[i]), labels[i]) for i in shown]
+    ends = np.linspace(across.low, across.high, 40)
+    ends = ends[(up.low <= slope * ends) & (slope * ends <= up.high)]
+    return Curves(
+        title, across_label, across.ticks(), up.ticks(), [curve("", across, up, ends, slope * ends)], dots
+    )
+
+
+def _points(across: Axis, up: Axis, x: Floats, y: Floats) -> str:
+    return " ".join(
+        f"{across.place(a)},{100 - up.place(b):.2f}" for a, b in zip(x.tolist(), y.tolist(), strict=True)
+    )

@@ -1,0 +1,142 @@
+"""Contour and ternary charts of any prediction over a space, for the macro `surface` in charts.html."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import cast
+
+import numpy as np
+from contourpy import contour_generator
+
+from fewtrials.arrays import Floats, Ints
+from fewtrials.report.axis import Axis
+from fewtrials.report.curves import Ticks
+from fewtrials.report.term_words import figure
+from fewtrials.space.expressions import forbidden
+from fewtrials.space.factor import Factor
+from fewtrials.space.space import Space
+
+Predict = Callable[[Floats], Floats]
+GRID, TERNARY_GRID, MOST_BANDS, MOST_RUNS = 61, 121, 9, 300
+
+
+@dataclass(frozen=True)
+class Band:
+    path: str  # in a square of side 100
+    shade: float  # from 0 for the lowest to 1
+    low: str
+    high: str
+
+
+@dataclass(frozen=True)
+class Surface:
+    names: list[str]  # across and up; or the corners on the left, on the right and on top
+    bands: list[Band]
+    runs: list[tuple[float, float]]
+    across: Ticks
+    up: Ticks
+    held: str
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A numeric factor along a chart's side, in logs if its range is."""
+
+    factor: Factor
+    padded: bool = False
+
+    @property
+    def axis(self) -> Axis:
+        ends = self.of(np.array([self.factor.values.min(), self.factor.values.max()])).tolist()
+        return Axis.around(ends) if self.padded else Axis(*ends)
+
+    def of(self, settings: Floats) -> Floats:
+        return np.log10(settings) if self._log else settings
+
+    def settings(self, count: int) -> Floats:
+        return (np.geomspace if self._log else np.linspace)(
+            self.factor.values.min(), self.factor.values.max(), count
+        )
+
+    def ticks(self) -> Ticks:
+        if not self._log:
+            return self.axis.ticks()
+        return [(self.axis.place(math.log10(x)), figure(x, 2)) for x in self.settings(5).tolist()]
+
+    @property
+    def _log(self) -> bool:
+        return self.factor.range is not None and self.factor.range.log
+
+
+def contour(space: Space, predict: Predict, base: Floats, places: tuple[int, int], runs: Floats) -> Surface:
+    """Over two numeric factors, with the others as in `base`. What is forbidden stays blank."""
+    across, up = (Scale(space.factors[place]) for place in places)
+    points = np.tile(base, (GRID, GRID, 1))
+    points[..., places[0]], points[..., places[1]] = np.meshgrid(across.settings(GRID), up.settings(GRID))
+    x, y = np.meshgrid(np.linspace(0, 100, GRID), np.linspace(100, 0, GRID))
+    settings = zip(across.of(runs[:, places[0]]).tolist(), up.of(runs[:, places[1]]).tolist(), strict=True)
+    marks = sorted({(across.axis.place(a), 100 - up.axis.place(b)) for a, b in settings})
+    bands = _bands(space, predict, points, np.ones((GRID, GRID), dtype=bool), x, y)
+    names = [space.names[place] for place in places]
+    return Surface(
+        names,
+        bands,
+        marks[:: 1 + len(marks) // MOST_RUNS],
+        across.ticks(),
+        up.ticks(),
+        held(space, base, places),
+    )
+
+
+def ternary(
+    space: Space, predict: Predict, base: Floats, places: tuple[int, int, int], runs: Floats
+) -> Surface:
+    """Over three of a mixture's components. At a corner, the two others are at their least."""
+    lows, highs = (ends[list(places)] for ends in space.ends)
+    room = base[list(places)].sum() - lows.sum()
+    right, top = np.meshgrid(np.linspace(0, 1, TERNARY_GRID), np.linspace(0, 1, TERNARY_GRID))
+    shares = np.stack([1 - right - top, right, top], axis=-1)
+    points = np.tile(base, (TERNARY_GRID, TERNARY_GRID, 1))
+    points[..., places] = lows + room * shares.clip(0)
+    inside = ((shares > -1e-9) & (points[..., places] <= highs + room / TERNARY_GRID / 2)).all(axis=-1)
+    above = runs[:, places] - lows
+    above = above[above.sum(axis=1) > 0]
+    above /= above.sum(axis=1, keepdims=True)
+    marks = sorted({(round(100 * (b + c / 2), 1), round(100 * (1 - c), 1)) for _, b, c in above.tolist()})
+    names = [f"{space.names[place]} {figure(low + room)}" for place, low in zip(places, lows, strict=True)]
+    bands = _bands(space, predict, points, inside, 100 * (right + top / 2), 100 * (1 - top))
+    return Surface(names, bands, marks[:: 1 + len(marks) // MOST_RUNS], [], [], held(space, base, places))
+
+
+def held(space: Space, base: Floats, places: tuple[int, ...]) -> str:
+    settings = [item for place, item in enumerate(space.describe(base).items()) if place not in places]
+    words = [f"{name}={f'{level:.10g}' if isinstance(level, float) else level}" for name, level in settings]
+    return ", ".join(words) if len(words) <= 6 else "the middle of the others"
+
+
+def _bands(
+    space: Space, predict: Predict, points: Floats, inside: np.ndarray, x: Floats, y: Floats
+) -> list[Band]:
+    inside[inside] = ~forbidden(space.factors, points[inside], space.forbid)
+    values = np.full(inside.shape, np.nan)
+    values[inside] = predict(points[inside])
+    if not inside.any() or (spread := np.ptp(values[inside])) <= 1e-12 * np.abs(values[inside]).max():
+        return []
+    power = 10.0 ** math.floor(math.log10(spread / (MOST_BANDS - 1)))
+    step = next(
+        power * multiple for multiple in (1, 2, 2.5, 5, 10) if power * multiple * (MOST_BANDS - 1) >= spread
+    )
+    edges = step * np.arange(np.nanmin(values) // step, np.nanmax(values) // step + 2)
+    filled = contour_generator(x, y, np.ma.masked_invalid(values), fill_type="OuterOffset").filled
+    bands = []
+    for number, (low, high) in enumerate(pairwise(edges.tolist())):
+        shapes, offsets = cast(
+            "tuple[list[Floats], list[Ints]]", filled(low - 1e-9 * step, high - 1e-9 * step)
+        )
+        rings = (
+            ring for shape, cuts in zip(shapes, offsets, strict=True) for ring in np.split(shape, cuts[1:-1])
+        )
+        path = "".join("M" + " ".join(f"{a:.1f},{b:.1f}" for a, b in ring.tolist()) + "Z" for ring in rings)
+        bands.append(Band(path, round(number / max(len(edges) - 2, 1), 2), f"{low:z.12g}", f"{high:z.12g}"))
+    return bands
