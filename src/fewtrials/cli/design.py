@@ -87,13 +87,30 @@ def design(
     experiments.require_report(report, "design", force)
     given = parse_factors(factors, ranges=True) if factors else candidates
     sheet = library.design(
-        given, n, model=model, criterion=criterion, forbid=forbid,
+        given,
+        n,
+        model=model,
+        criterion=criterion,
+        forbid=forbid,
         mixture=None if mixture is None else parse_mixture(mixture),
-        blocks=blocks, hard=experiments.names(hard), plots=plots, ratio=ratio, replicates=replicates, center=center,
-        detect=detect, sigma=sigma, power=power,
-        have=have, outcome=outcome, block=block, plot=plot, ignore=experiments.names(ignore), encoding=encoding,
-        effort=effort, seed=seed,
-    )  # fmt: skip
+        blocks=blocks,
+        hard=experiments.names(hard),
+        plots=plots,
+        ratio=ratio,
+        replicates=replicates,
+        center=center,
+        detect=detect,
+        sigma=sigma,
+        power=power,
+        have=have,
+        outcome=outcome,
+        block=block,
+        plot=plot,
+        ignore=experiments.names(ignore),
+        encoding=encoding,
+        effort=effort,
+        seed=seed,
+    )
     if len(sheet) and (output is not None or not as_json):
         write_table(sheet.columns, output, overwrite=force)
     if report is not None:

@@ -34,7 +34,8 @@ def require_apart(inputs: list[Path | None], outputs: dict[str, Path | None]) ->
     for option, path in outputs.items():
         if path is not None and path.resolve() in taken:
             raise InputError(
-                f"{path} is also {taken[path.resolve()]}, and would be lost. Choose another name for {option}."
+                f"{path} is also {taken[path.resolve()]}, and would be lost. "
+                f"Choose another name for {option}."
             )
         taken |= {path.resolve(): f"the file of {option}"} if path else {}
 

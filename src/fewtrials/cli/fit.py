@@ -52,9 +52,17 @@ def fit(
         )
     with progress("Fitting"):
         fitted = library.fit(
-            file, outcome, model=model, factors=given, ignore=experiments.names(ignore), block=block, plot=plot,
-            mixture=None if mixture is None else parse_mixture(mixture), forbid=forbid, encoding=encoding,
-        )  # fmt: skip
+            file,
+            outcome,
+            model=model,
+            factors=given,
+            ignore=experiments.names(ignore),
+            block=block,
+            plot=plot,
+            mixture=None if mixture is None else parse_mixture(mixture),
+            forbid=forbid,
+            encoding=encoding,
+        )
         predicted = None if predict is None else fitted.predicted_columns(predict)
         sentences = fitted.sentences
         if report is not None:

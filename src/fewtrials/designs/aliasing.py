@@ -1,4 +1,4 @@
-"""How much the products that a model leaves out would bias its estimates. It decides between equal designs."""
+"""How much the products that a model leaves out would bias it, which decides between equal designs."""
 
 import math
 from dataclasses import replace
@@ -10,7 +10,7 @@ from scipy.linalg import block_diag
 from fewtrials.arrays import Floats
 from fewtrials.designs.exchange.goal import Goal
 from fewtrials.designs.region import Region
-from fewtrials.space.coding import Expansion
+from fewtrials.space.coding import Expansion, Product
 from fewtrials.space.formulas import Variable
 
 # Products of up to this many factors are weighed.
@@ -38,7 +38,8 @@ def aliasing(region: Region, goal: Goal, points: Floats) -> list[float]:
 def with_potential_terms(region: Region, goal: Goal) -> Goal | None:
     """The determinant with the next products too, under a tight prior (DuMouchel and Jones, 1994)."""
     coding, variables = region.terms.coding, _variables(region)
-    products, weights = [], []
+    products: list[Product] = []
+    weights: list[float] = []
     lower = [(), *((variable,) for variable in variables)]
     for order in range(2, HIGHEST_ORDER):
         if math.comb(len(variables), order) > MOST_POTENTIAL + len(region.terms.products):

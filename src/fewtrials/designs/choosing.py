@@ -46,17 +46,15 @@ class Request:
         if by_list and (self.criterion not in EXCHANGED or runs > MANY_RUNS or not self._exchangeable):
             return self._from_list(effort, rng)
         self._require_enough()
-        best = _Best(self.goal)
-        starts = list(self._screens(rng))
+        best, ideal, starts = _Best(self.goal), self._ideal, list(self._screens(rng))
         best.offer(starts)
-        if not (orthogonal := best.loss <= self._ideal + TIE):
-            ideal = self._ideal
-            short = by_list and len(region.points) <= WHOLE_POOL and not region.space.has_ranges
+        if best.loss > ideal + TIE:
             if by_list:
-                # Tabu search over a list is the better on a short one or a table, and exchange on a long grid.
-                thorough = short or region.space.table is not None
-                points, efficiency = self._from_list(effort if thorough else 0, rng)
-                ideal, legs = self.goal.score(points) + math.log(efficiency), 0 if thorough else legs
+                # Swaps over a list do better on a table or a short grid, and exchange on a long grid.
+                short = len(region.points) <= WHOLE_POOL and not region.space.has_ranges
+                swapping = short or region.space.table is not None
+                points, efficiency = self._from_list(effort if swapping else 0, rng)
+                ideal, legs = self.goal.score(points) + math.log(efficiency), 0 if swapping else legs
                 starts.append(points)
                 best.offer([points])
             search = Search(region, self.goal, self.hard, rng)
@@ -68,10 +66,7 @@ class Request:
             self._untangle(best, search, rng)
         if best.loss == math.inf:
             raise NoDesignError(self._why_none())
-        ideal = self._ideal if orthogonal else ideal
-        return self._least_aliased(best.ties), min(
-            math.exp(ideal - best.loss), 1.0
-        ) if ideal > -math.inf else None
+        return self._least_aliased(best.ties), _efficiency(best.loss, ideal)
 
     def efficiency(self, points: Floats) -> float | None:
         """Of a design that was chosen elsewhere."""
@@ -81,7 +76,7 @@ class Request:
         if ideal == -math.inf and self.region.listed:
             rounded, efficiency = self._from_list(0, np.random.default_rng(0))
             ideal = self.goal.score(rounded) + math.log(efficiency)
-        return min(math.exp(ideal - self.goal.score(points)), 1.0) if ideal > -math.inf else None
+        return _efficiency(self.goal.score(points), ideal)
 
     @cached_property
     def goal(self) -> Goal:
@@ -100,7 +95,7 @@ class Request:
 
     @cached_property
     def _ideal(self) -> float:
-        """A bound on the log loss that needs no list: by Hadamard's inequality, none beats an orthogonal design."""
+        """A bound on the log loss with no list: by Hadamard's inequality, an orthogonal design is best."""
         region = self.region
         if not region.balanced_is_best or self.groups.labels or len(self.fixed):
             return -math.inf
@@ -127,7 +122,7 @@ class Request:
         return region.points.repeat(found.counts, axis=0), found.efficiency
 
     def _screens(self, rng: np.random.Generator) -> Iterator[Floats]:
-        """Orthogonal designs of the nearest sizes, trimmed or padded, and sorted into blocks by spare columns."""
+        """Orthogonal designs of the nearest sizes, trimmed or padded, and blocked by spare columns."""
         region, runs = self.region, self.groups.runs
         ends = np.array([levels[[0, -1]] for levels in region.coarse_levels])
         two_level = all(len(levels) <= 2 for levels in region.coarse_levels)
@@ -171,7 +166,8 @@ class Request:
         region, runs = self.region, self.groups.runs
         if not self._exchangeable:
             raise InputError(
-                f"With groups, or too many candidates to list, a design can have up to {MOST_EXCHANGED_RUNS:,} runs "
+                "With groups, or too many candidates to list, a design can have up to "
+                f"{MOST_EXCHANGED_RUNS:,} runs "
                 f"and {MOST_EXCHANGED_PARAMETERS} parameters, not {runs:,} and {region.rank:,}. "
                 "Make it in parts, or use a smaller model."
             )
@@ -180,7 +176,8 @@ class Request:
             raise too_few_runs(region.rank, needed, runs)
         if not self.replicates and region.listed and runs > len(region.points):
             raise InputError(
-                f"{runs:,} runs without replicates need as many candidates, but there are {len(region.points):,}. "
+                f"{runs:,} runs without replicates need as many candidates, "
+                f"but there are {len(region.points):,}. "
                 "Allow replicates, or ask for fewer runs."
             )
 
@@ -207,6 +204,10 @@ class _Best:
                 self.loss, self.ties = loss, []
             if loss < self.loss + TIE:
                 self.ties = [*self.ties[-MOST_TIES:], design.copy()]
+
+
+def _efficiency(loss: float, ideal: float) -> float | None:
+    return min(math.exp(ideal - loss), 1.0) if math.isfinite(ideal) else None
 
 
 def root_of(matrix: Floats) -> Floats:

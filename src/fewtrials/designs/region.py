@@ -54,7 +54,7 @@ class Region:
 
     @property
     def rank(self) -> int:
-        return self.terms.matrix.shape[1]
+        return int(self.terms.matrix.shape[1])
 
     @property
     def rows(self) -> Floats:

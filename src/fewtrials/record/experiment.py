@@ -1,6 +1,8 @@
 """A table of runs that were made: their settings, groups and outcomes."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Any, cast
@@ -69,9 +71,16 @@ class Experiment:
         others = [name for name in kept if not is_bookkeeping(name, groups=True)]
         done = table if outcome is None else table.take(~np.isnan(table.limited(outcome, NO_RESULT)[0]))
         others = [name for name in others if not done.says(name, "").all()]
-        return cls(
-            done, outcome, block or found["block"], plot or found["plot"], others, len(table) - len(done)
-        )
+        rows = len(table)
+        if (
+            named == [outcome]
+            and others
+            and (not isinstance(source, str | os.PathLike) or os.path.isfile(source))
+        ):
+            # The reader leaves out rows with nothing in the named columns, and those are the lost runs.
+            with suppress(InputError):
+                rows = len(read_table(source, named, others[:1], encoding=encoding))
+        return cls(done, outcome, block or found["block"], plot or found["plot"], others, rows - len(done))
 
     def without(self, ignore: Sequence[str]) -> "Experiment":
         block, plot = (None if name in ignore else name for name in (self.block, self.plot))
@@ -128,9 +137,9 @@ class Experiment:
 
 
 def read_points(table: Table, space: Space, blank: Collection[str] | None = None) -> Floats:
-    """Each row's point. A number may be `blank` where it does not apply, by default as in the space's table."""
+    """Each row's point. Numbers that do not apply may be `blank`, by default as in the space's table."""
     if blank is None and space.table is not None:
-        blank = list(compress(space.names, np.isnan(space.table).any(axis=0)))
+        blank = list(compress(space.names, np.isnan(space.table).sum(axis=0)))
     points = np.full((len(table), len(space.factors)), np.nan)
     for place, factor in enumerate(space.factors):
         if factor.numeric and factor.name in (blank or ()):
@@ -142,7 +151,7 @@ def read_points(table: Table, space: Space, blank: Collection[str] | None = None
 
 
 def blended(table: Table, mixture: Mixture, points: Floats) -> Floats:
-    """With shares that were rounded or weighed scaled to their total. A row that is far from it is refused."""
+    """With rounded or weighed shares scaled to their total. A row that is far from it is refused."""
     points, sums = points.copy(), points[:, mixture.positions].sum(axis=1)
     if (off := np.abs(sums - mixture.total) > 10 * TYPED_SHARES * mixture.total).any():
         raise InputError(

@@ -8,7 +8,7 @@ from fewtrials.designs.assessment import Assessment
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.models.regression.power import ALPHA, TermPower, term_powers
-from fewtrials.report.term_words import alias_sentence, figure, listed, model_name
+from fewtrials.report.term_words import alias_sentence, figure, listed, model_name, never_varies
 from fewtrials.study.phrases import counted
 
 AIMS = {
@@ -97,15 +97,15 @@ class Judgement:
             if still := [p for p in runs.unvaried if region.varying[p] == varies]:
                 settings = region.space.describe(runs.points[0])
                 names = [f"{region.space.names[p]} (always {settings[region.space.names[p]]})" for p in still]
-                warnings.append(f"{listed(names)} never {'varies' if len(names) == 1 else 'vary'}{cause}.")
+                warnings.append(f"{never_varies(names)}{cause}.")
         if self.lost:
             warnings.append(alias_sentence(self.lost))
         elif runs.root is None:
             warnings.append("These runs cannot estimate the model.")
         if region.terms.aliased:
             warnings.append(
-                f"These candidates cannot wholly separate {listed(region.terms.aliased)} from the other terms; "
-                "what they cannot separate was left out."
+                f"These candidates cannot wholly separate {listed(region.terms.aliased)} "
+                "from the other terms; what they cannot separate was left out."
             )
         return warnings
 
@@ -171,7 +171,8 @@ class Judgement:
         )
         opening = f"They aim at {AIMS[self.criterion]}: their" if chosen else "Their"
         return [
-            f"{opening} {self.criterion}-efficiency is {shown}, against an ideal that may split runs into fractions."
+            f"{opening} {self.criterion}-efficiency is {shown}, "
+            "against an ideal that may split runs into fractions."
         ] * (self.assessment.root is not None)
 
     def _power(self) -> list[str]:

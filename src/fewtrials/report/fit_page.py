@@ -78,7 +78,7 @@ def _residuals(findings: Findings) -> list[Curves]:
     normal = ndtri((np.argsort(np.argsort(residuals)) + 0.625) / (len(residuals) + 0.25))
     return [
         scatter("Against the fit", f"fitted {findings.outcome}", analysis.fitted, residuals, labels),
-        scatter("In the table's order", "row", 1.0 * findings.row_numbers, residuals, labels),
+        scatter("In the table's order", "row", findings.row_numbers.astype(np.float64), residuals, labels),
         scatter(
             "Against a normal sample", "normal quantile", normal, residuals, labels, float(residuals.std())
         ),

@@ -12,7 +12,9 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.models.regression.analysis import Analysis
 from fewtrials.models.regression.optimum import lowest_point
 from fewtrials.models.regression.power import ALPHA
-from fewtrials.report.term_words import alias_sentence, figure, listed, model_name, p_value
+from fewtrials.report.fit_warnings import fit_warnings
+from fewtrials.report.term_words import figure, listed, model_name, p_equals, p_value
+from fewtrials.space.drawing import settle
 from fewtrials.space.terms import NAMED_MODELS, variable_name
 from fewtrials.study.phrases import Units, counted, variant
 
@@ -39,7 +41,7 @@ class Findings:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return list(self._warnings())
+        return list(fit_warnings(self.analysis, self.outcome, self.row_numbers))
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -109,43 +111,6 @@ class Findings:
     def _lowest(self) -> Floats:
         return lowest_point(self.analysis.space, self.analysis.mean, self.analysis.runs.points)
 
-    def _warnings(self) -> Iterator[str]:
-        analysis, mixed = self.analysis, self.analysis.mixed
-        settings = analysis.runs.points.T
-        if still := [
-            name
-            for name, column in zip(analysis.space.names, settings, strict=True)
-            if len(np.unique(column)) == 1
-        ]:
-            yield f"{listed(still)} never {'varies' if len(still) == 1 else 'vary'}, so these runs say nothing of {'it' if len(still) == 1 else 'them'}."
-        if aliases := analysis.columns.aliases:
-            yield f"{alias_sentence(aliases)} What they cannot estimate was left out, and the terms that hide it carry its effect."
-        if math.isnan(mixed.noise):
-            yield (
-                f"There are no p-values or intervals: {counted(len(mixed.theta), 'parameter')} use up all the runs, and "
-                "none is left to show the noise. Fit a smaller model, or add runs."
-            )
-        elif not mixed.noise:
-            yield "There are no p-values: the model fits every run exactly, so no noise shows."
-        elif untested := [name for name, (test, _) in analysis.tests.items() if not test.df_error]:
-            yield f"There is no p-value for {listed(untested)}: no plot or run is left over to show the noise against which to judge."
-        if (lack := analysis.lack_of_fit).p < ALPHA:
-            yield (
-                f"The model does not fit: it misses the results by more than repeated runs differ (p {_equals(lack.p)}). "
-                "Add interactions or squares before you rely on it."
-            )
-        if (run := analysis.outlier) is not None:
-            yield (
-                f"Row {self.row_numbers[run]} ({self.outcome} {analysis.runs.outcomes[run]:.10g}) lies further from "
-                "the fit than the noise explains. Check it; it is still counted."
-            )
-        # Settings repeat, and measurements do not.
-        counts = np.array([len(np.unique(column)) for column in settings])
-        scattered = (counts > 0.8 * len(settings.T)) & (counts > 7) & ~analysis.space.tied
-        if 0 < scattered.sum() <= len(counts) / 2 and counts[~scattered].max() <= 5:
-            names = listed([analysis.space.names[place] for place in np.flatnonzero(scattered)])
-            yield f"{names} was taken as a factor, but differs in nearly every run. If it is an outcome or a label, leave it out with --ignore (ignore=)."
-
     def _headline(self) -> str:
         tests = {
             name: test for name, (test, _) in self.analysis.tests.items() if name != self.analysis.runs.block
@@ -194,8 +159,10 @@ class Findings:
             low, high = sorted(math.copysign(1, found["estimate"]) * found[end] for end in ("low", "high"))
             crossed = any(variable in p and len(set(p)) > 1 and columns.width(p) for p in columns.spans)
             yield (
-                f"From {name} {ends[0]} to {ends[1]}, {self.outcome} {'rises' if found['estimate'] > 0 else 'falls'} by "
-                f"{self.units.value(abs(found['estimate']))} ({self.units.value(low)} to {self.units.value(high)})"
+                f"From {name} {ends[0]} to {ends[1]}, {self.outcome} "
+                f"{'rises' if found['estimate'] > 0 else 'falls'} by "
+                f"{self.units.value(abs(found['estimate']))} "
+                f"({self.units.value(low)} to {self.units.value(high)})"
                 f"{', on average over the other factors' if crossed else ''}."
             )
 
@@ -203,7 +170,10 @@ class Findings:
         for word, maximize in (
             (("highest", True), ("lowest", False)) if np.ptp(self.analysis.runs.outcomes) else ()
         ):
-            point = self.best(maximize=maximize)
+            point, space = self.best(maximize=maximize), self.analysis.space
+            if space.table is None:
+                rounded = settle(space, point[None], np.ones(len(point), dtype=bool))
+                point = rounded[0] if space.allows(rounded)[0] else point
             estimate, low, high = (
                 self.units.value(float(x[0])) for x in self.analysis.predict(point[None]).values()
             )
@@ -232,22 +202,23 @@ class Findings:
         factors = f" in {listed(analysis.space.names)}" if self.model in NAMED_MODELS else ""
         yield f"This is {model_name(self.model, analysis.space)}{factors}, fitted to {made}{lost}.{explained}"
         if (mixture := analysis.space.mixture) is not None:
-            yield f"{listed(mixture.names)} always sum to {mixture.total:g}, so their terms are Scheffé's, in shares of that."
+            yield (
+                f"{listed(mixture.names)} always sum to {mixture.total:g}, so their terms are Scheffé's, "
+                "in shares of that."
+            )
         if mixed.noise > 0:
             between = (
                 f" within a plot, and {figure(math.sqrt(mixed.noise * mixed.ratio), 3)} between plots"
                 if mixed.strata.separable
                 else ""
             )
-            yield f"The noise has a standard deviation of {figure(math.sqrt(mixed.noise), 3)}{between}. Intervals are 95%."
+            deviation = figure(math.sqrt(mixed.noise), 3)
+            yield f"The noise has a standard deviation of {deviation}{between}. Intervals are 95%."
         if runs.plots is not None and mixed.strata.separable:
             firsts = runs.points[np.unique(runs.plots, return_index=True)[1]][runs.plots]
             held = (firsts == runs.points).all(axis=0) & (np.ptp(runs.points, axis=0) > 0)
             if hard := list(compress(analysis.space.names, held)):
-                yield f"{listed(hard)} changed only between plots, and {'is' if len(hard) == 1 else 'are'} judged against their variation."
+                verb = "is" if len(hard) == 1 else "are"
+                yield f"{listed(hard)} changed only between plots, and {verb} judged against their variation."
         if analysis.lack_of_fit.p >= ALPHA:
-            yield f"The repeated runs show no lack of fit (p {_equals(analysis.lack_of_fit.p)})."
-
-
-def _equals(p: float) -> str:
-    return p_value(p).replace("<", "< ") if p < 0.0001 else f"= {p_value(p)}"
+            yield f"The repeated runs show no lack of fit (p {p_equals(analysis.lack_of_fit.p)})."

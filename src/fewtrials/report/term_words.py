@@ -40,6 +40,14 @@ def p_value(p: float) -> str:
     return "-" if math.isnan(p) else "<0.0001" if p < 0.0001 else f"{p:.2g}" if p < 0.01 else f"{p:.3f}"
 
 
+def p_equals(p: float) -> str:
+    return "< 0.0001" if p < 0.0001 else f"= {p_value(p)}"
+
+
+def never_varies(names: Sequence[str]) -> str:
+    return f"{listed(names)} never {'varies' if len(names) == 1 else 'vary'}"
+
+
 def figure(value: float, digits: int = 4) -> str:
     if not math.isfinite(value):
         return "-"

@@ -160,7 +160,7 @@ def _named_terms(coding: Coding, model: str) -> list[Term]:
 
 
 def _levels(coding: Coding, variable: Variable) -> int:
-    """A range has its square even if the points have only its ends, so that the square is seen to be aliased."""
+    """A range has its square even where the points have only its ends, so that it is named as aliased."""
     factor = coding.factors[coding.positions(variable)[0]]
     return len(factor.levels if factor.range else coding.levels(variable))
 

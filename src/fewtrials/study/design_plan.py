@@ -151,7 +151,8 @@ class Plan:
             )
         if self.plots is not None and self.plots < needed and not (len(self.earlier) or self.centres):
             raise InputError(
-                f"The terms in {listed(self._hard_names)} change only between plots, so at least {needed} plots are "
+                f"The terms in {listed(self._hard_names)} change only between plots, "
+                f"so at least {needed} plots are "
                 f"needed, not {plots}; and {needed + SPARE_PLOTS} or more to test them."
             )
         return Groups.even(runs, self.blocks, plots, self.earlier_groups.ratio)

@@ -105,7 +105,7 @@ class FittedModel:
         return self.findings.sentences
 
     def predict(self, table: Any) -> "pd.DataFrame":
-        """The mean outcome at each row, with its 95% interval: in the row's block, or else over all blocks."""
+        """The mean outcome at each row, with its 95% interval: in the row's block, or over all blocks."""
         return as_frame(self.predicted_columns(table))
 
     def predicted_columns(self, table: Any) -> dict[str, Any]:
@@ -216,9 +216,9 @@ def fit(
 ) -> FittedModel:
     """Fits a model to a table with a run a row.
 
-    Every column is a factor but the outcome, `run`, those in `ignore`, and the groups: `block` is a fixed shift
-    and `plot` a random one, by default the columns so headed. `factors` names them instead, or maps them to their
-    levels or ranges. `forbid` bounds the region in which the best settings are sought.
+    Every column is a factor but the outcome, `run`, those in `ignore`, and the groups: `block` is a fixed
+    shift and `plot` a random one, by default the columns so headed. `factors` names them instead, or maps
+    them to their levels or ranges. `forbid` bounds the region in which the best settings are sought.
     """
     if not isinstance(outcome, str):
         raise InputError(f"outcome must be a column's name, not {outcome!r}.")

@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ROWS_SHOWN = 60
-FIELDS = (
-    "model", "criterion", "efficiency", "max_variance", "mean_variance", "parameters", "candidates", "earlier", "aliased", "warnings",
-)  # fmt: skip
+FIGURES = ("efficiency", "max_variance", "mean_variance", "parameters", "candidates", "earlier")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +98,10 @@ class RunSheet:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON has them, with `runs` and `power` as lists of rows."""
-        fields = {name: finite(getattr(self, name)) for name in FIELDS}
+        fields = {
+            name: finite(getattr(self, name))
+            for name in ("model", "criterion", *FIGURES, "aliased", "warnings")
+        }
         return {
             "runs": as_rows(self.columns),
             **fields,

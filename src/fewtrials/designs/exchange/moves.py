@@ -31,7 +31,7 @@ class Moves(Protocol):
         """Each point's menu, and which of its entries are allowed."""
 
     def fitting(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, Mask]:
-        """Each point if it is allowed, or else another with the same fixed factors; and where one was found."""
+        """Each point if it is allowed, or else one with the same fixed factors; and where there is one."""
 
 
 class Coordinates:
@@ -59,7 +59,7 @@ class Coordinates:
         self._pairs = np.array([*combinations([p for p in shares if free[p]], 2)], np.int64).reshape(-1, 2)
         self._trades = np.array([-1, -1, -1, 1, 1, 1] if self.fine else [0, 0.5, 1])
         traded = np.arange(min(len(self._pairs), MOST_PAIRS)).repeat(len(self._trades))
-        self._kinds = np.r_[self._places, len(free) + traded]
+        self._kinds: Ints = np.r_[self._places, len(free) + traded]
         self._tied = np.flatnonzero(space.tied & free)
         self._checked = bool(space.forbid) or not all(space.factors[p].continuous for p in shares)
 
@@ -95,6 +95,12 @@ class Coordinates:
             tries = scatter(
                 self.space, points[~allowed].repeat(TRIES, axis=0), self.free & self.space.tied, rng
             )
+            if (mixture := self.space.mixture) is not None:
+                # The least change is for one component to make up the difference.
+                fillers = rng.permutation(mixture.positions[self.free[mixture.positions]])
+                for turn, place in enumerate(fillers[:TRIES]):
+                    tries[turn::TRIES] = points[~allowed]
+                    mixture.close(tries[turn::TRIES], place)
             fits = self.space.allows(tries).reshape(-1, TRIES)
             points[~allowed] = tries[np.arange(len(fits)) * TRIES + fits.argmax(axis=1)]
             allowed[~allowed] = fits.any(axis=1)
@@ -144,7 +150,7 @@ class Coordinates:
         menus[:, each, first], menus[:, each, second] = mixture.rounded(np.array([amounts, both - amounts]))
 
     def _to_boundary(self, origins: Floats, targets: Floats, rng: np.random.Generator) -> tuple[Floats, Mask]:
-        """For a forbidden move, the last allowed point on the way, or one that another factor makes room for."""
+        """The last allowed point on the way to each, or one for which another factor makes room."""
         others = rng.choice(self._tied, len(targets))
         shifted, each = targets.copy(), np.arange(len(targets))
         shifted[each, others] = np.array(self.space.ends)[rng.integers(2, size=len(each)), others]

@@ -1,4 +1,4 @@
-"""Legs of tabu search on a few levels of each factor, and then polishing of the best designs in fine steps."""
+"""Legs of tabu search on a few levels of each factor, then polishing of the best designs in fine steps."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,10 +14,10 @@ from fewtrials.designs.exchange.walkers import Walkers
 from fewtrials.designs.region import Region
 from fewtrials.linalg import squared_norms
 
-# Runs whose moves are weighed at each step.
-OFFERED = 16
-# Walkers are added while a step stays within this much arithmetic, and they still share Python's overhead.
-STEP_WORK, MAX_WALKERS = 5_000_000, 16
+# A step weighs the moves of up to so many runs of up to so many walkers, within this much arithmetic.
+OFFERED, MAX_WALKERS, STEP_WORK = 16, 16, 5_000_000
+# In polishing nearly every run has a move that gains, so a step is given less, and the steps have a limit.
+FINE_WORK, FINE_STEPS = 1_500_000, 2_000
 # Scoring a move costs a product of `rank` terms for each parameter, and about this many more.
 MOVE_WORK = 80
 # The steps of a leg: one for this many of the design's settings, within limits.
@@ -45,8 +45,8 @@ class Search:
         self._polishing |= isinstance(self.fine, Coordinates) and region.space.mixture is not None
 
         moves = len(self.coarse.kinds)
-        work = min(OFFERED, goal.runs) * max(moves, 1) * goal.rank * (goal.rank + MOVE_WORK)
-        self.walkers = min(max(STEP_WORK // work // (1 if goal.factor is None else 2), 1), MAX_WALKERS)
+        self.offered = self._affordable(self.coarse, STEP_WORK, least=4)
+        self.walkers = min(max(STEP_WORK // (self.offered * self._work(self.coarse)), 1), MAX_WALKERS)
         steps = min(max(goal.runs * len(hard) // SETTINGS_A_STEP, LEAST_STEPS), MOST_STEPS)
         # Where conditions must be checked, a step takes several times as long.
         checked = bool(region.space.forbid) and isinstance(self.coarse, Coordinates)
@@ -75,28 +75,39 @@ class Search:
                     yield list(ends)
             best = sorted(found.keys() - polished)[: self.walkers]
             polished.update(best)
-            others = self._drawn(self.walkers, coarse=False) if designs[0].size <= FEW_SETTINGS else []
+            others = list(self._drawn(self.walkers, coarse=False)) if designs[0].size <= FEW_SETTINGS else []
             yield [*ends, *self.polished(np.array([*(found[kind] for kind in best), *others]))]
 
     def polished(self, designs: Floats) -> list[Floats]:
         if not (self._polishing and len(designs)):
             return []
-        for _ in range(PASSES):
+        offered = self._affordable(self.fine, FINE_WORK // len(designs), least=1)
+        passes = 1 if self.fine_plots is None else PASSES
+        for _ in range(passes):
             before = self._losses(designs)
             if len(self.fine.kinds):
-                designs = Walkers(self.goal, self.fine, designs, OFFERED, self.rng).descend(MOST_STEPS)
+                walkers = Walkers(self.goal, self.fine, designs, offered, self.rng)
+                designs = walkers.descend(max(FINE_STEPS // passes, self.goal.runs))
             if self.fine_plots is not None:
                 designs = self.fine_plots.descend(self.goal, designs, self.rng)
             if not (self._losses(designs) < before - 1000 * TIE).any():
                 break
         return list(designs)
 
+    def _work(self, moves: Moves) -> int:
+        """Of weighing one run's moves."""
+        products = 1 if self.goal.factor is None else 2
+        return max(len(moves.kinds), 1) * self.goal.rank * (self.goal.rank + MOVE_WORK) * products
+
+    def _affordable(self, moves: Moves, work: int, *, least: int) -> int:
+        return min(max(work // self._work(moves), least), OFFERED, self.goal.runs)
+
     def _walk(self, designs: Floats, steps: int) -> Floats:
         """Tabu steps, or with none, a descent; and then the plots' turn."""
         for first in (True, False):
             if len(self.coarse.kinds):
-                walkers = Walkers(self.goal, self.coarse, designs, OFFERED, self.rng)
-                designs = walkers.tabu(steps) if first and steps else walkers.descend(4 * self.steps)
+                walkers = Walkers(self.goal, self.coarse, designs, self.offered, self.rng)
+                designs = walkers.tabu(steps) if first and steps else walkers.descend(designs[0].size)
             if self.coarse_plots is None or not first:
                 break
             designs = self.coarse_plots.descend(self.goal, designs, self.rng)

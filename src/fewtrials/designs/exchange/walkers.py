@@ -20,16 +20,21 @@ RENEWED_EVERY = 64
 PROGRESS = 1e-9
 # A factor that was changed stays so for up to so many steps. Each walker draws its limit between these.
 SHORT_STAY, LONG_STAY = 8, 24
-# The offer of the least useful runs is blurred by this share of their spread, so that none is always left out.
+# The offer of the least useful runs is blurred by this many times their spread, so that none is left out.
 BLUR = 2.0
+# Usefulness changes slowly, so it is worked out once in this many steps.
+WEIGHED_EVERY = 8
 _CROSSING, _COFACTORS = np.array([[0, 1], [1, 0]]), np.array([[-1, 1], [1, -1]])
 
 
 def ridged(goal: Goal, information: Floats) -> Floats:
-    return information + RIDGE * goal.precision.sum() / goal.runs * np.eye(goal.rank)
+    return information + RIDGE * float(goal.precision.sum()) / goal.runs * np.eye(goal.rank)
 
 
 class Walkers:
+    inverse: Floats
+    loss: Floats  # in logs
+
     def __init__(
         self, goal: Goal, moves: Moves, designs: Floats, offered: int, rng: np.random.Generator
     ) -> None:
@@ -64,7 +69,7 @@ class Walkers:
         stay = SHORT_STAY * (LONG_STAY / SHORT_STAY) ** self.rng.random(len(best))
         stay = np.minimum(stay, self.goal.runs * len(set(kinds.tolist())) / 2)
         for step, until in enumerate(2 + stay * self.rng.random((steps, len(best)))):
-            runs, entries, gains = self._choose(self._weakest(), open_at > step)
+            runs, entries, gains = self._choose(self._weakest(step), open_at > step)
             self._move(runs, entries, gains > -np.inf, step)
             undoing = kinds == kinds[entries, None]
             open_at[self._each, runs] = np.where(undoing, step + until[:, None], open_at[self._each, runs])
@@ -79,16 +84,17 @@ class Walkers:
             (step * self._offered + np.arange(self._offered)) % self.goal.runs, (len(self._each), 1)
         )
 
-    def _weakest(self) -> Ints | None:
+    def _weakest(self, step: int) -> Ints | None:
         if self._offered == self.goal.runs:
             return None
-        pulled = self._weighted @ self.inverse
-        pulled, other = (
-            (pulled, self._weighted) if self.goal.factor is None else (pulled @ self.goal.factor,) * 2
-        )
-        worth = np.vecdot(pulled, other)
-        worth += BLUR * np.ptp(worth, axis=1, keepdims=True) * self.rng.random(worth.shape)
-        return worth.argpartition(self._offered - 1, axis=1)[:, : self._offered]
+        if not step % WEIGHED_EVERY:
+            pulled, factor = self._weighted @ self.inverse, self.goal.factor
+            worth = (
+                np.vecdot(pulled, self._weighted) if factor is None else ((pulled @ factor) ** 2).sum(axis=2)
+            )
+            self._worth = worth / (np.ptp(worth, axis=1, keepdims=True) + 1e-12 * worth.max())
+        blurred = self._worth + BLUR * self.rng.random(self._worth.shape)
+        return np.asarray(blurred.argpartition(self._offered - 1, axis=1)[:, : self._offered])
 
     def _choose(self, offered: Ints | None, recent: Mask | None) -> tuple[Ints, Ints, Floats]:
         """For each walker: the run to change, the entry of its menu, and the relative gain."""

@@ -5,14 +5,14 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 from scipy.special import fdtrc, stdtr
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import squared_norms
-from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.columns import Columns, crossed
 from fewtrials.models.regression.mixed import EXACT, FTest, Mixed
 from fewtrials.models.tally import Tally
 from fewtrials.space.coding import Product
@@ -71,7 +71,7 @@ class Analysis:
 
     @cached_property
     def coefficients(self) -> tuple[list[str], dict[str, Floats]]:
-        """A category's are each level's distance from the mean of the levels. Of two, the second's is given."""
+        """A category's are each level's distance from their mean. Of two levels, the second's is given."""
         named = dict(self._block_contrasts())
         for product in self.columns.spans:
             for cell, contrast in self._cells(product, every=False):
@@ -118,7 +118,7 @@ class Analysis:
     def anova(self) -> tuple[list[str], dict[str, Floats]]:
         """With plots, the variation does not fall into sums of squares, and each test has its own error."""
         plain, spare, lack = self.runs.plots is None, self.mixed.strata.counts.sum(), self.lack_of_fit
-        rows = {
+        rows: dict[str, tuple[float, ...]] = {
             name: (t.df, squares if plain else math.nan, t.F, t.df_error, t.p)
             for name, (t, squares) in self.tests.items()
         }
@@ -134,7 +134,7 @@ class Analysis:
 
     @cached_property
     def lack_of_fit(self) -> FTest:
-        """The model against a mean for each setting in each block. It is NaN without repeats, or spare settings."""
+        """Against a mean for each setting in each block. It needs repeats, and settings to spare."""
         runs, matrix = self.runs, self.columns.matrix
         settings, cells = distinct(runs.points if runs.blocks is None else np.c_[runs.points, runs.blocks])
         spare, repeats = len(settings) - matrix.shape[1], len(cells) - len(settings)
@@ -181,7 +181,7 @@ class Analysis:
             yield f"{self.runs.block}[{name}]", self._padded(shift - self.columns.shifts[0])
 
     def _padded(self, shift: Floats) -> Floats:
-        return np.r_[shift, np.zeros(self.columns.matrix.shape[1] - len(shift))]
+        return np.pad(shift, (0, self.columns.matrix.shape[1] - len(shift)))
 
     def _cells(self, product: Product, *, every: bool) -> Iterator[tuple[dict[Variable, float], Floats]]:
         """For each combination of a term's levels, the contrast that gives its coefficient."""
@@ -194,7 +194,7 @@ class Analysis:
         labels = [variable for variable in product if variable.categorical]
         choices = [list(zip(coding.levels(v).tolist(), coding.contrasts(v), strict=True)) for v in labels]
         for cell in itertools.product(*(c if every or len(c) > 2 else c[1:] for c in choices)):
-            weights = reduce(np.kron, (contrast for _, contrast in cell), np.ones(1))
+            weights = crossed([contrast[None] for _, contrast in cell])[0]
             yield dict(zip(labels, (value for value, _ in cell), strict=True)), weights @ picker
 
     def _name(self, product: Product, cell: dict[Variable, float], *, every: bool) -> str:

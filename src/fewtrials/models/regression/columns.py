@@ -50,7 +50,7 @@ class Columns:
     @cached_property
     def constant(self) -> list[Product]:
         """The terms whose columns add up to 1: the intercept, or a mixture's components."""
-        shares = [(share,) for share in self.coding.shares]
+        shares: list[Product] = [(share,) for share in self.coding.shares]
         return [()] if () in self.spans else shares if all(share in self.spans for share in shares) else []
 
     def name(self, product: Product) -> str:
@@ -103,3 +103,11 @@ class Columns:
     def _unreduced(self) -> dict[Product, slice]:
         ends = np.cumsum([self.shifts.shape[1], *map(self.coding.width, self.spans)]).tolist()
         return dict(zip(self.spans, map(slice, ends, ends[1:]), strict=True))
+
+
+def crossed(parts: list[Floats]) -> Floats:
+    """Rows over a product's columns, from every choice of a row over each of its variables' columns."""
+    rows = np.ones((1, 1))
+    for part in parts:
+        rows = np.asarray(np.kron(rows, part), dtype=np.float64)
+    return rows

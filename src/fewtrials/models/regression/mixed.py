@@ -24,7 +24,7 @@ EXACT = 1e-14
 
 @dataclass(frozen=True, eq=False)
 class Strata:
-    """The residual space, in directions of which each has the variance 1 + ratio * load, in units of noise."""
+    """The residual space, as directions whose variances are 1 + ratio * load, in units of the noise."""
 
     loads: Floats
     counts: Floats  # of directions with each load
@@ -91,7 +91,7 @@ class FTest:
 class Mixed:
     theta: Floats
     root: Floats  # theta's covariance is noise * root @ root.T
-    noise: float  # the variance of a run within its plot: NaN if no run is left to show it, 0 if the fit is exact
+    noise: float  # a run's variance within its plot: NaN if no run is left to show it, 0 if the fit is exact
     ratio: float
     strata: Strata
     _slopes: list[Floats]  # roots of the covariance's derivatives by the runs' variance and by the plots'

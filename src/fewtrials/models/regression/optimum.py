@@ -15,7 +15,7 @@ DIGITS = 5
 
 
 def lowest_point(space: Space, loss: Callable[[Floats], Floats], starts: Floats) -> Floats:
-    """Climbs from the best of some draws and `starts`: from neighbour to neighbour, and then off the steps."""
+    """Climbs from the best of some draws and `starts`, by neighbours and then between the steps."""
     listed = space.table is not None or (space.size <= SHORT_LIST and not space.has_ranges)
     if listed:
         space.require_candidates()

@@ -3,13 +3,12 @@
 import itertools
 import math
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 from scipy.special import fdtri, ncfdtr
 
 from fewtrials.arrays import Floats
-from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.columns import Columns, crossed
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.space.coding import Product
 from fewtrials.space.formulas import Variable
@@ -31,7 +30,10 @@ class TermPower:
         """For a change from low to high of this many standard deviations."""
         if not (self.df_error > 0 and self.error < math.inf):
             return 0.0
-        critical, noncentrality = fdtri(self.df, self.df_error, 1 - ALPHA), min(change / self.error, 1e4) ** 2
+        critical, noncentrality = (
+            float(fdtri(self.df, self.df_error, 1 - ALPHA)),
+            min(change / self.error, 1e4) ** 2,
+        )
         return 1 - float(np.nan_to_num(ncfdtr(self.df, self.df_error, noncentrality, critical)))
 
 
@@ -48,7 +50,7 @@ def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower
         contrasts, effects = _component_change(columns, product[0])[None], np.ones((1, 1))
     elif columns.whole(product):
         # A change from -1 to 1 is twice the coefficient.
-        effects = reduce(np.kron, (_effects(columns, variable, len(product)) for variable in product)) / 2
+        effects = crossed([_effects(columns, variable, len(product)) for variable in product]) / 2
     else:
         effects = np.eye(len(contrasts)) / 2
     root = contrasts @ planned.root
@@ -57,7 +59,7 @@ def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower
 
 
 def _effects(columns: Columns, variable: Variable, order: int) -> Floats:
-    """The coefficients at which a variable's low gives -1 and its high 1: for a category, each pair of levels."""
+    """Coefficients that give -1 at a variable's low and 1 at its high: for a category, at any two levels."""
     coding = columns.coding
     if not variable.categorical:
         low, high = coding.ends(variable)

@@ -1,0 +1,49 @@
+"""What a reader must know before believing a fit."""
+
+import math
+from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
+
+from fewtrials.arrays import Ints
+from fewtrials.models.regression.analysis import Analysis
+from fewtrials.models.regression.power import ALPHA
+from fewtrials.report.term_words import alias_sentence, listed, never_varies, p_equals
+
+
+def fit_warnings(analysis: Analysis, outcome: str, row_numbers: Ints) -> Iterator[str]:
+    space, runs, mixed = analysis.space, analysis.runs, analysis.mixed
+    levels = np.array([len(np.unique(column)) for column in runs.points.T])
+    if still := list(compress(space.names, levels == 1)):
+        yield f"{never_varies(still)} in these runs, so no effect can show."
+    if aliases := analysis.columns.aliases:
+        yield f"{alias_sentence(aliases)} That was left out, and the terms that hide it carry its effect."
+
+    if math.isnan(mixed.noise):
+        yield (
+            f"There are no p-values or intervals: the model's parameters use up all {len(runs.points)} runs, "
+            "and none is left to show the noise. Fit a smaller model, or add runs."
+        )
+    elif not mixed.noise:
+        yield "There are no p-values: the model fits every run exactly, so no noise shows."
+    elif untested := [name for name, (test, _) in analysis.tests.items() if not test.df_error]:
+        yield f"There is no p-value for {listed(untested)}: no plot or run is left over to show the noise."
+
+    if analysis.lack_of_fit.p < ALPHA:
+        yield (
+            "The model does not fit: it misses the results by more than repeated runs differ "
+            f"(p {p_equals(analysis.lack_of_fit.p)}). Add interactions or squares before you rely on it."
+        )
+    if (run := analysis.outlier) is not None:
+        yield (
+            f"Row {row_numbers[run]} ({outcome} {runs.outcomes[run]:.10g}) lies further from the fit than "
+            "the noise explains. Check it; it is still counted."
+        )
+    # Settings repeat, and measurements do not.
+    scattered = (levels > max(0.8 * len(runs.points), 7)) & ~space.tied
+    if 0 < scattered.sum() < len(levels) and levels[~scattered].max() <= len(runs.points) / 2:
+        yield (
+            f"The factors include {listed(list(compress(space.names, scattered)))}, with another value in "
+            "nearly every run. Leave out an outcome or a label with --ignore (ignore=)."
+        )

@@ -1,0 +1,212 @@
+"""Reference values are those of R's rsm 2.10.6 (on its ChemReact data) and lmerTest 3.2.1."""
+
+import itertools
+import json
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from hypothesis import given
+from hypothesis import strategies as st
+from statsmodels.stats.anova import anova_lm
+
+import fewtrials as ft
+from fewtrials.models.regression.mixed import Mixed
+
+X1 = np.array([-1, -1, 1, 1, 0, 0, 0, 0, 0, 0, 1.414, -1.414, 0, 0])
+X2 = np.array([-1, 1, -1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1.414, -1.414])
+YIELD = [80.5, 81.5, 82.0, 83.5, 83.9, 84.3, 84.0, 79.7, 79.8, 79.5, 78.4, 75.6, 78.5, 77.0]
+COMPOSITE = pd.DataFrame({"block": np.repeat([1, 2], 7), "x1": X1, "x2": X2, "y": YIELD})
+SPLIT = pd.DataFrame(
+    {
+        "plot": np.repeat(range(1, 7), 4),
+        "A": np.repeat([-1, 1] * 3, 4),
+        "B": [-1, 1] * 12,
+        "C": [-1, -1, 1, 1] * 6,
+    }
+).assign(
+    y=[
+        *(46.1, 49.8, 45.2, 51.0, 52.3, 58.9, 53.5, 58.1, 49.4, 51.6, 48.8, 53.9),
+        *(50.2, 55.7, 49.1, 57.4, 44.0, 47.9, 45.6, 47.3, 54.8, 59.6, 53.7, 61.5),
+    ]
+)
+
+
+def close(expected):
+    return pytest.approx(expected, rel=5e-5, abs=1e-6)
+
+
+def test_a_blocked_central_composite():
+    fit = ft.fit(COMPOSITE, "y", model="quadratic")
+    assert fit.equation == close(
+        {"intercept": 84.095427, "x1": 0.932541, "x2": 0.577712, "x1:x2": 0.125}
+        | {"x1^2": -1.308555, "x2^2": -0.933442, "block[2]": -4.457530}
+    )
+    errors = fit.coefficients["error"] / [1, 1, 1.414, 1.414, *[1.414**2] * 3]
+    assert errors.tolist() == close([0.079631, 0.087226, 0.057699, 0.057699, 0.081592, 0.060064, 0.060064])
+    assert (fit.r_squared, fit.lack_of_fit.F, fit.lack_of_fit["p"]) == close((0.998082, 0.530712, 0.685088))
+    assert fit.anova["sum_sq"].tolist()[-3:] == close([0.186405, 0.053071, 0.133333])
+    assert fit.optimum() == close({"x1": 0.372295, "x2": 0.334380})
+    best = [fit.predict(fit.optimum() | block)["estimate"][0] for block in ({"block": 1}, {})]
+    assert best == close([84.3656, 84.3656 - 4.45753 / 2])
+
+
+def test_a_balanced_split_plot_needs_no_option():
+    fit = ft.fit(SPLIT, "y", model="interactions")
+    found = fit.coefficients.loc[["A", "B", "A:B", "B:C"]]
+    assert found["estimate"].tolist() == close([3.508333, 2.5, 0.633333, 0.275])
+    assert found["error"].tolist() == close([0.929503, 0.186339, 0.186339, 0.186339])
+    assert found["df"].tolist() == close([4, 13, 13, 13])
+    assert found["p"].tolist() == pytest.approx([0.019530, 5.4226e-09, 0.004753, 0.163803], rel=1e-4)
+    assert (fit.plot_sigma**2, fit.sigma**2, fit.anova["F"]["A"]) == close((4.975521, 0.833333, 14.2462))
+    assert ft.fit(SPLIT, "y", model="interactions", ignore="plot").anova["p"]["A"] < 2e-6
+
+
+@pytest.mark.parametrize("lost", [None, "failed", "PENDING"])
+def test_a_split_plot_with_a_lost_run(lost):
+    table = SPLIT.assign(y=[*SPLIT["y"][:-1], lost]).rename(columns={"plot": "Whole Plot"})
+    fit = ft.fit(table, "y", model="interactions")
+    found = fit.coefficients[["estimate", "error", "df", "p"]]
+    assert found.loc["A"].tolist() == pytest.approx([3.460611, 0.907720, 3.999, 0.018906], rel=2e-4)
+    assert found.loc["A:B"].tolist() == pytest.approx([0.585611, 0.196081, 12.022, 0.011326], rel=1e-4)
+    assert (fit.plot_sigma**2, fit.sigma**2) == close((4.71305, 0.85765))
+    assert "leaving out 1 with no result" in str(fit)
+
+
+def unbalanced(seed):
+    rng = np.random.default_rng(seed)
+    runs = rng.integers(40, 70)
+    table = pd.DataFrame({"a": rng.choice([-1, 0.2, 1], runs), "b": rng.uniform(-1, 1, runs).round(1)})
+    table.loc[:1, ["a", "b"]] = [[-1, -1], [1, 1]]
+    table["g"], table["day"] = rng.permutation(np.resize([*"pqr"], runs)), rng.integers(7, size=runs)
+    shifts = 2 * rng.normal(size=7)[table["day"]]
+    return table.assign(y=table["a"] + (table["g"] == "p") + shifts + rng.normal(size=runs))
+
+
+@given(st.integers(0, 10**6))
+def test_least_squares_agrees_with_statsmodels(seed):
+    table = unbalanced(seed)
+    ours = ft.fit(table, "y", model="a*b + a*g + b^2", block="day")
+    theirs = smf.ols("y ~ C(day, Sum) + a*b + a*C(g, Sum) + I(b**2)", table).fit()
+    names = {"a": "a", "a:b": "a:b", "b^2": "I(b ** 2)", "a:g[q]": "a:C(g, Sum)[S.q]"}
+    expected = pd.concat([theirs.params, theirs.bse, theirs.pvalues, theirs.conf_int()], axis=1)
+    assert ours.coefficients.drop(columns="df").loc[[*names]].to_numpy() == close(
+        expected.loc[[*names.values()]].to_numpy()
+    )
+    tests = anova_lm(theirs, typ=3).loc[
+        ["C(day, Sum)", "C(g, Sum)", "a:C(g, Sum)"], ["sum_sq", "F", "PR(>F)"]
+    ]
+    assert ours.anova.loc[["day", "g", "a:g"], ["sum_sq", "F", "p"]].to_numpy() == close(tests.to_numpy())
+    predicted = theirs.get_prediction(table).summary_frame()[["mean", "mean_ci_lower", "mean_ci_upper"]]
+    assert ours.predict(table)[["estimate", "low", "high"]].to_numpy() == close(predicted.to_numpy())
+
+
+@given(st.integers(0, 10**6))
+def test_reml_agrees_with_statsmodels(seed):
+    table = unbalanced(seed)
+    ours = ft.fit(table, "y", model="a*b", plot="day")
+    with warnings.catch_warnings(action="ignore"):
+        theirs = smf.mixedlm("y ~ a*b", table, groups="day").fit(method="powell", xtol=1e-9, ftol=1e-12)
+    assert ours.coefficients["estimate"].tolist() == pytest.approx(theirs.fe_params.tolist(), abs=1e-4)
+    variances = (theirs.scale, theirs.cov_re.iloc[0, 0])
+    assert (ours.sigma**2, ours.plot_sigma**2) == pytest.approx(variances, rel=1e-3, abs=1e-4)
+
+
+@pytest.mark.parametrize("ratio", [0.25, 4])
+def test_intervals_cover_and_the_hard_factor_keeps_its_size(ratio):
+    table, rng = SPLIT.drop([2, 3, 9, 23]), np.random.default_rng(0)
+    rows, plots = np.c_[np.ones(len(table)), table[["A", "B", "C"]]], table["plot"].to_numpy() - 1
+    outcomes = rng.normal(size=(1000, len(rows))) + ratio**0.5 * rng.normal(size=(1000, 6))[:, plots]
+    found = [Mixed.fitted(rows, y, plots).estimates(np.eye(4)) for y in outcomes]
+    assert all(20 <= misses <= 77 for misses in sum(one["low"] * one["high"] > 0 for one in found))
+    assert 20 <= sum(one["p"][1] < 0.05 for one in found) <= 77
+    # The same count notices a fit that ignores the plots.
+    assert sum(Mixed.fitted(rows, y, None).estimates(np.eye(4))["p"][1] < 0.05 for y in outcomes[:700]) > 77
+
+
+def test_units_and_row_order_do_not_matter():
+    table = unbalanced(1).assign(a=lambda t: t["a"].round())
+    moved = table.assign(a=table["a"] + 10**9 + 1, b=table["b"] * 1e-7, y=table["y"] + 1e6)[::-1]
+    first, second = (ft.fit(t, "y", model="quadratic", plot="day") for t in (table, moved))
+    assert second.coefficients[1:].to_numpy() == close(first.coefficients[1:].to_numpy())
+    assert second.optimum()["a"] - 10**9 - 1 == pytest.approx(first.optimum()["a"], abs=1e-3)
+
+
+def test_the_equation_gives_the_predictions_in_natural_units():
+    table = unbalanced(2).drop(columns="day").assign(a=lambda t: 175 + 25 * t["a"], b=lambda t: 3 + t["b"])
+    fit = ft.fit(table, "y", model="quadratic")
+    values = {"intercept": 1, "a": 160, "b": 2.5, "a^2": 160**2, "b^2": 2.5**2, "g[q]": 1}
+    total = sum(
+        x * np.prod([values.get(part, 0) for part in term.split(":")]) for term, x in fit.equation.items()
+    )
+    assert total == close(fit.predict({"a": 160, "b": 2.5, "g": "q"})["estimate"][0])
+
+
+def test_aliased_terms_are_named_and_a_saturated_fit_says_why_it_has_no_p_values():
+    half = {"a": [0, 1, 0, 1], "b": [0, 0, 1, 1], "c": [1, 0, 0, 1], "d": [5] * 4, "y": [1, 4, 2, 9]}
+    fit = ft.fit(half, "y", model="interactions")
+    assert fit.aliased == {"a:b": ["c"], "a:c": ["b"], "b:c": ["a"]}
+    assert fit.coefficients["estimate"].tolist() == close([4, 2.5, 1.5, 1])
+    assert fit.coefficients["p"].isna().all()
+    assert [
+        words in text
+        for words, text in zip(
+            ["d never", "a:b (aliased with c)", "no p-values"], fit.sentences, strict=False
+        )
+    ] == [True] * 3
+    assert fit.optimum() == {"a": 1, "b": 1, "c": 1, "d": 5}
+    json.dumps(fit.to_dict(), allow_nan=False)
+
+
+def test_what_the_groups_hide_is_said():
+    assert ft.fit(SPLIT.rename(columns={"plot": "block"}), "y").aliased == {"A": ["the blocks"]}
+    two_plots = ft.fit(SPLIT[:8], "y")
+    assert two_plots.coefficients["p"].isna().tolist() == [True, True, False, False]
+    assert "no p-value for A" in two_plots.warnings[0]
+
+
+def test_a_mixture_is_found_and_gets_scheffe_terms():
+    blends = (
+        pd.DataFrame([b for b in itertools.product(range(4), repeat=3) if sum(b) == 3], columns=[*"abc"]) / 3
+    )
+    table = (100 * blends).round(1).assign(y=blends @ [10, 12, 5] + 8 * blends["a"] * blends["b"])
+    fit = ft.fit(table, "y", model="quadratic")
+    expected = {"a": 10, "b": 12, "c": 5, "a:b": 8, "a:c": 0, "b:c": 0}
+    assert fit.coefficients["estimate"].to_dict() == pytest.approx(expected, abs=0.02)
+    assert fit.optimum() == pytest.approx({"a": 37.5, "b": 62.5, "c": 0}, abs=0.1)
+    assert sum(fit.optimum().values()) == pytest.approx(100, abs=1e-12)
+    with pytest.raises(ft.InputError, match="make 150, not 100"):
+        fit.predict({"a": 50, "b": 50, "c": 50})
+
+
+def test_the_best_settings_keep_out_of_what_is_forbidden():
+    fit = ft.fit(COMPOSITE, "y", model="quadratic", forbid="x1 + x2 > 0")
+    assert fit.optimum() == pytest.approx({"x1": 0.075, "x2": -0.075}, abs=0.03)
+
+
+def test_lack_of_fit_and_an_outlier_are_told():
+    assert "does not fit" in ft.fit(COMPOSITE, "y").warnings[0]
+    assert ft.fit(SPLIT, "y").lack_of_fit["df"] == 4
+    slipped = SPLIT.assign(y=SPLIT["y"].mask(SPLIT.index == 5, 5.89))
+    assert "(y 5.89) lies further" in ft.fit(slipped, "y").warnings[-1]
+    assert ft.fit(SPLIT, "y", model="interactions").warnings == []
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "message"),
+    [
+        (SPLIT.assign(note=[f"n{i}" for i in range(24)]), {}, "'note'.*ignore"),
+        (SPLIT.assign(B=[None, *SPLIT["B"][1:]]), {}, "'B'.*blank"),
+        (SPLIT.assign(plot=[None, *SPLIT["plot"][1:]]), {}, "'plot'.*blank"),
+        (SPLIT.assign(y=None), {}, "at least two results"),
+        (SPLIT, {"ignore": "plott"}, "nearest is 'plot'"),
+        (SPLIT, {"model": "A + D"}, "'D' is not a factor"),
+        (SPLIT, {"block": "day"}, "no column 'day'"),
+        (SPLIT, {"factors": ["A", "y"]}, "only one of"),
+    ],
+)
+def test_refusals(table, options, message):
+    with pytest.raises(ft.InputError, match=message):
+        ft.fit(table, "y", **options)
