@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from fewtrials import Study
-from fewtrials.study.factors.candidates import as_space
+from fewtrials.record.candidates import as_space
 
 
 def grid(*sizes):

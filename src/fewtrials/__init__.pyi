@@ -14,15 +14,15 @@ from .online.choice import Choice as Choice
 from .online.choice import Choices as Choices
 from .online.linucb import LinUCB as LinUCB
 from .online.thompson import Thompson as Thompson
-from .report.html import write_report as write_report
 from .report.plots import plot_design as plot_design
 from .report.plots import plot_regret as plot_regret
 from .report.plots import plot_samples as plot_samples
+from .report.verdict import Verdict as Verdict
 from .search.best_arm import BestArm as BestArm
 from .search.one_shot import OneShot as OneShot
 from .search.pair_elimination import PairElimination as PairElimination
 from .search.phased_elimination import PhasedElimination as PhasedElimination
-from .search.shrinkage.policy import Shrinkage as Shrinkage
+from .search.shrinkage import Shrinkage as Shrinkage
 from .simulation.simulate import simulate as simulate
 from .space.range import Range as Range
 from .store.policies import load_policy as load_policy
@@ -31,5 +31,5 @@ from .study.design import design as design
 from .study.evaluate import evaluate as evaluate
 from .study.fit import fit as fit
 from .study.replay import replay as replay
+from .study.report import write_report as write_report
 from .study.study import Study as Study
-from .study.verdict.verdict import Verdict as Verdict

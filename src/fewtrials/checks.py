@@ -141,3 +141,13 @@ def as_generator(seed: Seed, name: str = "rng") -> np.random.Generator:
         raise InputError(
             f"{name} must be a whole number from 0, a Generator or None, not {seed!r}."
         ) from None
+
+
+def as_names(given: Any, name: str) -> list[str]:
+    """From one column's name, several or None."""
+    names = (
+        [] if given is None else list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    )
+    if not all(isinstance(one, str) for one in names):
+        raise InputError(f"{name} must be a column's name or a list of them, not {given!r}.")
+    return names

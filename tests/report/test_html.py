@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 from bs4 import BeautifulSoup
 
-from fewtrials import Study
-from fewtrials.report import html
+from fewtrials import Study, write_report
+from fewtrials.report import study_page as html
 from fewtrials.report.axis import Axis
-from fewtrials.report.html import write_report
 
 
 def page_of(study, folder):

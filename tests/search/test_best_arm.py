@@ -145,7 +145,7 @@ def test_ties_need_within_a_budget_or_no_noise():
         finish(np.eye(2), [1, 1], sigma=1, delta=1e-6)
     assert finish(np.eye(2), [1, 1], within=0.1).settled
     assert finish(np.eye(2), [1, 1], Gaussian(0), sigma=0).settled
-    assert finish(np.eye(2), [5, 5], Gaussian(0)).samples < 200
+    assert finish(np.eye(2), [5, 5], Gaussian(0)).basis == "model"
 
 
 def test_single_pulls_cost_no_more_than_whole_rounds():

@@ -7,14 +7,14 @@ import pytest
 from scipy import integrate, stats
 
 from fewtrials.linalg import Span
+from fewtrials.models.observations import Cells
 from fewtrials.models.tally import Tally
 from fewtrials.search.betting import accounts
 from fewtrials.search.betting.accounts import Accounts
 from fewtrials.search.betting.bets import Forecast, NormalBets, log_mixture
 from fewtrials.search.betting.bounded import BoundedBets
-from fewtrials.search.betting.cells import Cells
 from fewtrials.search.betting.geometry import LinearGeometry, SeparateGeometry
-from fewtrials.search.betting.noise import Noise
+from fewtrials.search.betting.noise import BetNoise
 from fewtrials.search.betting.planning import BettingPlan
 from fewtrials.search.rounds import Blocks
 
@@ -52,7 +52,7 @@ def null_mean(forecast, within, kind):
     balances = []
     for score in scores:
         cells = cells_of([4, 6], [0, score * np.sqrt(1 / 4 + 1 / 6) - within], [3, 5])
-        bets = NormalBets(SeparateGeometry(2).compare(cells), Noise(kind, 1.0))
+        bets = NormalBets(SeparateGeometry(2).compare(cells), BetNoise(kind, 1.0))
         balances.append(balance(plan_for(2, forecast), bets, within))
     return integrate.trapezoid(density * balances, scores) / integrate.trapezoid(density, scores)
 
@@ -81,7 +81,7 @@ def test_a_round_among_three_tied_items_is_at_most_fair(monkeypatch):
     mean = 0.0
     for pair in itertools.product(range(24), repeat=2):
         cells = cells_of([1, 1, 1], nodes[list(pair)] @ contrasts, np.zeros(3))
-        bets = NormalBets(SeparateGeometry(3).compare(cells), Noise("stated", 1.0))
+        bets = NormalBets(SeparateGeometry(3).compare(cells), BetNoise("stated", 1.0))
         mean += weights[list(pair)].prod() / (2 * np.pi) * balance(plan_for(3, True), bets, 0)
     assert 0.4 < mean <= 1
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fewtrials import BestArm, FewtrialsError, OneShot, PairElimination, PhasedElimination, Tally
+from fewtrials import BestArm, FewtrialsError, OneShot, PairElimination, PhasedElimination, Shrinkage, Tally
 from fewtrials.errors import InputError
 from fewtrials.simulation.outcomes import Gaussian
 
@@ -18,7 +18,10 @@ POLICIES = {
     "PairElimination": lambda arms=ARMS, **options: PairElimination(arms, **options),
     "PhasedElimination": lambda arms=ARMS, **options: PhasedElimination(arms, **options),
     "OneShot": lambda arms=ARMS, budget=2000, **options: OneShot(arms, budget, **options),
+    "Shrinkage": lambda arms=ARMS, sigma=1, **options: Shrinkage(arms, sigma=sigma, rng=0, **options),
 }
+# These judge a round by its own pulls, once it has closed, and take equal rows for one item.
+in_rounds = pytest.mark.parametrize("make", [name for name in POLICIES if name != "Shrinkage"], indirect=True)
 
 
 @pytest.fixture(params=POLICIES)
@@ -73,6 +76,7 @@ def test_asking_for_n_gives_n(make, size):
     assert policy.best == BEST
 
 
+@in_rounds
 def test_a_round_told_in_pieces_ends_as_one_told_whole(make):
     whole, pieces = make(), make()
     counts = whole.ask()
@@ -86,6 +90,7 @@ def test_a_round_told_in_pieces_ends_as_one_told_whole(make):
     assert_array_equal(pieces.active, whole.active)
 
 
+@in_rounds
 def test_an_open_round_and_unasked_data_move_the_leader_but_drop_nothing(make):
     policy = make()
     policy.inform(exact(np.full(4, 10**6)))
@@ -140,6 +145,7 @@ def test_outcomes_shifted_by_1e9_give_the_same_answer(make):
     assert (policy.best, policy.settled) == (BEST, True)
 
 
+@in_rounds
 def test_a_copy_of_the_best_arm_is_no_tie(make):
     policy = make(ARMS[[0, 1, 2, 1, 3]])
     finish(policy, MEANS[[0, 1, 2, 1, 3]])
@@ -151,6 +157,7 @@ def test_one_arm_needs_no_pull(make):
     assert (policy.done, policy.settled, policy.best) == (True, True, 0)
 
 
+@in_rounds
 def test_a_gap_of_a_millionth_takes_few_rounds(make):
     policy = make(np.eye(2), budget=8 * 10**15)
     assert len(finish(policy, np.array([0, 1e-6]))) < 60

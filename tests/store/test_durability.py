@@ -156,7 +156,7 @@ def test_a_file_that_is_not_a_study(run, content):
 
 def test_a_study_from_a_newer_release(run):
     with closing(sqlite3.connect(STUDY)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     assert "newer release" in run(f"best {STUDY}", status=1).err
 
 

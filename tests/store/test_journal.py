@@ -1,16 +1,29 @@
 import copy
 import errno
 import os
+import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import PureWindowsPath
 
+import numpy as np
 import pytest
 
 from fewtrials.atomic import replacing
 from fewtrials.errors import FewtrialsError
 from fewtrials.store import journal as journal_module
-from fewtrials.store.journal import Entry, Journal
+from fewtrials.store.entry import START, Entry
+from fewtrials.store.journal import Journal, address
+
+
+def create(path, body):
+    return Journal.create(path, Entry.of(START, "define", body), None)
+
+
+def append(journal, after, body):
+    mark = after if isinstance(after, tuple) else journal.read()[after - 1].mark
+    return journal.append(mark, Entry.of(mark, "plan", body))
 
 
 @pytest.fixture
@@ -20,7 +33,7 @@ def path(tmp_path):
 
 @pytest.fixture(params=["file", "memory"])
 def journal(request, path):
-    return Journal.create(path if request.param == "file" else None, "define", {"a": [6, 6.0, "µ"]})
+    return create(path if request.param == "file" else None, {"a": [6, 6.0, "µ"]})
 
 
 def execute(path, statement):
@@ -29,16 +42,17 @@ def execute(path, statement):
 
 
 def test_entries_come_back_in_order(journal):
-    assert journal.append(1, "plan", [1])
-    assert not journal.append(1, "plan", [2])
+    assert append(journal, 1, [1])
+    assert not append(journal, 1, [2])
     assert repr(journal.read()[0].body) == "{'a': [6, 6.0, 'µ']}"
-    assert journal.read(after=1) == copy.deepcopy(journal).read(after=1) == [Entry(2, "plan", [1])]
+    assert journal.read(journal.read()[0].mark) == copy.deepcopy(journal).read()[1:]
+    assert journal.read()[1].body == [1]
 
 
 def test_of_several_threads_one_wins(journal):
     with ThreadPoolExecutor(8) as pool:
-        won = list(pool.map(lambda number: journal.append(1, "plan", number), range(8)))
-    assert [entry.body for entry in journal.read(after=1)] == [won.index(True)]
+        won = list(pool.map(lambda number: append(journal, 1, number), range(8)))
+    assert [entry.body for entry in journal.read()[1:]] == [won.index(True)]
     assert sum(won) == 1
 
 
@@ -49,34 +63,59 @@ def test_one_file_is_created_and_never_over_another(path, monkeypatch, links):
 
     if not links:
         monkeypatch.setattr(os, "link", no_links)
-    Journal.create(path, "define", 1).append(1, "plan", 2)
+    append(create(path, 1), 1, 2)
     with pytest.raises(FewtrialsError, match="already exists"):
-        Journal.create(path, "define", 3)
-    assert [entry.body for entry in Journal.open(path).read()] == [1, 2]
+        create(path, 3)
+    assert [entry.body for entry in Journal.open(path, None).read()] == [1, 2]
     assert list(path.parent.iterdir()) == [path]
 
 
 def test_a_missing_file_or_folder(path):
     with pytest.raises(FewtrialsError, match="no study at"):
-        Journal.open(path)
+        Journal.open(path, None)
     with pytest.raises(FewtrialsError, match=r"folder .* does not exist"):
-        Journal.create(path / "b.study", "define", 1)
+        create(path / "b.study", 1)
     assert not list(path.parent.iterdir())
 
 
 def test_the_working_directory_may_change(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    journal = Journal.create("a.study", "define", 1)
+    journal = create("a.study", 1)
     monkeypatch.chdir(tmp_path.parent)
-    assert journal.append(1, "plan", 2)
+    assert append(journal, 1, 2)
 
 
-def test_a_file_that_was_swapped_for_another_study_is_not_written_to(path):
-    journal = Journal.create(path, "define", 1)
-    path.unlink()
-    Journal.create(path, "define", 2)
-    with pytest.raises(FewtrialsError, match="replaced"):
-        journal.append(1, "plan", 3)
+def test_a_file_that_was_swapped_for_a_copy_that_went_another_way_is_not_used(path):
+    journal = create(path, 1)
+    copied = shutil.copy(path, path.with_name("copy"))
+    append(journal, 1, "ours")
+    mark, other = journal.read()[-1].mark, Journal.open(copied, None)
+    append(other, 1, "theirs")
+    append(other, 2, "more")
+    os.replace(copied, path)
+    for use in (lambda: append(journal, mark, 3), lambda: journal.read(mark)):
+        with pytest.raises(FewtrialsError, match="replaced"):
+            use()
+
+
+@pytest.mark.parametrize("size", [5, 5000])
+def test_arrays_come_back_as_they_were(size):
+    arrays = {
+        "ints": np.arange(size) * -(2**40),
+        "codes": np.arange(size) % 129,
+        "floats": np.full((size, 2), [0.1, np.nan]),
+    }
+    for name, back in Entry.of(START, "results", arrays | {"$array": ["text"]}).body.items():
+        np.testing.assert_array_equal(
+            np.array(back, arrays[name].dtype) if name in arrays else back, arrays.get(name, ["text"])
+        )
+
+
+def test_a_network_share_has_an_address_that_sqlite_takes():
+    assert (
+        address(PureWindowsPath(r"\\server\share\a b.study")) == "file:////server/share/a%20b.study?mode=rw"
+    )
+    assert address(PureWindowsPath(r"C:\a.study")) == "file:///C:/a.study?mode=rw"
 
 
 @pytest.mark.parametrize(
@@ -89,21 +128,22 @@ def test_a_file_that_was_swapped_for_another_study_is_not_written_to(path):
     ],
 )
 def test_damage_is_noticed(path, damage):
-    journal = Journal.create(path, "define", 1)
-    assert journal.append(1, "results", [45.5])
-    assert journal.append(2, "results", list(range(5000)))
+    journal = create(path, 1)
+    assert append(journal, 1, [45.5])
+    assert append(journal, 2, list(range(5000)))
     damage(path)
     with pytest.raises(FewtrialsError, match="damaged"):
-        Journal.open(path).read()
+        Journal.open(path, None).read()
 
 
 def test_a_lock_that_is_never_lifted(path, monkeypatch):
-    journal = Journal.create(path, "define", 1)
+    journal = create(path, 1)
+    mark = journal.read()[0].mark
     monkeypatch.setattr(journal_module, "WAIT_SECONDS", 0.01)
     with closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN EXCLUSIVE")
         with pytest.raises(FewtrialsError, match="another program has locked it"):
-            journal.append(1, "plan", 2)
+            append(journal, mark, 2)
 
 
 def test_a_failed_replacement_leaves_the_old_file(path):

@@ -32,11 +32,11 @@ def test_adding_retiring_and_restoring_keep_history(model, tmp_path):
     study.add(study.export().query("y != y").assign(y=lambda sheet: sheet["v"].map(TRUTH)))
     assert settle(study, rng).leader == {"v": "D"}
 
-    study.change(retire={"v": "D"})
+    study.change(retire={"v": "d"})
     assert settle(study, rng).leader == {"v": "C"}
     assert study.best().ranking["status"].tolist()[-1] == "retired"
 
-    study.change(add={"v": ["d"]})
+    study.change(add={"v": ["D"]})
     assert settle(ft.Study.open(tmp_path / "s"), rng).leader == {"v": "D"}
 
 

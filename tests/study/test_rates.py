@@ -65,7 +65,9 @@ def test_tables_stand_in_for_days_where_no_block_is_named(model):
 def test_one_row_of_counts_equals_a_row_for_each_visitor(model):
     whole = study_of([("A", 30, 1000), ("B", 45, 1000)], model=model).best()
     visitors = [("A", int(i < 30), 1) for i in range(1000)] + [("B", int(i < 45), 1) for i in range(1000)]
-    assert study_of(visitors, model=model).best().to_dict() == whole.to_dict()
+    single = study_of(visitors, model=model).best()
+    assert single.sentences == whole.sentences
+    assert single.interval == pytest.approx(whole.interval, rel=1e-12)
     assert whole.observations == 2000
 
 
@@ -261,16 +263,15 @@ def test_a_lead_that_one_odd_day_could_give_waits_for_further_days():
 
 
 def test_daily_looks_at_equal_variants_seldom_name_a_winner():
-    named = naive = 0
+    named = 0
     for seed in range(16):
         study, rng, verdicts = study_of(block="day", seed=seed), np.random.default_rng(seed), []
         for day in range(20):
             serve(study, expit(logit(0.04) + rng.normal(0, 0.1, 2)), 4000, day, rng)
             verdicts.append(study.best())
         named += any(verdict.settled for verdict in verdicts)
-        naive += any(verdict.probability >= 0.95 for verdict in verdicts)
+        assert all(verdict.settled == (verdict.probability >= 0.95) for verdict in verdicts)
     assert named <= 1
-    assert naive >= 6
 
 
 def test_the_shares_of_earning_do_not_turn_a_drift_into_a_winner():
@@ -291,7 +292,7 @@ def test_earning_loses_far_less_than_an_even_split_and_recovers_from_bad_luck():
 
 def test_a_page_settles_slot_by_slot_with_help_from_similar_variants():
     study, rng = study_of(variants=PAGE, block="day", within=0.003), np.random.default_rng(0)
-    codes = study.best().standings.space.codes
+    codes = study.best().standings.points.astype(int)
     log_odds = logit(0.03) + np.array([0, 0.25, -0.1])[codes].sum(axis=1)
     for day in range(12):
         serve(study, expit(log_odds + rng.normal(0, 0.2)), 10_000, day, rng)

@@ -135,7 +135,7 @@ def test_a_log_that_has_grown_is_not_counted_twice_however_it_is_sorted(order):
     study = letters()
     log = pd.DataFrame({"v": list("ABCDAB"), "y": [1.1, 2.2, 3.3, 4.4, 5.5, 6.6]})
     study.add(log.head(4))
-    with pytest.raises(ft.FewtrialsError, match="repeats 4 of the results"):
+    with pytest.raises(ft.FewtrialsError, match="4 of the 6 rows"):
         study.add(log.iloc[order])
 
 
@@ -143,10 +143,10 @@ def test_overlapping_reports_of_daily_counts_are_not_counted_twice():
     study = ft.Study({"v": ["A", "B"]}, rate=("y", "n"), block="day")
     log = pd.DataFrame({"v": list("ABABAB"), "day": [1, 1, 2, 2, 3, 3], "y": [3, 4, 3, 4, 3, 4], "n": 100})
     study.add(log.head(4))
-    with pytest.raises(ft.FewtrialsError, match="repeats 2 of the results"):
+    with pytest.raises(ft.FewtrialsError, match="2 of the 4 rows"):
         study.add(log.tail(4))
     study.add(log.tail(2))
-    study.add({"v": list("AABB"), "day": 4 * [3], "y": [3, 5, 4, 2], "n": 4 * [100]})
+    study.add({"v": list("AABB"), "day": 4 * [3], "y": [3, 5, 4, 2], "n": 4 * [100]}, again=True)
     assert counts(study) == (1000, 0, 0)
 
 
@@ -161,7 +161,7 @@ def test_a_sheet_that_has_lost_its_run_numbers_is_not_counted_twice():
 def test_a_half_filled_sheet_without_numbers_is_not_counted_twice():
     study = letters()
     study.add(LETTERS | {"y": [1, None, 3, None]})
-    with pytest.raises(ft.FewtrialsError, match="repeats 2 of the results"):
+    with pytest.raises(ft.FewtrialsError, match="2 of the 4 rows"):
         study.add(LETTERS | {"y": [1, 2, 3, 4]})
 
 

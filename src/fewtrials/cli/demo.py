@@ -24,17 +24,19 @@ def demo(
 
     from fewtrials.checks import as_generator
     from fewtrials.cli.display import show_verdict
+    from fewtrials.record.candidates import as_space
+    from fewtrials.report.phrases import chance, variant
     from fewtrials.simulation.surfaces import made_up_yields
-    from fewtrials.study.factors.candidates import as_space
-    from fewtrials.study.phrases import chance, variant
     from fewtrials.study.study import Study
 
     rng, space = as_generator(seed, "seed"), as_space(FACTORS)
-    truth = made_up_yields(space.codes, [factor.numeric for factor in space.factors], rng)
-    true_yield = {tuple(space.describe(candidate).values()): value for candidate, value in enumerate(truth)}
+    truth = made_up_yields(space.codes(space.points), [factor.numeric for factor in space.factors], rng)
+    true_yield = {
+        tuple(space.describe(point).values()): value for point, value in zip(space.points, truth, strict=True)
+    }
     study = Study(space, maximize="yield", within=WITHIN, seed=rng)
     print(
-        f"A made-up reaction has {len(space)} variants of {', '.join(FACTORS)}.\n"
+        f"A made-up reaction has {space.size} variants of {', '.join(FACTORS)}.\n"
         f"Each run is off by about {NOISE:g}. We want a yield within {WITHIN} of the best, "
         f"and run plates of {PLATE}.\n\n"
         "plate  runs  rivals  chance      leader"
@@ -56,8 +58,8 @@ def demo(
     show_verdict(verdict)
     loss = truth.max() - true_yield[tuple(leader.values())]
     print(
-        f"\nThe truth: the best is {variant(space.describe(int(truth.argmax())))}, "
+        f"\nThe truth: the best is {variant(space.describe(space.points[truth.argmax()]))}, "
         f"with a yield of {truth.max():.1f}.\n"
         + (f"The study's pick is {loss:.1f} below it" if loss else "The study picked that very variant")
-        + f", after {verdict.observations} runs among {len(space)} variants."
+        + f", after {verdict.observations} runs among {space.size} variants."
     )

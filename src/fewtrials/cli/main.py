@@ -37,6 +37,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "init": study.init,
     "next": study.next_runs,
     "add": study.add,
+    "cancel": study.cancel,
     "best": study.best,
     "change": study.change,
     "export": study.export,

@@ -46,6 +46,12 @@ Output = Annotated[
     ),
 ]
 Force = Annotated[bool, typer.Option("--force", help="Overwrite the output file even if it holds results.")]
+Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="A text file's encoding, such as cp1251.")]
+FactorColumns = Annotated[
+    list[str] | None,
+    typer.Option("--factors", metavar="A,B", help="The table's factors; all other columns by default."),
+]
+Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns of the table to leave out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
@@ -58,6 +64,10 @@ def given_candidates(factors: list[str] | None, table: Path | None) -> Any:
             "Give factors, such as ligand=XPhos,SPhos, or --candidates FILE, but not both."
         )
     return parse_factors(factors) if factors else table
+
+
+def columns(lists: list[str] | None) -> list[str]:
+    return [name.strip() for names in lists or () for name in names.split(",")]
 
 
 def require_one_outcome(**options: str | None) -> None:

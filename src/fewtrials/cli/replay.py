@@ -13,10 +13,8 @@ def replay(
     table: Annotated[Path, Argument(metavar="TABLE", help="A row for each result.", readable=False)],
     maximize: options.Maximize = None,
     minimize: options.Minimize = None,
-    factors: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The factors; all other columns by default.")
-    ] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="A,B", help="Columns that are not factors.")] = None,
+    factors: options.FactorColumns = None,
+    ignore: options.Ignore = None,
     block: options.Block = None,
     model: options.Model = "auto",
     within: options.Within = 0,
@@ -34,6 +32,7 @@ def replay(
     repeats: Annotated[int, Option(metavar="N", help="Studies to run.")] = 20,
     seed: options.SeedOption = None,
     workers: Annotated[int | None, Option(metavar="N", help="Processes; all cores if left out.")] = None,
+    encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:
     """Run a study many times against a fully measured table, beside random search."""
@@ -44,8 +43,8 @@ def replay(
         table,
         maximize=maximize,
         minimize=minimize,
-        factors=_columns(factors),
-        ignore=_columns(ignore),
+        factors=options.columns(factors),
+        ignore=options.columns(ignore),
         block=block,
         model=model,
         within=within,
@@ -59,9 +58,6 @@ def replay(
         repeats=repeats,
         seed=seed,
         workers=workers,
+        encoding=encoding,
     )
     print(json.dumps(result.to_dict()) if as_json else result)
-
-
-def _columns(lists: list[str] | None) -> list[str]:
-    return [name.strip() for names in lists or () for name in names.split(",")]

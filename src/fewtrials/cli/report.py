@@ -17,7 +17,7 @@ def report(
     force: options.Force = False,
 ) -> None:
     """Write the verdict, leaders, effects and runs as one HTML file."""
-    from fewtrials.report.html import write_report
+    from fewtrials.study.report import write_report
     from fewtrials.study.study import Study
 
     with progress("Reporting"):

@@ -17,8 +17,8 @@ INSTANCES = (
     "random100x10, random1000x32, random10000x64 or context."
 )
 POLICIES = (
-    "best-arm, pair-elimination, phased-elimination, one-shot, linucb or thompson. Repeat it to compare; "
-    "the default is the first two."
+    "best-arm, pair-elimination, phased-elimination, one-shot, shrinkage, linucb or thompson. "
+    "Repeat it to compare; the default is the first two."
 )
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -46,6 +46,7 @@ def simulate(
     output: Annotated[Path | None, _file("Write a row for each run.", "-o", "--output")] = None,
     curves: Annotated[Path | None, _file("Write the regret curves.")] = None,
     plot: Annotated[Path | None, _file("Draw the plots, as PNG, SVG or PDF.")] = None,
+    encoding: options.Encoding = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
@@ -57,12 +58,12 @@ def simulate(
     from fewtrials.tables.writing import write_table
 
     _require_outputs([output, curves], plot, force)
-    names, rows = _read_rows(arms) if arms else ([], None)
+    names, rows = _read_rows(arms, encoding) if arms else ([], None)
     result = run(
         policy or ["best-arm", "pair-elimination"],
         str(instance) if rows is None else rows,
         None if theta is None else _parse_theta(theta),
-        items=_read_rows(items, names)[1] if items else None,
+        items=_read_rows(items, encoding, names)[1] if items else None,
         outcomes=outcomes,
         sigma=sigma,
         learn_sigma=learn_sigma,
@@ -101,12 +102,14 @@ def _require_outputs(tables: list[Path | None], plot: Path | None, force: bool) 
         require_replaceable(plot)
 
 
-def _read_rows(path: Path, names: list[str] | None = None) -> tuple[list[str], "Floats"]:
+def _read_rows(
+    path: Path, encoding: str | None, names: list[str] | None = None
+) -> tuple[list[str], "Floats"]:
     import numpy as np
 
     from fewtrials.tables.reading import read_table
 
-    table = read_table(path, names or ())
+    table = read_table(path, names or (), encoding=encoding)
     names = names or table.names
     rows = np.column_stack([table.numbers(name) for name in names])
     if np.isnan(rows).any():

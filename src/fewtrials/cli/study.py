@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +34,9 @@ def init(
     ] = None,
     ideal: options.Ideal = None,
     forbid: options.Forbid = None,
+    columns: options.FactorColumns = None,
+    ignore: options.Ignore = None,
+    encoding: options.Encoding = None,
     seed: options.SeedOption = None,
 ) -> None:
     """Start a study in a new file."""
@@ -57,6 +61,9 @@ def init(
         bounds=None if bounds is None else options.parse_bounds(bounds),
         ideal=ideal,
         forbid=forbid,
+        factors=options.columns(columns),
+        ignore=options.columns(ignore),
+        encoding=encoding,
         path=study,
         seed=seed,
     )
@@ -72,19 +79,21 @@ def next_runs(
     force: options.Force = False,
 ) -> None:
     """Plan the next runs, as a sheet to fill in."""
-    from fewtrials.study.phrases import counted
+    from fewtrials.report.phrases import counted
     from fewtrials.study.study import Study
     from fewtrials.tables.writing import require_writable, write_table
 
     opened = Study.open(study)
     entry = opened.settings.entry_columns
     if output is not None:
-        require_writable(output, record=opened.record_columns, overwrite=force)
+        require_writable(output, record=partial(opened.export_columns, closed=True), overwrite=force)
     with progress("Planning"):
         sheet = opened.next_columns(n)
     listing = f"The runs still out are in: {shlex.join(['fewtrials', 'export', str(study)])}"
     try:
-        write_table(sheet, output, entry=entry, record=opened.record_columns, overwrite=force)
+        write_table(
+            sheet, output, entry=entry, record=partial(opened.export_columns, closed=True), overwrite=force
+        )
     except FewtrialsError as error:
         if not sheet["run"]:
             raise
@@ -106,20 +115,53 @@ def add(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="The results: CSV, TSV or XLSX.", readable=False)
     ],
-    again: Annotated[
-        bool, typer.Option("--again", help="Count a table without run numbers once more.")
+    only_new: Annotated[
+        bool, typer.Option("--only-new", help="Leave out the rows that were added before.")
     ] = False,
-    correct: Annotated[bool, typer.Option("--correct", help="Let rows replace their runs' results.")] = False,
+    correct: Annotated[
+        bool, typer.Option("--correct", help="Let rows replace the results added before.")
+    ] = False,
+    again: Annotated[bool, typer.Option("--again", help="Count rows that look old as new results.")] = False,
+    ramp: Annotated[
+        bool,
+        typer.Option("--no-cumulative", help="Counts that look like running totals are each period's own."),
+    ] = False,
+    ignore: options.Ignore = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Add results: all of the file, or on any fault none."""
     from fewtrials.study.study import Study
 
     with progress("Adding"):
-        receipt = Study.open(study).add(file, again=again, correct=correct)
+        receipt = Study.open(study).add(
+            file,
+            only_new=only_new,
+            correct=correct,
+            again=again,
+            cumulative=False if ramp else None,
+            ignore=options.columns(ignore),
+            encoding=encoding,
+        )
     print(receipt)
 
 
-def best(study: options.StudyPath, as_json: options.Json = False) -> None:
+def cancel(
+    study: options.StudyPath,
+    runs: Annotated[
+        list[str] | None, typer.Argument(metavar="[RUN]...", help="All that are out if left out.")
+    ] = None,
+) -> None:
+    """Withdraw planned runs, with no mark against their variants."""
+    from fewtrials.study.study import Study
+
+    print(Study.open(study).cancel(runs or None))
+
+
+def best(
+    study: options.StudyPath,
+    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many leaders to print.")] = 5,
+    as_json: options.Json = False,
+) -> None:
     """Say which variant is best, how sure, and what is left to do."""
     from fewtrials.cli.display import show_verdict
     from fewtrials.study.study import Study
@@ -129,7 +171,7 @@ def best(study: options.StudyPath, as_json: options.Json = False) -> None:
     if as_json:
         print(json.dumps(verdict.to_dict(), allow_nan=False))
     else:
-        show_verdict(verdict)
+        show_verdict(verdict, top)
 
 
 def change(
@@ -148,9 +190,10 @@ def change(
     goal: Annotated[str | None, options.GOAL] = None,
     sigma: options.Sigma = None,
     ideal: options.Ideal = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Add or retire candidates, or change a setting. All results are kept."""
-    from fewtrials.study.factors.candidates import parse_factors
+    from fewtrials.record.candidates import parse_factors
     from fewtrials.study.study import Study
 
     receipt = Study.open(study).change(
@@ -161,6 +204,7 @@ def change(
         goal=goal,
         sigma=sigma,
         ideal=ideal,
+        encoding=encoding,
     )
     print(receipt)
 
@@ -175,7 +219,7 @@ def export(study: options.StudyPath, output: options.Output = None, force: optio
         opened.export_columns(),
         output,
         entry=opened.settings.entry_columns,
-        record=opened.record_columns,
+        record=partial(opened.export_columns, closed=True),
         overwrite=force,
     )
 

@@ -1,1 +1,1 @@
-"""Tallies, fits and intervals."""
+"""Outcomes, their noise and their blocks, and the models that are fitted to them."""

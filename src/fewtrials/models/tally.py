@@ -44,13 +44,21 @@ class Tally:
         values = as_vector(rewards, "rewards", length=len(arms))
         if np.abs(values).max(initial=0) > LARGEST_REWARD:
             raise InputError(f"rewards holds a value past the limit of {LARGEST_REWARD:g}; use larger units.")
-        counts = np.bincount(arms, minlength=n_arms)
+        return cls.pooled(arms, n_arms, np.ones(len(arms)), values, np.zeros(len(arms)))
+
+    @classmethod
+    def pooled(
+        cls, arms: Ints, n_arms: int, counts: Floats | Ints, means: Floats, scatter: Floats
+    ) -> "Tally":
+        """From rows that each sum up some outcomes of an arm."""
+        totals = np.bincount(arms, counts, n_arms)
         # Deviations from one of each arm's own outcomes keep their digits when all lie near 1e9.
         anchors = np.zeros(n_arms)
-        anchors[arms] = values
-        deviations = values - anchors[arms]
-        shifts = np.bincount(arms, deviations, n_arms) / np.maximum(counts, 1)
-        return cls(counts, anchors + shifts, np.bincount(arms, (deviations - shifts[arms]) ** 2, n_arms))
+        anchors[arms] = means
+        deviations = means - anchors[arms]
+        shifts = np.bincount(arms, counts * deviations, n_arms) / np.maximum(totals, 1)
+        squares = scatter + counts * (deviations - shifts[arms]) ** 2
+        return cls(totals, anchors + shifts, np.bincount(arms, squares, n_arms))
 
     @classmethod
     def empty(cls, n_arms: int) -> "Tally":

@@ -12,12 +12,13 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.errors import InputError
+from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
 from fewtrials.space.factor import Factor, Level
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
 from fewtrials.space.range import Range, coarse_count
 from fewtrials.space.space import Space, require_listable
-from fewtrials.tables.cells import is_label, parse_level
+from fewtrials.tables.cells import fold, is_label, parse_level
 from fewtrials.tables.levels import are_versions
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
@@ -203,3 +204,46 @@ def _require_distinct(labels: Sequence[Level], subject: str) -> None:
             if key in seen:
                 raise InputError(f"{subject} include both {seen[key]!r} and {label!r}; give each only once.")
             seen[key] = label
+
+
+def read_candidates(
+    candidates: Any, settings: Settings, factors: list[str], ignore: list[str], encoding: str | None
+) -> tuple[Space, int]:
+    """A study's space, and how many results its table held. The study's own columns are never factors."""
+    if isinstance(candidates, Space | Mapping):
+        if factors or ignore:
+            raise InputError(
+                "factors and ignore pick the columns of a table; here, leave the factor out instead."
+            )
+        return as_space(candidates), 0
+    own = [RUN, *settings.outcome_columns, *([settings.block] if settings.block else [])]
+    table = factor_table(candidates, [], own, factors, ignore, encoding)
+    # An export has further columns of the study's making.
+    own += [*OUR_COLUMNS, *([PERIOD] if settings.rate else [])] if RUN in table else []
+    outcome = settings.outcome_columns[0]
+    results = int((~table.says(outcome, "")).sum()) if outcome in table else 0
+    return as_space(table, without=[*ignore, *(name for name in own if name not in factors)]), results
+
+
+def factor_table(
+    source: Any,
+    needed: list[str],
+    optional: list[str],
+    factors: list[str],
+    ignore: list[str],
+    encoding: str | None,
+) -> Table:
+    """With the `factors`, or else with every column."""
+    if factors and ignore:
+        raise InputError("Give the factors or the columns to ignore, but not both.")
+    if factors:
+        return read_table(source, [*needed, *factors], optional, encoding=encoding)
+    if needed:
+        return read_table(source, [*needed, *ignore], optional, others=True, encoding=encoding)
+    table, named = read_table(source, encoding=encoding), {fold(name): name for name in (*optional, *ignore)}
+    spelled = {name: named.get(fold(name), name) for name in table.names}
+    columns, letters = ({spelled[name]: x for name, x in of.items()} for of in (table.columns, table.letters))
+    table = replace(table, columns=columns, letters=letters)  # type: ignore[arg-type]
+    if missing := [name for name in ignore if name not in table]:
+        raise InputError(f"There is no column {missing[0]!r} to ignore in {table.origin}.")
+    return table

@@ -1,10 +1,15 @@
-"""The points that the rows of a user's table stand for."""
+"""Points as a user's table gives them, and as a study keeps them."""
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
 
 import numpy as np
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Ints
 from fewtrials.errors import InputError
 from fewtrials.space.factor import Factor
+from fewtrials.space.points import point_keys
 from fewtrials.tables.table import Table
 
 
@@ -20,3 +25,41 @@ def read_factor(table: Table, factor: Factor) -> Floats:
         where = table.where(int(np.isnan(values).argmax()), factor.name)
         raise InputError(f"In {where}: the cell is blank. Fill in the setting, or remove the row.")
     return values
+
+
+def points_to_json(factors: Sequence[Factor], points: Floats) -> dict[str, Any]:
+    """By value: a column of numbers or of labels for each factor."""
+    return {
+        f.name: column if f.numeric else f.written(column)
+        for f, column in zip(factors, points.T, strict=True)
+    }
+
+
+def points_from_json(factors: Sequence[Factor], columns: dict[str, Any] | None) -> Floats:
+    if not columns:
+        return np.zeros((0, len(factors)))
+    values = [columns[f.name] if f.numeric else list(map(f.positions.get, columns[f.name])) for f in factors]
+    return np.array(values, np.float64).T
+
+
+class Register:
+    """The distinct points that runs were planned or made at, each with a number that it keeps."""
+
+    def __init__(self, factors: int) -> None:
+        self._numbers: dict[bytes, int] = {}
+        self._points = np.zeros((0, factors))
+
+    @property
+    def points(self) -> Floats:
+        if len(self._points) < len(self._numbers):
+            added = b"".join(islice(self._numbers, len(self._points), None))
+            self._points = np.vstack(
+                [self._points, np.frombuffer(added, ">f8").reshape(-1, self._points.shape[1])]
+            )
+        return self._points
+
+    def add(self, points: Floats) -> Ints:
+        numbers = self._numbers
+        return np.array(
+            [numbers.setdefault(key, len(numbers)) for key in point_keys(points).tolist()], np.int64
+        )

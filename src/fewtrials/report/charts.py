@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewtrials.models.effects import Effect
 from fewtrials.report.axis import Axis
-from fewtrials.study.factors.space import Level
-from fewtrials.study.phrases import Units, chance, counted, variant
-from fewtrials.study.verdict.effects import Effect
-from fewtrials.study.verdict.progress import Checkpoint
-from fewtrials.study.verdict.standings import Standings
+from fewtrials.report.checkpoints import Checkpoint
+from fewtrials.report.phrases import Units, chance, counted, variant
+from fewtrials.report.standings import Standings
+from fewtrials.space.factor import Level
 
 # Each is about as much as can be taken in at a glance.
 MOST_LEADERS = 10
@@ -67,6 +67,7 @@ class Bar:
 class EffectChart:
     factor: str
     spread: str
+    interval: str
     zero: float
     bars: list[Bar]
     left_out: int
@@ -101,7 +102,7 @@ def leaders(standings: Standings) -> tuple[list[Leader], Ticks]:
     axis = Axis.around(figures.ravel().tolist(), rate=standings.units.rate)
     return [
         Leader(
-            standings.space.describe(row),
+            standings.describe(row),
             "leader" if row == rows[0] else "rival" if standings.rivals[row] else "behind",
             Mark.of(estimate, low, high, axis, standings.units),
             _evidence(standings, row),
@@ -157,7 +158,7 @@ def fit(standings: Standings) -> tuple[list[Point], Ticks]:
             axis.place(estimate),
             axis.place(mean),
             row == standings.assessment.leader,
-            f"{variant(standings.space.describe(row))}: {_evidence(standings, row)}",
+            f"{variant(standings.describe(row))}: {_evidence(standings, row)}",
         )
         for row, estimate, mean in zip(rows.tolist(), estimates, observed, strict=True)
     ]
@@ -191,4 +192,5 @@ def _effect_chart(effect: Effect, axis: Axis, standings: Standings) -> EffectCha
         )
         for level, shift in pairs
     ]
-    return EffectChart(effect.factor, units.gap(effect.spread), axis.place(0), bars, left_out)
+    interval = " to ".join(map(units.gap, effect.interval)) if math.isfinite(effect.interval[1]) else ""
+    return EffectChart(effect.factor, units.gap(effect.spread), interval, axis.place(0), bars, left_out)

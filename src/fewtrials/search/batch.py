@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import MAX_COUNT, as_counts, as_matrix, as_probability, as_whole
-from fewtrials.errors import InputError
+from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.linalg import Span
 from fewtrials.models.tally import Tally, as_tally
-from fewtrials.search.refusals import inseparable, require_label, search_done
 from fewtrials.search.rounds import Blocks, Piece, PlanT, Round, apportion, next_piece
 from fewtrials.search.splitting import weighted_part
 from fewtrials.threads import one_blas_thread
@@ -36,12 +35,13 @@ class BatchPolicy(ABC, Generic[PlanT]):
         self._closed = 0
         self._seen = Blocks()  # every outcome, whether or not it is evidence
 
-    @abstractmethod
     def _plan(self) -> tuple[PlanT, Floats]:
         """The next round, and its pulls for each arm: whole numbers, not all 0, of any size.
 
         Earlier rounds may still be open. The round may yet be enlarged by its design, or cut to the budget.
+        A policy gives this, or a `propose` of its own.
         """
+        raise NotImplementedError
 
     @abstractmethod
     def _close(self, round: Round[PlanT]) -> Ints:
@@ -86,7 +86,8 @@ class BatchPolicy(ABC, Generic[PlanT]):
         """Pulls for each arm: the rest of the current round, or exactly `n` while the budget lasts."""
         size = None if n is None else as_whole(n, "n")
         if self.done:
-            raise search_done(settled=self.settled)
+            reason = "it has settled" if self.settled else "its budget is spent"
+            raise FewtrialsError(f"The search is done: {reason}. Read `best`, or start another search.")
         counts = np.zeros(len(self.arms), np.int64)
         for piece in self.propose(size):
             self.accept(piece)
@@ -131,7 +132,8 @@ class BatchPolicy(ABC, Generic[PlanT]):
 
     def inform(self, tally: Tally, *, block: Hashable = None) -> None:
         """Outcomes that were not asked for. They steer the search, but are not evidence."""
-        require_label(block)
+        if not isinstance(block, Hashable):
+            raise InputError(f"block must be a label such as a string or a number, not {block!r}.")
         self._seen.add(as_tally(tally, len(self.arms)), block)
 
     def propose(self, size: int | None) -> list[Piece[PlanT]]:
@@ -160,7 +162,7 @@ class BatchPolicy(ABC, Generic[PlanT]):
         round.last_piece = int(piece.pulls.sum())
 
     def __repr__(self) -> str:
-        state = f"settled on {self.best}" if self.settled else f"{len(self._active)} items active"
+        state = f"settled on {self.best}" if self.settled else f"{len(self.active)} items active"
         return f"{type(self).__name__}({state}, {self.samples:,} samples, {len(self._rounds)} rounds)"
 
     @cached_property
@@ -184,7 +186,10 @@ class BatchPolicy(ABC, Generic[PlanT]):
         if self.budget is not None:
             return int(min(pulls, self.budget - planned))
         if planned + pulls > MAX_COUNT:
-            raise inseparable(self._active, "item")
+            raise FewtrialsError(
+                f"Items {self.active[:5].tolist()} cannot be told apart in {MAX_COUNT:.0e} pulls, and may be "
+                "tied. Set `within` to accept any item that close to the best, or set a `budget`."
+            )
         return int(pulls)
 
     def _new_round(self, size: int | None, later: int | None) -> list[Piece[PlanT]]:

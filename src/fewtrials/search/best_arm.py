@@ -9,15 +9,16 @@ from numpy.typing import ArrayLike
 
 from fewtrials.arrays import Floats, Ints, Mask, Seed
 from fewtrials.checks import as_bounds, as_generator, as_number
+from fewtrials.models.comparisons import Comparison
+from fewtrials.models.noise import require_within
+from fewtrials.models.observations import Cells
 from fewtrials.models.tally import Tally, as_tally
 from fewtrials.search.batch import BatchPolicy
 from fewtrials.search.betting.accounts import Accounts
 from fewtrials.search.betting.bets import Bets, NormalBets
 from fewtrials.search.betting.bounded import BoundedBets
-from fewtrials.search.betting.cells import Cells
-from fewtrials.search.betting.comparisons import Comparison
 from fewtrials.search.betting.geometry import geometry_of
-from fewtrials.search.betting.noise import Noise, require_within
+from fewtrials.search.betting.noise import BetNoise
 from fewtrials.search.betting.planning import BettingPlan, Outlook
 from fewtrials.search.rounds import Round, draw_counts
 from fewtrials.search.splitting import gaussian_parts, weighted_part
@@ -59,7 +60,7 @@ class BestArm(BatchPolicy[BettingPlan]):
         self._rng = as_generator(rng)
         self._geometry = geometry_of(self.arms, None if items is None else self.items)
         self._accounts = Accounts(len(self.items), self.delta, self.within)
-        self._judged: Noise | None = None  # the noise as the last closed round found it
+        self._judged: BetNoise | None = None  # the noise as the last closed round found it
 
     @property
     def basis(self) -> Literal["proof", "model"]:
@@ -81,13 +82,13 @@ class BestArm(BatchPolicy[BettingPlan]):
         return self._geometry.compare(Cells.of(self._seen)) if self._seen else None
 
     @cached_property
-    def _noise(self) -> Noise:
+    def _noise(self) -> BetNoise:
         if self.sigma is not None:
-            return Noise("stated", self.sigma)
+            return BetNoise("stated", self.sigma)
         if self.bounds is not None:
-            return Noise.bounded(self.bounds, self._pooled)
+            return BetNoise.bounded(self.bounds, self._pooled)
         before = self._judged.kind if self._judged else None
-        return Noise.learned(self._pooled, len(self.arms), max(self._geometry.rank, 1), before)
+        return BetNoise.learned(self._pooled, len(self.arms), before)
 
     @property
     def _outcomes_seen(self) -> float:
@@ -116,7 +117,7 @@ class BestArm(BatchPolicy[BettingPlan]):
         if outlook is None or not outlook.known.all():
             size = max(FIRST_PULLS * self._geometry.rank, LEAST_GROWTH * pulls) if self.sigma != 0 else 0
             return self._geometry.explore(self._active), size
-        weights, need = outlook.design(self._accounts.owed(outlook.rivals, outlook.champion), self.within)
+        weights, need = outlook.design(self._accounts.needed(outlook.rivals, outlook.champion), self.within)
         return weights, float(np.clip(need, LEAST_GROWTH * self.samples, MOST_GROWTH * pulls))
 
     def _allocate(self, weights: Floats, size: float) -> Floats:
@@ -149,7 +150,7 @@ class BestArm(BatchPolicy[BettingPlan]):
         if self.sigma == 0 or not round.blocks:
             return self._active
         # Stated bounds need no pooled fit, which a study of many short periods would pay for each time.
-        noise = Noise.bounded(self.bounds, None) if self.bounds and self.sigma is None else self._noise
+        noise = BetNoise.bounded(self.bounds, None) if self.bounds and self.sigma is None else self._noise
         rounds = [round]
         if noise.kind == "irregular" or (self._judged and self._judged.bounds != noise.bounds):
             self._accounts = Accounts(len(self.items), self.delta, self.within)
@@ -162,19 +163,19 @@ class BestArm(BatchPolicy[BettingPlan]):
         self._winner = self._near_enough(left, noise)
         return left
 
-    def _bets_of(self, round: Round[BettingPlan], noise: Noise) -> Bets:
+    def _bets_of(self, round: Round[BettingPlan], noise: BetNoise) -> Bets:
         cells = Cells.of(round.blocks)
         if noise.bounds is None:
             return NormalBets(self._geometry.compare(cells), noise)
         return BoundedBets(self._geometry, cells, noise.bounds, round.plan.expected, round.plan.variances)
 
-    def _survivors(self, noise: Noise) -> Ints:
+    def _survivors(self, noise: BetNoise) -> Ints:
         dropped = self._active != self._leader() if noise.absent else self._accounts.beaten(self._active)
         if dropped.any() and noise.fewest:
             dropped &= self._replicated(self._active, self._leader())
         return np.array([self._leader()]) if dropped.all() else self._active[~dropped]
 
-    def _near_enough(self, items: Ints, noise: Noise) -> int | None:
+    def _near_enough(self, items: Ints, noise: BetNoise) -> int | None:
         """An item that no other beats by more than `within`."""
         found = [
             item

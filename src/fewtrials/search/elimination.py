@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_number
 from fewtrials.models.fit import Fit
+from fewtrials.models.grouped import GroupedFit
+from fewtrials.models.observations import Cells
 from fewtrials.search.batch import BatchPolicy
-from fewtrials.search.betting.cells import Cells
 from fewtrials.search.rounds import Blocks, Plan, Round
 from fewtrials.threads import one_blas_thread
 
@@ -41,28 +42,23 @@ class Elimination(BatchPolicy[Phase]):
         missing or split over blocks the bound may be wider, and then it is the margin.
         """
         fit = self._fit(round.blocks)
-        round.estimate = fit.theta[: self.arms.shape[1]]
+        round.estimate = fit.theta
         leader = self._top(fit)
         differences = self.items[leader] - self.items[self._active]
-        deviations = self.sigma * np.sqrt(self._variances(fit, differences))
+        deviations = self.sigma * np.sqrt(fit.variances(differences))
         margins = np.maximum(threshold, deviations * math.sqrt(2 * self._log_term(round.number)))
         return leader, margins, self._active[differences @ round.estimate <= margins]
 
     def _leader(self) -> int:
         return self._top(self._fit(self._seen))
 
-    def _top(self, fit: Fit) -> int:
-        return int(self._active[(self.items[self._active] @ fit.theta[: self.arms.shape[1]]).argmax()])
+    def _top(self, fit: Fit | GroupedFit) -> int:
+        return int(self._active[(self.items[self._active] @ fit.theta).argmax()])
 
-    def _fit(self, blocks: Blocks) -> Fit:
-        """Theta, followed by a shift for each named block."""
+    def _fit(self, blocks: Blocks) -> Fit | GroupedFit:
         if set(blocks) <= {None}:
             return Fit.of(self.arms, blocks.pooled(len(self.arms)))
         cells = Cells.of(blocks)
-        shifts = cells.block[:, None] == np.flatnonzero(cells.labelled)
-        return Fit.of(np.hstack([self.arms[cells.arm], shifts]), cells.tally)
-
-    @staticmethod
-    def _variances(fit: Fit, directions: Floats) -> Floats:
-        shifts = np.zeros((len(directions), len(fit.theta) - directions.shape[1]))
-        return fit.variances(np.hstack([directions, shifts]))
+        return GroupedFit(
+            self.arms[cells.arm], cells.block, cells.labelled, cells.tally, np.ones(len(cells.arm))
+        )

@@ -9,6 +9,7 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_whole
 from fewtrials.designs.optimal import optimal_design
 from fewtrials.models.fit import Fit
+from fewtrials.models.grouped import GroupedFit
 from fewtrials.models.tally import Tally
 from fewtrials.search.elimination import Elimination, Phase
 from fewtrials.search.rounds import Round
@@ -36,10 +37,10 @@ class OneShot(Elimination):
     def _log_term(self, number: int) -> float:
         return math.log(2 * self._n_items) - math.log(self.delta)
 
-    def _bound(self, fit: Fit) -> float:
+    def _bound(self, fit: Fit | GroupedFit) -> float:
         """2 sigma sqrt(2 max x'V^-1 x log(2n / delta)). Blocks hide a common level, so x is then centred."""
-        blocked = len(fit.theta) > self.arms.shape[1]
-        variances = self._variances(fit, self.arms - self.arms.mean(axis=0) if blocked else self.arms)
+        blocked = isinstance(fit, GroupedFit)
+        variances = fit.variances(self.arms - self.arms.mean(axis=0) if blocked else self.arms)
         return 2 * self.sigma * math.sqrt(2 * variances.max() * self._log_term(0))
 
     def _plan(self) -> tuple[Phase, Floats]:

@@ -21,6 +21,7 @@ NAMES = {
     "pair-elimination": "PairElimination",
     "phased-elimination": "PhasedElimination",
     "one-shot": "OneShot",
+    "shrinkage": "Shrinkage",
     "linucb": "LinUCB",
     "thompson": "Thompson",
 }

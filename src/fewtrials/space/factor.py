@@ -40,6 +40,10 @@ class Factor:
         """Each level as it stands in a point."""
         return np.array(self.levels if self.numeric else range(len(self.levels)), dtype=np.float64)
 
+    @cached_property
+    def positions(self) -> dict[Level, int]:
+        return {level: position for position, level in enumerate(self.levels)}
+
     def codes(self, column: Floats) -> Ints:
         """Each value's position among the levels, or -1 where it is off the grid."""
         order = self._order

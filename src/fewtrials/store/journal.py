@@ -7,11 +7,11 @@ import sqlite3
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
+from itertools import starmap
+from pathlib import Path, PurePath
+from typing import Any, TypeAlias
 
 from fewtrials.atomic import (
     APPLICATION_ID,
@@ -22,26 +22,18 @@ from fewtrials.atomic import (
     refuse_read_only,
 )
 from fewtrials.errors import FewtrialsError
+from fewtrials.store.entry import START, Entry, Mark
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # A write holds the lock for milliseconds, so a wait this long means that another process has hung.
 WAIT_SECONDS = 60.0
 
-_SCHEMA = f"""
-PRAGMA journal_mode = OFF;
-PRAGMA application_id = {int.from_bytes(APPLICATION_ID)};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE entries (
-    sequence INTEGER PRIMARY KEY, kind TEXT NOT NULL, body TEXT NOT NULL, checksum INTEGER NOT NULL
-);
-"""
+_TABLE = """CREATE TABLE entries (
+    sequence INTEGER PRIMARY KEY, kind TEXT NOT NULL, time TEXT, body TEXT NOT NULL, checksum TEXT NOT NULL
+)"""
 
-
-@dataclass(frozen=True)
-class Entry:
-    sequence: int
-    kind: str
-    body: Any
+# From the kinds and bodies of a format-1 study's entries to their bodies now, one for one.
+Upgrade: TypeAlias = Callable[[list[tuple[str, Any]]], Iterable[Any]]
 
 
 class Journal(ABC):
@@ -50,79 +42,117 @@ class Journal(ABC):
     path: Path | None = None
 
     @staticmethod
-    def create(path: FilePath | None, kind: str, body: Any) -> "Journal":
-        """A new journal with its first entry. The file must not exist yet."""
+    def create(path: FilePath | None, first: Entry, upgrade: Upgrade) -> "Journal":
+        """The file must not exist yet."""
         if path is None:
-            return _MemoryJournal(kind, body)
+            return _MemoryJournal(first)
         with (
             creating(path) as temporary,
             _explaining(as_path(path), writing=True),
             closing(sqlite3.connect(temporary, isolation_level=None)) as connection,
         ):
-            connection.executescript(_SCHEMA)
-            _insert(connection, 1, kind, _encode(body))
-        return Journal.open(path)
+            connection.execute("PRAGMA journal_mode = OFF")
+            connection.execute(f"PRAGMA application_id = {int.from_bytes(APPLICATION_ID)}")
+            _start(connection, [first])
+        return Journal.open(path, upgrade)
 
     @staticmethod
-    def open(path: FilePath) -> "Journal":
-        return _FileJournal(as_path(path))
+    def open(path: FilePath, upgrade: Upgrade) -> "Journal":
+        return _FileJournal(as_path(path), upgrade)
 
     @abstractmethod
-    def read(self, after: int = 0) -> list[Entry]:
-        """The entries whose sequence number is above `after`, in order."""
+    def read(self, after: Mark = START) -> list[Entry]:
+        """The entries that follow that one, in order."""
 
     @abstractmethod
-    def append(self, expected: int, kind: str, body: Any) -> bool:
-        """Adds an entry, unless the last one is no longer number `expected`. True means it is on disk."""
+    def append(self, after: Mark, entry: Entry) -> bool:
+        """Adds an entry, unless that one is no longer the last. True means it is on disk."""
 
 
 class _MemoryJournal(Journal):
     _lock = threading.Lock()  # on the class, because a lock cannot be copied
 
-    def __init__(self, kind: str, body: Any) -> None:
-        self._entries = [(kind, _encode(body))]
+    def __init__(self, first: Entry) -> None:
+        self._entries = [first]
 
-    def read(self, after: int = 0) -> list[Entry]:
-        numbered = enumerate(self._entries[after:], after + 1)
-        return [Entry(sequence, kind, json.loads(text)) for sequence, (kind, text) in numbered]
+    def read(self, after: Mark = START) -> list[Entry]:
+        return self._entries[after.sequence :]
 
-    def append(self, expected: int, kind: str, body: Any) -> bool:
-        text = _encode(body)
+    def append(self, after: Mark, entry: Entry) -> bool:
         with self._lock:
-            if len(self._entries) != expected:
+            if len(self._entries) != after.sequence:
                 return False
-            self._entries.append((kind, text))
+            self._entries.append(entry)
             return True
 
 
 class _FileJournal(Journal):
+    """A format-1 file is upgraded in memory as it is read, and on disk by the first entry that is added."""
+
     path: Path
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, upgrade: Upgrade) -> None:
+        self.path, self._upgrade = path, upgrade
         self._location = path.absolute()  # the working directory may change
+        self._upgraded: tuple[object, list[Entry]] = (None, [])
         with self._transaction(writing=False) as connection:
-            self._identity = self._first_checksum(connection)
+            if not connection.execute("SELECT 1 FROM entries WHERE sequence = 1").fetchone():
+                raise _damaged(path, "its first entry is missing")
 
-    def read(self, after: int = 0) -> list[Entry]:
+    def read(self, after: Mark = START) -> list[Entry]:
         with self._transaction(writing=False) as connection:
-            self._last_sequence(connection, at_least=after)
-            rows = connection.execute(
-                "SELECT sequence, CAST(kind AS BLOB), CAST(body AS BLOB), checksum "
-                "FROM entries WHERE sequence > ? ORDER BY sequence",
-                (after,),
-            ).fetchall()
-        return [self._decode(expected, *row) for expected, row in enumerate(rows, after + 1)]
+            return self._following(connection, after)
 
-    def append(self, expected: int, kind: str, body: Any) -> bool:
-        text = _encode(body)
+    def append(self, after: Mark, entry: Entry) -> bool:
         with explaining_writes(self.path), self._transaction(writing=True) as connection:
-            if self._last_sequence(connection, at_least=expected) != expected:
+            if self._following(connection, after):
                 return False
             refuse_read_only(self._location)
-            _insert(connection, expected + 1, kind, text)
+            if _version(connection) == 1:  # in the same transaction, so a kill leaves one format or the other
+                entries = self._format_1(connection)
+                connection.execute("ALTER TABLE entries RENAME TO entries_format_1")
+                _start(connection, entries)
+            _insert(connection, [entry])
             connection.execute("COMMIT")
         return True
+
+    def _following(self, connection: sqlite3.Connection, after: Mark) -> list[Entry]:
+        if _version(connection) == 1:
+            entries = self._format_1(connection)
+            marks = [entry.checksum for entry in entries[after.sequence - 1 : after.sequence]]
+            entries = entries[after.sequence :]
+        else:
+            query = "SELECT checksum FROM entries WHERE sequence = ?"
+            marks = [checksum for (checksum,) in connection.execute(query, (after.sequence,))]
+            query = (
+                "SELECT sequence, CAST(kind AS TEXT), time, CAST(body AS BLOB), checksum "
+                "FROM entries WHERE sequence > ? ORDER BY sequence"
+            )
+            entries = list(starmap(Entry, connection.execute(query, (after.sequence,))))
+        if after != START and marks != [after.checksum]:
+            raise FewtrialsError(f"{self.path} was replaced after it was opened. Open it again.")
+        # SQLite checks its own structure, but would hand back a changed digit without a word.
+        for entry in entries:
+            if not entry.follows(after):
+                raise _damaged(self.path, f"entry {after.sequence + 1} is not as it was written")
+            after = entry.mark
+        return entries
+
+    def _format_1(self, connection: sqlite3.Connection) -> list[Entry]:
+        query = (
+            "SELECT sequence, CAST(kind AS BLOB), CAST(body AS BLOB), checksum FROM entries ORDER BY sequence"
+        )
+        rows = connection.execute(query).fetchall()
+        for expected, (sequence, kind, body, checksum) in enumerate(rows, 1):
+            if sequence != expected or checksum != zlib.crc32(body or b"", zlib.crc32(kind or b"")):
+                raise _damaged(self.path, f"entry {expected} is not as it was written")
+        if (checksums := [row[3] for row in rows]) != self._upgraded[0]:
+            old = [(kind.decode(), json.loads(body)) for _, kind, body, _ in rows]
+            entries: list[Entry] = []
+            for (kind, _), body in zip(old, self._upgrade(old), strict=True):
+                entries.append(Entry.of(entries[-1].mark if entries else START, kind, body, timed=False))
+            self._upgraded = checksums, entries
+        return self._upgraded[1]
 
     @contextmanager
     def _transaction(self, *, writing: bool) -> Iterator[sqlite3.Connection]:
@@ -130,61 +160,47 @@ class _FileJournal(Journal):
             raise FewtrialsError(
                 f"There is no study at {self.path}. Check the path, or create the study first."
             )
-        # "rw" never creates a file, and falls back to reading where writing is not allowed.
-        address = f"{self._location.as_uri()}?mode=rw"
         with (
             _explaining(self.path, writing=writing),
             closing(
-                sqlite3.connect(address, timeout=WAIT_SECONDS, uri=True, isolation_level=None)
+                sqlite3.connect(address(self._location), timeout=WAIT_SECONDS, uri=True, isolation_level=None)
             ) as connection,
         ):
             # A commit is the removal of SQLite's rollback file; EXTRA flushes that too.
             connection.execute("PRAGMA synchronous = EXTRA")
             connection.execute("PRAGMA fullfsync = ON")
             connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            self._check_format(connection)
+            if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(APPLICATION_ID):
+                raise _not_a_study(self.path)
+            if (version := _version(connection)) > FORMAT_VERSION:
+                raise FewtrialsError(
+                    f"{self.path} was written by a newer release of fewtrials (format version {version}; "
+                    f"this release reads {FORMAT_VERSION}). Upgrade fewtrials to open it."
+                )
             yield connection
 
-    def _check_format(self, connection: sqlite3.Connection) -> None:
-        if connection.execute("PRAGMA application_id").fetchone()[0] != int.from_bytes(APPLICATION_ID):
-            raise _not_a_study(self.path)
-        version = connection.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise FewtrialsError(
-                f"{self.path} was written by a newer release of fewtrials (format version {version}; "
-                f"this release reads {FORMAT_VERSION}). Upgrade fewtrials to open it."
-            )
 
-    def _first_checksum(self, connection: sqlite3.Connection) -> int:
-        row = connection.execute("SELECT checksum FROM entries WHERE sequence = 1").fetchone()
-        if row is None:
-            raise _damaged(self.path, "its first entry is missing")
-        return int(row[0] or 0)
+def address(path: PurePath) -> str:
+    """SQLite takes no host in a URI, so a network share's goes into the path.
 
-    def _last_sequence(self, connection: sqlite3.Connection, at_least: int) -> int:
-        last = int(connection.execute("SELECT max(sequence) FROM entries").fetchone()[0] or 0)
-        if last < at_least or self._first_checksum(connection) != self._identity:
-            raise FewtrialsError(f"{self.path} was replaced after it was opened. Open it again.")
-        return last
-
-    def _decode(self, expected: int, sequence: int, kind: bytes, body: bytes, checksum: int) -> Entry:
-        # SQLite checks its own structure, but would hand back a changed digit without a word.
-        if sequence != expected or kind is None or body is None or checksum != _checksum(kind, body):
-            raise _damaged(self.path, f"entry {expected} is not as it was written")
-        return Entry(sequence, kind.decode(), json.loads(body))
+    "rw" never creates a file, and falls back to reading where writing is not allowed.
+    """
+    uri = path.as_uri()
+    return f"{uri if uri.startswith('file:///') else uri.replace('file://', 'file:////', 1)}?mode=rw"
 
 
-def _encode(body: Any) -> str:
-    return json.dumps(body, separators=(",", ":"))
+def _version(connection: sqlite3.Connection) -> int:
+    return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _checksum(kind: bytes, body: bytes) -> int:
-    return zlib.crc32(body, zlib.crc32(kind))
+def _start(connection: sqlite3.Connection, entries: list[Entry]) -> None:
+    connection.execute(_TABLE)
+    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    _insert(connection, entries)
 
 
-def _insert(connection: sqlite3.Connection, sequence: int, kind: str, text: str) -> None:
-    row = (sequence, kind, text, _checksum(kind.encode(), text.encode()))
-    connection.execute("INSERT INTO entries VALUES (?, ?, ?, ?)", row)
+def _insert(connection: sqlite3.Connection, entries: list[Entry]) -> None:
+    connection.executemany("INSERT INTO entries VALUES (?, ?, ?, CAST(? AS TEXT), ?)", entries)
 
 
 @contextmanager

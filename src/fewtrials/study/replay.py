@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Seed
-from fewtrials.checks import as_generator, as_number, as_whole
+from fewtrials.checks import as_generator, as_names, as_number, as_whole
 from fewtrials.errors import InputError
+from fewtrials.models.blocks import BlockedMeans
+from fewtrials.models.observations import Observations
 from fewtrials.progress import progress
-from fewtrials.search.shrinkage.evidence import Evidence
+from fewtrials.record.candidates import as_space, factor_table
+from fewtrials.record.plans import MAX_RUNS
+from fewtrials.record.points import points_from_json, read_factor
+from fewtrials.record.settings import FAILED, RUN
+from fewtrials.report.replay import Repeat, Replay
 from fewtrials.simulation.workers import spread
-from fewtrials.study.factors.candidates import as_space
-from fewtrials.study.factors.space import Space
-from fewtrials.study.record.planning import MAX_RUNS
-from fewtrials.study.replay_results import Repeat, Replay
-from fewtrials.study.settings import FAILED, RUN
+from fewtrials.space.space import Space
 from fewtrials.study.study import Study
-from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
 
 MAX_REPEATS = 100_000
@@ -45,6 +46,7 @@ def replay(
     repeats: int = 20,
     seed: Seed = None,
     workers: int | None = None,
+    encoding: str | None = None,
 ) -> Replay:
     """Runs a study `repeats` times, for at most `batches` batches of `batch`, and random search beside it.
 
@@ -60,7 +62,11 @@ def replay(
     noise = as_number(noise, "noise", at_least=0)
     outcome, sign = str(maximize or minimize), 1 if minimize is None else -1
     lookup = _Lookup.of(
-        *_read(table, outcome, _names(factors), _names(ignore), block), outcome, block, sign, noise
+        *_read(table, outcome, as_names(factors, "factors"), as_names(ignore, "ignore"), block, encoding),
+        outcome,
+        block,
+        sign,
+        noise,
     )
     options: dict[str, Any] = {
         "maximize": maximize,
@@ -103,14 +109,19 @@ class _Lookup:
     def of(
         cls, table: Table, space: Space, outcome: str, block: str | None, sign: int, noise: float
     ) -> "_Lookup":
-        codes = np.column_stack([table.match(factor.name, factor.levels) for factor in space.factors])
-        candidate, values = space.find(codes), table.numbers(outcome)
-        blocks = np.array(table.blocks(block) if block else [""] * len(table))
-        numbers = np.unique(blocks, return_inverse=True)[1]
-        evidence = Evidence.of(candidate, numbers, sign * values, np.ones(len(table)))
-        truth = evidence.means - evidence.shares @ (evidence.values[len(space) :] @ evidence.contrasts)
+        candidate = space.find(np.column_stack([read_factor(table, factor) for factor in space.factors]))
+        values, blocks = (
+            table.limited(outcome)[0],
+            np.array(table.blocks(block) if block else [""] * len(table)),
+        )
+        ones, numbers = np.ones(len(table), np.int64), np.unique(blocks, return_inverse=True)[1]
+        cells = Observations(
+            space.points, candidate, ones, sign * values, np.zeros(len(ones)), numbers, ones, ones
+        ).cells()
+        blocked = BlockedMeans.of(cells, cells.tally.means, cells.tally.counts.astype(np.float64))
+        truth = blocked.means - blocked.exposure @ blocked.contrasts
         order = np.argsort(candidate, kind="stable")
-        starts = np.searchsorted(candidate[order], np.arange(len(space) + 1))
+        starts = np.searchsorted(candidate[order], np.arange(space.size + 1))
         best = float(truth.max())
         return cls(
             space, outcome, block, sign, noise, starts, values[order], blocks[order], best, best - truth
@@ -122,8 +133,7 @@ class _Lookup:
         return results | ({self.block: self.blocks[rows].tolist()} if self.block else {})
 
     def find(self, columns: dict[str, list[Any]]) -> Ints:
-        codes = [list(map(factor.levels.index, columns[factor.name])) for factor in self.space.factors]
-        return self.space.find(np.transpose(codes))
+        return self.space.find(points_from_json(self.space.factors, columns))
 
 
 def _repeat(
@@ -149,7 +159,7 @@ def _repeat(
 
 def _random_losses(lookup: _Lookup, batch: int, batches: int, rng: np.random.Generator) -> Floats:
     """Random search tries all candidates before it repeats any, and picks the best observed mean."""
-    size = len(lookup.space)
+    size = lookup.space.size
     runs = np.resize(rng.permutation(size), (batches, batch))
     losses, (totals, counts) = np.empty((2, batches)), np.zeros((2, size))
     losses[0] = np.minimum.accumulate(lookup.losses[runs].min(axis=1))
@@ -163,20 +173,14 @@ def _random_losses(lookup: _Lookup, batch: int, batches: int, rng: np.random.Gen
 
 
 def _read(
-    source: Any, outcome: str, factors: list[str], ignore: list[str], block: str | None
+    source: Any, outcome: str, factors: list[str], ignore: list[str], block: str | None, encoding: str | None
 ) -> tuple[Table, Space]:
     """The rows that have an outcome, and the variants among them."""
-    if factors and ignore:
-        raise InputError("Give the factors or the columns to ignore, but not both.")
-    others = [outcome, *([block] if block else []), *ignore]
-    table = read_table(source, [*others, *factors], others=not factors)
-    table = table.take(~np.isnan(table.numbers(outcome, [FAILED])))
+    others = [outcome, *([block] if block else [])]
+    table = factor_table(source, others, [], factors, ignore, encoding)
+    table = table.take(~np.isnan(table.limited(outcome, [FAILED])[0]))
     if not len(table):
         raise InputError(
             f"No row of {table.origin} has a value of {outcome!r}, so there is nothing to replay."
         )
-    return table, as_space(table, without=[*others, RUN])
-
-
-def _names(given: str | Sequence[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
+    return table, as_space(table, without=[*others, *ignore, RUN])

@@ -1,40 +1,44 @@
 """A study: named factors and tables in, plans and a verdict out, all kept in a journal."""
 
 import os
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 from fewtrials.arrays import Seed
-from fewtrials.checks import as_generator
+from fewtrials.checks import as_generator, as_names
 from fewtrials.errors import InputError
-from fewtrials.store.journal import Journal
-from fewtrials.study.factors.candidates import as_space
-from fewtrials.study.phrases import counted
-from fewtrials.study.record.changes import change_entry
-from fewtrials.study.record.intake import results_entry
-from fewtrials.study.record.keeper import Keeper
-from fewtrials.study.record.ledger import Body, Ledger
-from fewtrials.study.record.planning import plan_entry
-from fewtrials.study.record.results import results_table
-from fewtrials.study.record.sheets import Columns, plan_sheet, record_sheet
-from fewtrials.study.settings import Settings
-from fewtrials.study.verdict.progress import Checkpoint, checkpoints
-from fewtrials.study.verdict.receipt import Receipt
-from fewtrials.study.verdict.verdict import Verdict
+from fewtrials.record.candidates import read_candidates
+from fewtrials.record.changes import change_entry
+from fewtrials.record.intake import cancel_entry, results_entry
+from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.limits import require_workable
+from fewtrials.record.plans import plan_entry
+from fewtrials.record.record import Record
+from fewtrials.record.repeats import Old
+from fewtrials.record.rows import results_table
+from fewtrials.record.settings import RUN, Settings
+from fewtrials.record.sheets import Columns, plan_sheet, record_sheet
+from fewtrials.report.receipt import Receipt, factor_lines, summary
+from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import as_frame
 from fewtrials.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fewtrials.report.checkpoints import Checkpoint
+    from fewtrials.report.verdict import Verdict
+
 
 class Study:
     """Plans runs over `candidates`, takes their results, and says which candidate is best.
 
-    `candidates` maps each factor to its levels, or is a table with a candidate a row. Name the outcome with
-    one of `maximize`, `minimize` and `rate`. With a `path`, the study lives in that file; see `Study.open`.
+    `candidates` maps each factor to its levels, or is a table with a candidate a row, of which `factors` or
+    `ignore` may pick the columns. Name the outcome with one of `maximize`, `minimize` and `rate`. With a
+    `path`, the study lives in that file; see `Study.open`.
     """
 
     def __init__(
@@ -53,6 +57,9 @@ class Study:
         bounds: tuple[float, float] | None = None,
         ideal: float | None = None,
         forbid: str | Sequence[str] | None = None,
+        factors: str | Sequence[str] | None = None,
+        ignore: str | Sequence[str] = (),
+        encoding: str | None = None,
         path: str | os.PathLike[str] | None = None,
         seed: Seed = None,
     ) -> None:
@@ -71,24 +78,27 @@ class Study:
             forbid=forbid,
             seed=int(as_generator(seed, "seed").integers(2**53)),
         )
-        definition = {"settings": vars(settings), "candidates": as_space(candidates).to_json()}
-        ledger = Ledger(definition)
-        _require_workable(ledger)
-        self._keeper = Keeper(Journal.create(path, "define", definition), ledger)
+        space, self._unadded = read_candidates(
+            candidates, settings, as_names(factors, "factors"), as_names(ignore, "ignore"), encoding
+        )
+        definition = {"settings": vars(settings), "space": space.to_json()}
+        self._record = Record.create(
+            path, definition, lambda ledger: require_workable(ledger, ledger.space, settings)
+        )
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
         study = cls.__new__(cls)
-        study._keeper = Keeper(Journal.open(path))
+        study._record, study._unadded = Record.open(path), 0
         return study
 
     @property
     def path(self) -> Path | None:
-        return self._keeper.journal.path
+        return self._record.journal.path
 
     @property
     def settings(self) -> Settings:
-        with self._keeper.current() as ledger:
+        with self._record.current() as ledger:
             return ledger.settings
 
     def next(self, n: int | None = None) -> "pd.DataFrame":
@@ -99,24 +109,53 @@ class Study:
     @one_blas_thread
     def next_columns(self, n: int | None = None) -> Columns:
         """`next` as plain lists, without pandas."""
-        with self._keeper.recording("plan", lambda ledger: plan_entry(ledger, n)) as (plan, ledger):
-            return plan_sheet(ledger, plan)
+        return self._record.append(
+            "plan", lambda ledger: (plan := plan_entry(ledger, n), plan_sheet(ledger, plan))
+        )
 
-    def add(self, results: Any, *, again: bool = False, correct: bool = False) -> Receipt:
+    def add(
+        self,
+        results: Any,
+        *,
+        only_new: bool = False,
+        correct: bool = False,
+        again: bool = False,
+        cumulative: bool | None = None,
+        ignore: str | Sequence[str] = (),
+        encoding: str | None = None,
+    ) -> Receipt:
         """Takes a table of results, or a file's path: all of it, or on any fault none.
 
-        `again` accepts a table without run numbers that was added before. `correct` lets rows replace the
-        results of their runs.
+        Rows that look like results added before are refused, unless `only_new` leaves them out, `correct`
+        lets the table replace them, or `again` counts them all. `cumulative=False` says that counts are each
+        period's own. Other columns are kept, but for those in `ignore`.
         """
-        with self._keeper.current() as ledger:
-            table = results_table(ledger, results)
-        build = partial(results_entry, table=table, again=again, correct=correct)
-        with self._keeper.recording("results", build) as (entry, ledger):
-            return Receipt.of_results(ledger, entry, table)
+        if only_new and (correct or again):
+            raise InputError("only_new leaves the old rows out, so it cannot go with correct or again.")
+        if cumulative:
+            raise InputError("Running totals cannot be added; give each period's own counts.")
+        old: Old = "again" if again else "correct" if correct else "skip" if only_new else "refuse"
+        with self._record.current() as ledger:
+            table = results_table(ledger, results, as_names(ignore, "ignore"), encoding)
+        taken = self._record.append(
+            "results", lambda ledger: results_entry(ledger, table, old, correct, cumulative)
+        )
+        self._unadded = 0
+        return Receipt.of_results(taken)
+
+    def cancel(self, runs: int | str | Iterable[int | str] | None = None) -> Receipt:
+        """Withdraws planned runs, by default all that are out, with no mark against their variants."""
+        listed = None if runs is None else [runs] if np.isscalar(runs) else list(runs)  # type: ignore[arg-type]
+        table = None if listed is None else read_table({RUN: listed}, [RUN])
+        return Receipt.of_cancelling(
+            self._record.append("cancel", lambda ledger: cancel_entry(ledger, table))
+        )
 
     @one_blas_thread
-    def best(self) -> Verdict:
-        with self._keeper.current() as ledger:
+    def best(self) -> "Verdict":
+        from fewtrials.report.verdict import Verdict  # only a verdict or a plan needs the models
+
+        with self._record.current() as ledger:
             return Verdict.of(ledger, self.path)
 
     def change(
@@ -129,6 +168,7 @@ class Study:
         goal: str | None = None,
         sigma: float | None = None,
         ideal: float | None = None,
+        encoding: str | None = None,
     ) -> Receipt:
         """Changes what is given and keeps all results.
 
@@ -138,54 +178,30 @@ class Study:
         named = {"model": model, "within": within, "goal": goal, "sigma": sigma, "ideal": ideal}
         settings = {name: value for name, value in named.items() if value is not None}
 
-        def build(ledger: Ledger) -> Body | None:
-            entry = change_entry(ledger, settings, add, retire)
-            if entry:
-                _require_workable(ledger.changed(entry))
-            return entry
+        def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
+            if entry := change_entry(ledger, settings, add, retire, encoding):
+                require_workable(ledger, *ledger.changed(entry))
+            return entry, Receipt.of_change(entry, ledger.has_evidence and model != "auto")
 
-        with self._keeper.recording("change", build) as (entry, ledger):
-            return Receipt.of_change(ledger, entry)
+        return self._record.append("change", build)
 
     def export(self) -> "pd.DataFrame":
         """Every run, done, failed or still out, as a table that `add` accepts."""
         return as_frame(self.export_columns())
 
-    def export_columns(self) -> Columns:
-        """`export` as plain lists, without pandas."""
-        with self._keeper.current() as ledger:
-            return record_sheet(ledger)
-
-    def record_columns(self) -> Columns:
-        """All that `next` and `export` have said of each run."""
-        with self._keeper.current() as ledger:
-            plans = [entry.body for entry in self._keeper.journal.read() if entry.kind == "plan"]
-            sheets = [*(plan_sheet(ledger, plan) for plan in plans), record_sheet(ledger)]
-        runs: dict[Any, dict[str, Any]] = {}
-        for sheet in sheets:
-            for row in zip(*sheet.values(), strict=True):
-                runs.setdefault(row[0], {}).update(zip(sheet, row, strict=True))
-        names = dict.fromkeys(name for sheet in sheets for name in sheet)
-        return {name: [run.get(name) for run in runs.values()] for name in names}
+    def export_columns(self, *, closed: bool = False) -> Columns:
+        """`export` as plain lists, without pandas. `closed` adds the runs that are no longer awaited."""
+        with self._record.current() as ledger:
+            return record_sheet(ledger, closed=closed)
 
     @one_blas_thread
-    def progress(self) -> list[Checkpoint]:
+    def progress(self) -> "list[Checkpoint]":
         """The verdict as it stood after each table of results, or after a spread of them if they are many."""
-        with self._keeper.current() as ledger:
-            return checkpoints(self._keeper.journal.read()[: ledger.sequence], ledger)
+        from fewtrials.report.checkpoints import checkpoints
+
+        with self._record.current() as ledger:
+            return checkpoints(self._record.journal.read()[: ledger.mark.sequence], ledger)
 
     def __repr__(self) -> str:
-        with self._keeper.current() as ledger:
-            settings, candidates = ledger.settings, counted(int(ledger.available.sum()), "candidate")
-            return (
-                f"A study of {'/'.join(settings.outcome_columns)} under the model {settings.model}: "
-                f"{candidates} of {', '.join(ledger.space.names)}; {counted(len(ledger.runs), 'run')}."
-            )
-
-
-@one_blas_thread
-def _require_workable(ledger: Ledger) -> None:
-    ledger.settings.require_distinct_columns(ledger.space.names)
-    if not ledger.available.any():
-        raise InputError("That would leave no candidate to run: each is forbidden or retired.")
-    ledger.feed.method()
+        with self._record.current() as ledger:
+            return "\n".join([summary(ledger), *factor_lines(ledger, self._unadded, self.path)])

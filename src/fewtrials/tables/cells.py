@@ -97,6 +97,14 @@ def fold(cell: Cell) -> str:
     return " ".join(unicodedata.normalize("NFKC", spell(cell)).translate(_PLAIN_TEXT).casefold().split())
 
 
+def natural_order(text: str) -> list[tuple[int, str]]:
+    """A key under which day 9 comes before day 10."""
+    return [
+        (len(part.lstrip("0")), part.lstrip("0")) if part.isdecimal() else (0, part)
+        for part in re.split(r"(\d+)", text)
+    ]
+
+
 def is_blank(cell: Cell) -> bool:
     return isinstance(cell, str) and not cell.strip()
 

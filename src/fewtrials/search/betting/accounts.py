@@ -42,10 +42,10 @@ class Accounts:
         beaten: Mask = self.balances(items, by) >= self._goal
         return beaten
 
-    def owed(self, items: Ints, by: int) -> Floats:
+    def needed(self, items: Ints, by: int) -> Floats:
         """The growth still needed, if half of the reserve is staked."""
-        owed: Floats = self._goal - np.logaddexp(self._copy_of(by)[items], self._reserve - np.log(2))
-        return np.maximum(owed, 0) + OVERSHOOT
+        needed: Floats = self._goal - np.logaddexp(self._copy_of(by)[items], self._reserve - np.log(2))
+        return np.maximum(needed, 0) + OVERSHOOT
 
     def settle(self, plan: BettingPlan, bets: Bets) -> None:
         """Move some of the reserve to the stakes, and multiply each by its factor."""

@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import erfcx, log_ndtr
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.search.betting.comparisons import Comparison
-from fewtrials.search.betting.noise import Noise
+from fewtrials.models.comparisons import Comparison
+from fewtrials.search.betting.noise import BetNoise
 
 # With no forecast, the gap in standard errors is guessed from the positive half of N(0, this squared).
 BLIND_WIDTH = 3.0
@@ -62,7 +62,7 @@ class Pairs:
 class NormalBets(Bets):
     """Bets on a score that is 1-sub-Gaussian when the gap is 0; under irregular noise, roughly so."""
 
-    def __init__(self, comparison: Comparison, noise: Noise) -> None:
+    def __init__(self, comparison: Comparison, noise: BetNoise) -> None:
         super().__init__(comparison)
         self._noise = noise
 

@@ -10,8 +10,8 @@ from scipy.special import log_ndtr, ndtri_exp
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import blocks
+from fewtrials.models.observations import Cells
 from fewtrials.search.betting.bets import Bets, Forecast, Pairs, aim
-from fewtrials.search.betting.cells import Cells
 from fewtrials.search.betting.geometry import Geometry
 
 # No outcome may take more than this share of the stake.

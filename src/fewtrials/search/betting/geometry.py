@@ -8,8 +8,8 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.designs.minimax import minimax_weights
 from fewtrials.linalg import Span, largest, spanning, squared_norms
-from fewtrials.search.betting.cells import Cells
-from fewtrials.search.betting.comparisons import Comparison, LinearComparison, SeparateComparison
+from fewtrials.models.comparisons import Comparison, LinearComparison, separate_comparison
+from fewtrials.models.observations import Cells
 
 # A round's design is solved this well or for this many steps: the gaps that it aims at are rougher still.
 DESIGN_EFFICIENCY = 0.95
@@ -50,9 +50,7 @@ class SeparateGeometry(Geometry):
 
     def compare(self, cells: Cells, precision: Floats | None = None) -> Comparison:
         precision = np.ones(self.n_arms) if precision is None else precision
-        if len(cells.labelled) > self.n_arms:  # the cost follows whichever of the two is not centred away
-            return LinearComparison(np.eye(self.n_arms), np.eye(self.n_arms), cells, precision)
-        return SeparateComparison(self.n_arms, cells, precision)
+        return separate_comparison(self.n_arms, cells, precision)
 
     def explore(self, active: Ints) -> Floats:
         return np.bincount(active, minlength=self.n_arms) / len(active)

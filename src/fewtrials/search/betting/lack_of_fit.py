@@ -9,9 +9,10 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from fewtrials.arrays import Floats
-from fewtrials.search.betting.cells import Cells
+from fewtrials.models.noise import binary_bounds
+from fewtrials.models.observations import Cells
 from fewtrials.search.betting.geometry import Geometry, SeparateGeometry
-from fewtrials.search.betting.noise import Noise, binary_bounds
+from fewtrials.search.betting.noise import BetNoise
 
 # The chance of ever objecting to a true model.
 LEVEL = 0.05
@@ -43,15 +44,20 @@ class LackOfFit:
         self.freedom = 0  # independent comparisons with the model so far
         self.worst: Finding | None = None
 
-    def add(self, cells: Cells, irregular: bool = False) -> bool:
-        """Test a batch whose runs were chosen before its outcomes. False if it is too small to test."""
+    def add(self, cells: Cells, irregular: bool = False, *, alone: bool = False) -> bool:
+        """Test a batch whose runs were chosen before its outcomes. False if it is too small to test.
+
+        One that stands `alone` cannot wait for more repeats.
+        """
         if self._sigma is not None:
             return self._test(cells, np.full(self._geometry.n_arms, self._sigma**2), None)
         if bounds := binary_bounds(cells.tally):
             return self._add_counts(cells, bounds)
         free = SeparateGeometry(self._geometry.n_arms).compare(cells)
         squares, freedom = self._pure_squares + free.residual, self._pure_freedom + free.freedom
-        if not free.freedom or freedom < FEWEST_REPEATS:
+        if not free.freedom or (
+            freedom < FEWEST_REPEATS and not (alone and free.residual > cells.resolution**2)
+        ):
             return False
         # A few rounded repeats may agree by chance. Raising the variance only makes the test more careful.
         variances = np.full(self._geometry.n_arms, max(free.residual / free.freedom, squares / freedom))
@@ -64,7 +70,7 @@ class LackOfFit:
         return tested
 
     def _add_counts(self, cells: Cells, bounds: tuple[float, float]) -> bool:
-        variances = Noise.bounded(bounds, self._geometry.compare(cells)).variances
+        variances = BetNoise.bounded(bounds, self._geometry.compare(cells)).variances
         assert variances is not None
         enough = np.bincount(cells.arm, cells.tally.counts, len(variances)) * variances >= FEWEST_EVENTS
         return bool(enough.any()) and self._test(cells.take(enough[cells.arm]), variances, None)

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.search.betting.comparisons import Comparison
+from fewtrials.models.comparisons import Comparison
 from fewtrials.search.betting.geometry import Geometry
-from fewtrials.search.betting.noise import Noise
+from fewtrials.search.betting.noise import BetNoise
 from fewtrials.search.rounds import Plan
 
 # Bets aim at this share of a gap's estimate and of its standard error, since the leader's lead is overstated.
@@ -41,20 +41,22 @@ class Outlook:
     """How the active items stand against the champion, by all outcomes so far."""
 
     def __init__(
-        self, geometry: Geometry, pooled: Comparison, noise: Noise, active: Ints, champion: int
+        self, geometry: Geometry, pooled: Comparison, noise: BetNoise, active: Ints, champion: int
     ) -> None:
         self._geometry, self._pooled, self._noise = geometry, pooled, noise
         self.champion, self.rivals = champion, active[active != champion]
         self._champions = np.full(len(self.rivals), champion)
         gaps, self._variances = pooled.gaps(self._champions, self.rivals)
-        self.known: Mask = np.isfinite(self._variances * noise.sigma)
+        self.known: Mask = np.isfinite(self._variances) & np.isfinite(noise.sigma)
         self.gaps = np.where(np.isfinite(self._variances), gaps, 0.0)
 
     @cached_property
     def errors(self) -> Floats:
         """The standard error of each rival's gap."""
         if self._noise.variances is None:
-            return np.sqrt(self._variances) * self._noise.sigma
+            errors = np.full(len(self.known), np.inf)
+            errors[self.known] = np.sqrt(self._variances[self.known]) * self._noise.sigma
+            return errors
         variances = self._pooled.gap_variances(self._champions, self.rivals, self._noise.variances)
         return np.where(self.known, np.sqrt(variances), np.inf)
 
@@ -78,18 +80,18 @@ class Outlook:
             FORECAST_SHARE * np.insert(errors, place, errors[second]),
         )
 
-    def design(self, owed: Floats, within: float, optimism: float = OPTIMISM) -> tuple[Floats, float]:
+    def design(self, needed: Floats, within: float, optimism: float = OPTIMISM) -> tuple[Floats, float]:
         """The weights and the pulls that should earn what each rival's account still owes."""
         noise = self._noise
         reach = np.hypot(self.gaps + within, np.sqrt(optimism) * self.errors)
         # A bet earns gap^2 / (2 variance).
-        demands = 2 * owed * (self.errors / reach) ** 2 / self._variances
+        demands = 2 * needed * (self.errors / reach) ** 2 / self._variances
         relative = np.ones(self._geometry.n_arms)
         if noise.bounds is not None and noise.variances is not None:
             relative = noise.variances / noise.sigma**2
             # The cap on each outcome's risk slows a bet on a gap that is large beside the variance.
             capped = CAP_COST * reach * (noise.bounds[1] - noise.bounds[0]) + noise.sigma**2 / 2
-            demands = 2 * owed * np.maximum(noise.sigma**2, capped) / reach**2
+            demands = 2 * needed * np.maximum(noise.sigma**2, capped) / reach**2
         if noise.fewest:
             # Replicates come in steps, since the call for them may pass as the noise is learned.
             growth = np.minimum(1.05 * self.shortfall(within) / self._replicates, REPLICATE_GROWTH)

@@ -1,0 +1,1 @@
+"""The default model: a Gaussian process over all interactions, with the higher orders shrunk the most."""

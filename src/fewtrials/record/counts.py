@@ -1,0 +1,100 @@
+"""Counts that would mislead if they were taken as they stand: running totals, and days that are pooled."""
+
+import re
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from fewtrials.arrays import Floats, Ints
+from fewtrials.errors import InputError
+from fewtrials.models.observations import numbered
+from fewtrials.record.ledger import Ledger
+from fewtrials.record.rows import Rows
+from fewtrials.record.runs import NONE, State
+from fewtrials.tables.cells import fold
+from fewtrials.tables.dates import days
+
+# Counts are taken for running totals when steady traffic would grow like them with less than this chance.
+GROWTH_LEVEL = 1e-3
+# The spread of the log of the ratio between one period's traffic and the next one's.
+TRAFFIC_SPREAD = 0.35
+# So many of the latest periods are looked at.
+MOST_PERIODS = 40
+# A split that differs between days with a smaller p-value than this did not do so by chance.
+SPLIT_LEVEL = 1e-3
+_TIMES = ("day", "date", "week", "month")
+_CLOCK = re.compile(r"[ T]\d{1,2}:\d\d.*")
+
+
+def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints) -> None:
+    runs = ledger.runs
+    old = np.setdiff1d(np.flatnonzero(runs.state == State.DONE), replaced)
+    if not len(new) or ledger.ramps or (rows.count[new] <= 1).all():
+        return
+    blocks, tables = (
+        np.r_[runs.block[old], rows.block[new]],
+        np.r_[runs.arrival[old], np.full(len(new), ledger.mark.sequence + 1)],
+    )
+    period = numbered(np.where(blocks == NONE, len(rows.blocks) + tables, blocks))[1]
+    recent = period > period.max() - MOST_PERIODS
+    variant = numbered(np.r_[rows.variants[runs.point[old]], rows.variant[new]][recent])[1]
+    cells, shape = (
+        (period[recent] - period[recent].min()) * (variant.max() + 1) + variant,
+        (-1, variant.max() + 1),
+    )
+    size = (cells.max() // shape[1] + 1) * shape[1]
+    trials, wins = (
+        np.bincount(cells, np.r_[a[old], b[new]][recent], size).reshape(shape)
+        for a, b in ((runs.count, rows.count), (runs.total, rows.total))
+    )
+    if _growth_chance(trials, wins) < GROWTH_LEVEL:
+        raise InputError(
+            f"The counts in {rows.table.origin} look like running totals: every variant's have grown in each "
+            "period. Give each period's own counts, and correct any totals that were added before. If they "
+            "are each period's own, as in a ramp, add them with cumulative=False (--no-cumulative)."
+        )
+
+
+def _growth_chance(trials: Floats, wins: Floats) -> float:
+    """That of the unbroken growth up to the last period. Totals cannot grow faster than by adding days."""
+    chance, steps = 1.0, 0
+    for now in range(len(trials) - 1, 0, -1):
+        both = (trials[now] > 0) & (trials[now - 1] > 0)
+        more, more_wins = (trials[now] - trials[now - 1])[both], (wins[now] - wins[now - 1])[both]
+        if not both.any() or (more <= 0).any() or (more_wins < 0).any() or (more_wins > more).any():
+            break
+        rate = (wins[now][both] + 0.5) / (trials[now][both] + 1)
+        growth = np.log(trials[now][both].sum() / trials[now - 1][both].sum())
+        successes_grow = ndtr((more * rate + 0.5) / np.sqrt(2 * trials[now][both] * rate * (1 - rate)))
+        chance *= float(ndtr(-min(growth, np.log(2)) / TRAFFIC_SPREAD) * max(successes_grow.prod(), 0.25))
+        steps += 1
+    return chance if steps > 1 else 1.0
+
+
+def refuse_pooled_days(ledger: Ledger, rows: Rows, new: Ints, others: list[str]) -> None:
+    """Pooled over days whose splits differ, the variant with more of the good days would seem better."""
+    new = new[(rows.block[new] == NONE) & (rows.count[new] > 0)]
+    if len(np.unique(rows.variant[new])) in (1, len(new)):
+        return
+    for name in others:
+        cells, codes = rows.table.kept(name)
+        if fold(name) not in _TIMES and not all(
+            any(days(_CLOCK.sub("", str(cell)))) for cell in cells[:20] if cell
+        ):
+            continue
+        day_of = np.unique([_CLOCK.sub("", str(cell)) for cell in cells], return_inverse=True)[1]
+        day, variant = numbered(day_of[codes[new]])[1], numbered(rows.variant[new])[1]
+        keys, cell = numbered(day * (variant.max() + 1) + variant)
+        seen, total = np.bincount(cell, rows.count[new]), rows.count[new].sum(dtype=np.float64)
+        expected = (
+            np.bincount(day, rows.count[new])[keys // (variant.max() + 1)]
+            * np.bincount(variant, rows.count[new])[keys % (variant.max() + 1)]
+            / total
+        )
+        if day.any() and chdtrc(day.max() * variant.max(), (seen**2 / expected).sum() - total) < SPLIT_LEVEL:
+            period = ledger.settings.block_column(ledger.space.names)
+            raise InputError(
+                f"In {rows.table.origin}, the split of the traffic changes with the column {name!r}, so "
+                f"pooling its rows could favour the wrong variant. Rename that column {period!r} to compare "
+                f"the variants within each {name}, or leave it out with ignore= (--ignore)."
+            )

@@ -1,0 +1,206 @@
+"""A user's table of results, checked against the study: one journal entry, or refused whole."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fewtrials.arrays import Ints
+from fewtrials.errors import InputError
+from fewtrials.record.counts import refuse_pooled_days, refuse_running_totals
+from fewtrials.record.identity import identify
+from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.limits import require_tractable
+from fewtrials.record.overlap import paired
+from fewtrials.record.points import points_to_json
+from fewtrials.record.repeats import Identities, Old
+from fewtrials.record.rows import Rows, read_names, read_rows
+from fewtrials.record.runs import LABELLED, NONE, State
+from fewtrials.record.settings import OUR_COLUMNS, RUN
+from fewtrials.record.sheets import notes_of
+from fewtrials.tables.table import Table
+
+
+@dataclass(frozen=True)
+class Taken:
+    """What a table came to, in rows."""
+
+    added: int
+    corrected: int
+    failed: int
+    known: int  # already counted
+    pending: int  # runs still out afterwards
+    off_grid: int
+    beyond_limit: int
+    second_answers: int  # to runs that a row without a number had already answered
+    kept: tuple[str, ...]  # the user's other columns
+    left_out: tuple[str, ...]
+    restarted: bool  # a proof's evidence had to start again
+
+
+def results_entry(
+    ledger: Ledger, table: Table, old: Old, correct: bool, cumulative: bool | None
+) -> tuple[Body | None, Taken]:
+    settings, runs, rows = ledger.settings, ledger.runs, read_rows(ledger, table)
+    found = identify(ledger, rows, old, correct)
+    answers = _answers(ledger, rows, found)
+    found.news &= (answers == NONE) | (rows.state != State.PENDING)
+    news = np.flatnonzero(found.news)
+    known, done = found.row[news], rows.state[news] == State.DONE
+    was, held = np.full(len(news), NONE), np.flatnonzero(known != NONE)
+    was[held] = runs.state[known[held]]
+
+    ours = {RUN, *ledger.space.names, *settings.outcome_columns, settings.block_column(ledger.space.names)}
+    others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
+    if settings.rate:
+        refuse_pooled_days(ledger, rows, news[done], others)
+        if cumulative is None and not _as_planned(
+            ledger, rows, news[done], np.maximum(known, answers[news])[done]
+        ):
+            refuse_running_totals(ledger, rows, news[done], np.r_[known[held], found.replaces])
+    if len(rows.blocks) > 1 or settings.rate:
+        require_tractable(ledger.space, settings, int(rows.variants.max(initial=0)) + 1, len(rows.blocks))
+
+    body = _rows_body(ledger, rows, found, news, answers[news])
+    moved = rows.variant[news[held]] != rows.variants[runs.point[known[held]]]
+    moved &= ledger.space.find(rows.points[rows.point[news[held]]]) >= 0
+    corrects = bool((was == State.DONE).any() or moved.any() or len(found.replaces))
+    extras = {"corrects": corrects, "ramps": cumulative is False and not ledger.ramps}
+    body |= {name: True for name, holds in extras.items() if holds} | _naming(rows, found)
+    body |= {"replaces": found.replaces} if len(found.replaces) else {}
+    kept = [] if settings.rate else [name for name in others if not table.says(name, "").all()]
+    body |= _notes(ledger, table, kept, found, news)
+
+    filled = rows.state != State.PENDING
+    closed = int(((was == State.PENDING) | (answers[news] != NONE)).sum())
+    taken = Taken(
+        added=int((done & (was != State.DONE)).sum()),
+        corrected=int((was == State.DONE).sum()),
+        failed=int(((rows.state[news] == State.FAILED) & (was != State.DONE)).sum()),
+        known=int((filled & ~found.news).sum()),
+        pending=len(runs.pending) - closed + int((~filled[news]).sum()),
+        off_grid=int((ledger.space.find(rows.points) < 0)[rows.point[news[done]]].sum()),
+        beyond_limit=int((rows.limit[news] != 0).sum()),
+        second_answers=int(((was[held] == State.CLOSED) & (runs.twin[known[held]] != NONE)).sum()),
+        kept=tuple(kept),
+        left_out=tuple(others) if settings.rate else (),
+        restarted=corrects and ledger.has_evidence,
+    )
+    return body if len(news) or "naming" in body or "amended" in body else None, taken
+
+
+def _answers(ledger: Ledger, rows: Rows, found: Identities) -> Ints:
+    """The run still out that each new row without a number stands in for, or NONE.
+
+    The table may be sorted by outcome, so chance picks both the rows and the runs. Runs that were planned
+    with the same results in hand are alike in that; those planned earlier go first.
+    """
+    runs, answers = ledger.runs, np.full(len(rows.point), NONE)
+    waiting = runs.pending
+    if not len(waiting) or rows.has_run.all():
+        return answers
+    rng = np.random.default_rng([ledger.settings.seed, ledger.mark.sequence])
+    waiting = rng.permutation(np.setdiff1d(waiting, found.row))
+    results_before = np.searchsorted(np.unique(runs.arrival), [*(plan["entry"] for plan in ledger.plans), 0])
+    waiting = waiting[np.argsort(results_before[runs.plan[waiting]], kind="stable")]
+    loose = rng.permutation(np.flatnonzero(~rows.has_run & found.news & (found.row == NONE)))
+    loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")]
+    ours, theirs = paired(rows.variant[loose], rows.variants[runs.point[waiting]])
+    answers[loose[ours]] = waiting[theirs]
+    return answers
+
+
+def _as_planned(ledger: Ledger, rows: Rows, new: Ints, planned: Ints) -> bool:
+    """Counts that grow because the user asked for more trials are no running totals."""
+    if not len(new) or (planned == NONE).any():
+        return False
+    return bool(rows.count[new].sum() <= 1.2 * ledger.runs.count[planned].sum())
+
+
+def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answers: Ints) -> Body:
+    """A column that says nothing is left out."""
+    runs, known = ledger.runs, found.row[news]
+    fresh = news[known == NONE]
+    numbers, loose = rows.number[fresh], ~rows.has_run[fresh]
+    last_extra = min(runs.number.min(initial=LABELLED), rows.number.min(initial=LABELLED))
+    numbers[loose] = last_extra - 1 - np.arange(loose.sum())
+    used = np.flatnonzero(np.bincount(rows.point[news], minlength=1))
+    outcome = {"total": rows.total[news]} | _telling(count=(rows.count[news], 1), limit=(rows.limit[news], 0))
+    body: Body = {
+        "points": points_to_json(ledger.space.factors, rows.points[used]),
+        "point": np.searchsorted(used, rows.point[news]),
+        "outcomes": {ledger.settings.outcome_columns[0]: outcome},
+        "number": numbers,
+    }
+    body |= _telling(row=(known, NONE), state=(rows.state[news], State.DONE), answers=(answers, NONE))
+    if labels := rows.labels_of(fresh[~loose]):
+        body["labels"] = labels
+    if (rows.block[news] != NONE).any():
+        blocks, block = np.unique(rows.block[news], return_inverse=True)
+        body |= {
+            "blocks": [rows.blocks[b] for b in blocks if b != NONE],
+            "block": block - (blocks[0] == NONE),
+        }
+
+    planned = np.maximum(known, answers)
+    at = np.flatnonzero(planned != NONE)
+    at = at[runs.round[planned[at]] != NONE]
+    strayed = rows.variant[news[at]] != rows.variants[runs.planned[planned[at]]]
+    if (lost := at[strayed | (rows.state[news[at]] == State.FAILED) | (rows.limit[news[at]] != 0)]).size:
+        body["lost"] = lost
+    return body
+
+
+def _telling(**columns: tuple[Ints, int]) -> Body:
+    return {name: values for name, (values, usual) in columns.items() if (values != usual).any()}
+
+
+def _naming(rows: Rows, found: Identities) -> Body:
+    at = np.flatnonzero(found.names_extra)
+    unknown = at[found.named[at] == NONE]
+    naming = {"row": found.named[at], "extra": found.row[at], "number": rows.number[unknown]}
+    return {"naming": naming | {"labels": rows.labels_of(unknown)}} if len(at) else {}
+
+
+def _notes(ledger: Ledger, table: Table, names: list[str], found: Identities, news: Ints) -> Body:
+    """The other columns of the new rows, and what has been written in them since beside known runs."""
+    columns: dict[str, Any] = {}
+    amended: dict[str, Any] = {}
+    old = np.flatnonzero(~found.news & (found.row != NONE))
+    for name in names:
+        cells, codes = table.kept(name)
+        name = next((held for held in ledger.notes if held.casefold() == name.casefold()), name)
+        if len(news):
+            columns[name] = _coded(cells, codes[news])
+        written = old[np.array([cell is not None for cell in cells])[codes[old]]]
+        if len(changed := written):
+            changed = written[
+                np.array(cells, object)[codes[written]] != notes_of(ledger, name)[found.row[written]]
+            ]
+        if len(changed):
+            amended[name] = {"row": found.row[changed], **_coded(cells, codes[changed])}
+    return {name: part for name, part in (("columns", columns), ("amended", amended)) if part}
+
+
+def _coded(cells: list[Any], codes: Ints) -> Body:
+    used = np.flatnonzero(np.bincount(codes))
+    return {"cells": np.array(cells, object)[used].tolist(), "cell": np.searchsorted(used, codes)}
+
+
+def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]:
+    """`table` has the runs to withdraw; without one, all that are out go."""
+    rows = ledger.runs.pending
+    if table is not None:
+        _, number, labels = read_names(table)
+        rows = ledger.runs.find(
+            number, [labels.get(row, "") for row in np.flatnonzero(number == LABELLED).tolist()]
+        )
+        for name, row in zip(table.texts(RUN), rows.tolist(), strict=True):
+            if row == NONE or ledger.runs.state[row] != State.PENDING:
+                how = (
+                    "is no run of this study"
+                    if row == NONE
+                    else f"is not out: it is {ledger.written_row(row)}"
+                )
+                raise InputError(f"Run {name} {how}. Export the study to see the runs that are still out.")
+    return {"row": np.unique(rows)} if len(rows) else None, len(np.unique(rows))

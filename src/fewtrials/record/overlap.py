@@ -1,0 +1,238 @@
+"""Whether rows that have no identity of their own are results that were counted before.
+
+Each earlier table is weighed by a likelihood ratio: that the new table holds a share of its rows, against
+that they agree by chance. The chance of a tie comes from the digits, the noise and the ties among other
+results.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.models.observations import numbered
+
+# The odds at which a table is doubted. Needless doubts are rarer than 1 over this, since ties are overrated.
+ODDS = 150.0
+# Shares of an earlier table that may be there again. A small one can hide among many ties, so for it the
+# chance of a tie is taken to be so many times higher.
+SHARES = np.array([[0.9], [0.3], [0.01]])
+CAUTION = np.array([[1.0], [3.0], [10.0]])
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    cell: Ints  # the variant and the block
+    total: Floats  # NaN for a run that failed
+    count: Ints
+
+    def __len__(self) -> int:
+        return len(self.cell)
+
+    def take(self, rows: Ints | Mask) -> "Results":
+        return Results(self.cell[rows], self.total[rows], self.count[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Overlap:
+    """Each is two rows of positions, among the new results and among the old."""
+
+    same: Ints
+    mended: Ints  # they stand in the place of old ones, with another value
+    doubted: bool  # chance does not explain it
+
+
+def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, correcting: bool) -> Overlap:
+    """`tables` says which each old result came in. `awaited` results all answer runs that are still out."""
+    nothing = np.zeros((2, 0), np.int64)
+    new_value, old_value = joint_codes([comparable(new.total), new.count], [comparable(old.total), old.count])
+    new_key, old_key = joint_codes([new.cell, new_value], [old.cell, old_value])
+    if not np.isin(new_key, old_key).any():
+        return Overlap(nothing, nothing, False)
+    new_cell, old_cell = joint_codes([new.cell], [old.cell])
+    table, pooled = numbered(tables)[1], np.zeros(len(old), np.int64)
+    chances, noisy = _tie_chances(new, old, (new_cell, old_cell), (new_value, old_value), (new_key, old_key))
+    by_values = [
+        _by_values(group, new_cell, old_cell, new_key, old_key, chances) for group in (table, pooled)
+    ]
+    by_order = [_by_order(group, new_cell, old_cell, new_value, old_value) for group in (table, pooled)]
+    logs, all_together = (
+        np.maximum(values[0], order) for values, order in zip(by_values, by_order, strict=True)
+    )
+    sizes, matched = np.bincount(table), by_values[0][1]
+
+    # A recent table is the likelier one to come again.
+    recency = np.log(np.arange(len(sizes), 0, -1))
+    threshold = np.log(ODDS) * (2 if awaited else 1) if noisy or not awaited else np.inf
+    found = logs - recency > threshold
+    if not awaited and not found.any():
+        found[np.flatnonzero((matched == sizes) & (sizes == len(new)))[-1:]] = True
+    doubted = bool(found.any() or all_together[0] > threshold)
+    if doubted:
+        # Beside these, a table that fits wholly or fairly well is there again too.
+        cumulative = all_together[0] > max(threshold, logs.max())
+        found |= (logs > 1) | (cumulative & (matched == sizes))
+    elif correcting and (matched / sizes).max() >= 0.5:
+        found[
+            len(sizes) - 1 - (matched / np.maximum(sizes, len(new)) * (matched >= sizes / 2))[::-1].argmax()
+        ] = True
+
+    among = np.flatnonzero(found[table])
+    same = paired(new_key, old_key[among])
+    same[1] = among[same[1]]
+    # A table of one row that was mended has nothing left to be known by but its place between others.
+    span = np.flatnonzero(found)
+    found[span.min(initial=len(found)) : span.max(initial=0)] |= (
+        sizes[span.min(initial=len(found)) : span.max(initial=0)] == 1
+    )
+    return Overlap(
+        same,
+        _mended(same, np.flatnonzero(found[table]), (new_cell, old_cell), (new_value, old_value)),
+        doubted,
+    )
+
+
+def paired(new: Ints, old: Ints) -> Ints:
+    """As many pairs of equal keys as there can be, the first with the first, as two rows of positions."""
+    new_turn, old_turn = joint_codes([new, turns(new)], [old, turns(old)])
+    places = np.full(len(new) + len(old), -1)
+    places[old_turn] = np.arange(len(old))
+    rows = np.flatnonzero(places[new_turn] >= 0)
+    return np.array([rows, places[new_turn[rows]]])
+
+
+def turns(keys: Ints) -> Ints:
+    """How many equal keys come before each."""
+    order = np.argsort(keys, kind="stable")
+    ranks = np.empty(len(keys), np.int64)
+    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
+    return ranks
+
+
+def joint_codes(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[Ints, Ints]:
+    """For two tables of the same columns: numbers from 0 that are equal where the rows are."""
+    codes = np.zeros(len(first[0]) + len(second[0]), np.int64)
+    for column in map(np.concatenate, zip(first, second, strict=True)):
+        whole = column.dtype.kind == "i"
+        values, places = (
+            numbered(column - column.min(initial=0)) if whole else np.unique(column, return_inverse=True)
+        )
+        codes = numbered(codes * len(values) + places)[1]
+    return codes[: len(first[0])], codes[len(first[0]) :]
+
+
+def comparable(totals: Floats) -> Floats:
+    """To the 7 digits that any file keeps, or to more where the number is whole or has few decimals."""
+    with np.errstate(all="ignore"):
+        digits = np.where(totals == 0, 0, 6 - np.floor(np.log10(np.abs(totals)))).clip(3, 300)
+        return np.where(np.abs(totals) < 1e12, np.rint(totals * 10**digits) / 10**digits, totals) + 0.0
+
+
+def _tie_chances(
+    new: Results, old: Results, cells: tuple[Ints, Ints], values: tuple[Ints, Ints], keys: tuple[Ints, Ints]
+) -> tuple[Floats, bool]:
+    """That a fresh result equals each old one of its cell; and whether repeats have ever differed."""
+    size = len(new) + len(old)
+    # What the two tables share is what is in question, so it counts once.
+    once = np.ones(size, bool)
+    once[paired(*keys)[0]] = False
+    cell, value, key = (np.concatenate(pair)[once] for pair in (cells, values, keys))
+    total, count = np.r_[new.total, old.total][once], np.r_[new.count, old.count][once]
+    in_cell, with_value, with_key = (np.bincount(codes, minlength=size) for codes in (cell, value, key))
+    noisy = bool((with_key[key] < in_cell[cell]).any())
+    ties = np.maximum(
+        (with_key[keys[1]] - 1) / np.maximum(in_cell[cells[1]] - 1, 1),
+        2 * (with_value[values[1]] - 1) / max(len(value) - 1, 1),
+    )
+    ties = np.maximum(ties, (with_key[key] - 1).sum() / max((in_cell[cell] - 1).sum(), 1) / 2)
+    if (count > 1).any():
+        others = (np.bincount(turn := np.unique(count, return_inverse=True)[1]) - 1)[turn][-len(old) :]
+        by_digits = (
+            0.4 / np.sqrt(old.total * (1 - old.total / old.count.clip(1)) + 0.2) * np.where(others, 1, 0.05)
+        )
+    else:
+        cell, total = cell[~np.isnan(total)], total[~np.isnan(total)]
+        runs = np.bincount(cell)
+        squares = ((total - (np.bincount(cell, total) / runs.clip(1))[cell]) ** 2).sum()
+        # With few repeats, the noise is taken to be half of the spread between variants.
+        guess = (total.var() / 4 if len(total) > 1 else (total**2).sum() / 400) if len(total) else 0
+        by_digits = 0.3 * _step(total) / np.sqrt((squares + guess) / ((runs - 1).clip(0).sum() + 1) + 1e-300)
+    exact = not noisy and (in_cell > 1).any()
+    return np.where(np.isnan(old.total) | exact, 1, np.maximum(ties, by_digits).clip(1e-12, 1)), noisy
+
+
+def _step(totals: Floats) -> float:
+    """The coarsest step that all of these are multiples of."""
+    sizes = np.abs(totals[:: 1 + len(totals) // 1000])
+    unit = 10.0 ** (np.floor(np.log10(max(sizes.max(initial=0), 1e-280))) - 12)
+    return float(np.gcd.reduce(np.rint(sizes / unit).astype(np.int64), initial=0) * unit) or 1.0
+
+
+def _by_values(
+    group: Ints, new_cell: Ints, old_cell: Ints, new_key: Ints, old_key: Ints, chances: Floats
+) -> tuple[Floats, Floats]:
+    """For each group of old results: its log likelihood ratio, and how many of them the new ones hold."""
+    size = len(new_cell) + len(old_cell)
+    matched = turns(group * size + old_key) < np.bincount(new_key, minlength=size)[old_key]
+    part = numbered(group * size + old_cell)[1]
+    theirs, ours = np.bincount(part)[part], np.bincount(new_cell, minlength=size)[old_cell]
+    # An old result can be missed only where the new table has a row of its cell to spare.
+    missed = (np.minimum(theirs, ours) - np.bincount(part, matched)[part]) / theirs
+    by_chance = np.minimum(CAUTION * chances * np.maximum(theirs, ours), 1)
+    logs = matched * np.log1p(SHARES * (1 / by_chance - 1)) + missed * np.log1p(-SHARES)
+    return _mixed(group, logs), np.bincount(group, matched).astype(np.float64)
+
+
+def _by_order(group: Ints, new_cell: Ints, old_cell: Ints, new_value: Ints, old_value: Ints) -> Floats:
+    """Outcomes with few values are known by their order: by each change from one to the next in a cell."""
+    size = len(new_cell) + len(old_cell)
+    new_turn, old_turn = turns(new_cell), turns(group * size + old_cell)
+    new_before, old_before = _previous(new_cell, new_value), _previous(group * size + old_cell, old_value)
+    new_step, old_step = joint_codes(
+        [new_cell, new_turn, new_before, new_value], [old_cell, old_turn, old_before, old_value]
+    )
+    # Sorted tables change at the same few places by chance, but only ever one way.
+    rises, falls = (
+        np.bincount(group, (old_before >= 0) & way)
+        for way in (old_value > old_before, old_value < old_before)
+    )
+    changes = (
+        (old_before >= 0)
+        & (old_before != old_value)
+        & (old_turn < np.bincount(new_cell, minlength=size)[old_cell])
+    )
+    logs = changes * np.where(np.isin(old_step, new_step), np.log1p(1.5 * SHARES[:2]), np.log1p(-SHARES[:2]))
+    return _mixed(group, logs * (np.minimum(rises, falls) > 0)[group])
+
+
+def _previous(cells: Ints, values: Ints) -> Ints:
+    order, before = np.argsort(cells, kind="stable"), np.full(len(cells), -1)
+    follows = cells[order[1:]] == cells[order[:-1]]
+    before[order[1:][follows]] = values[order[:-1][follows]]
+    return before
+
+
+def _mixed(group: Ints, logs: Floats) -> Floats:
+    weights = np.array([[0.7], [0.2], [0.1]])[: len(logs)]
+    mixed: Floats = logsumexp([np.bincount(group, row) for row in logs], axis=0, b=weights)
+    return mixed
+
+
+def _mended(same: Ints, among: Ints, cells: tuple[Ints, Ints], values: tuple[Ints, Ints]) -> Ints:
+    """Old results that the table lacks, each with a row that may have taken its place."""
+    new, old = np.setdiff1d(np.arange(len(cells[0])), same[0]), np.setdiff1d(among, same[1])
+    # Where the order was kept, that is a row between the same neighbours.
+    kept = bool((np.diff(same[1]) > 0).all())
+    gaps = np.searchsorted(same[0], new) * kept, np.searchsorted(same[1], old) * kept
+    by_cell = paired(*joint_codes([gaps[0], cells[0][new]], [gaps[1], cells[1][old]]))
+    left = [
+        np.setdiff1d(np.arange(len(rows)), taken) for rows, taken in zip((new, old), by_cell, strict=True)
+    ]
+    # The same value under other levels: it was those that were mended.
+    by_value = paired(
+        *joint_codes([gaps[0][left[0]], values[0][new[left[0]]]], [gaps[1][left[1]], values[1][old[left[1]]]])
+    )
+    return np.array(
+        [new[np.r_[by_cell[0], left[0][by_value[0]]]], old[np.r_[by_cell[1], left[1][by_value[1]]]]]
+    )

@@ -1,0 +1,42 @@
+"""The strategy's proposal as a journal entry: the runs to make, in the order to make them."""
+
+import numpy as np
+
+from fewtrials.checks import MAX_COUNT, as_whole
+from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.points import points_to_json
+
+MAX_RUNS = 1_000_000
+# Unasked, a study plans no more than a spreadsheet handles with ease; the rest follows in later plans.
+MAX_RUNS_UNASKED = 100_000
+
+
+def plan_entry(ledger: Ledger, runs: int | None) -> Body | None:
+    """None where there is nothing to run, as when a settled study is asked for no particular number."""
+    settings, strategy, history = ledger.settings, ledger.strategy, ledger.history
+    if runs is not None:
+        runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.rate else MAX_RUNS)
+    elif settings.goal == "best" and strategy.assess(history).settled:
+        return None
+    rng = np.random.default_rng([settings.seed, len(ledger.plans)])
+    proposal = strategy.propose(history, runs, rng)
+    if runs is None and not settings.rate and proposal.counts.sum() > MAX_RUNS_UNASKED:
+        proposal = strategy.propose(history, MAX_RUNS_UNASKED, rng)
+    if not proposal.counts.any():
+        return None
+    point = np.arange(len(proposal.points))
+    if not settings.rate:
+        # A random order keeps any drift at the bench from passing for an effect.
+        point = rng.permutation(np.repeat(point, proposal.counts))
+    columns = {
+        "count": proposal.counts if settings.rate else None,
+        "share": proposal.shares,
+        "round": proposal.rounds,
+    }
+    return {
+        "first_run": ledger.runs.next_number(len(point)),
+        "points": points_to_json(ledger.space.factors, proposal.points),
+        "point": point,
+        **{name: values[point] for name, values in columns.items() if values is not None},
+        **({"bets": proposal.bets} if proposal.bets else {}),
+    }

@@ -1,0 +1,102 @@
+"""The tables that a study hands out: a plan to fill in, and the whole record."""
+
+from itertools import count
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fewtrials.arrays import Ints
+from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.points import points_from_json
+from fewtrials.record.runs import NONE, State
+from fewtrials.record.settings import CORRECTED, FAILED, ROUND, RUN, SHARE, unused_name
+
+Columns: TypeAlias = dict[str, list[Any]]
+
+
+def plan_sheet(ledger: Ledger, plan: Body | None) -> Columns:
+    plan = plan or {"first_run": 1, "points": None, "point": np.zeros(0, np.int64), "count": [], "share": []}
+    settings, rows = ledger.settings, len(plan["point"])
+    sheet: Columns = {RUN: list(range(plan["first_run"], plan["first_run"] + rows))}
+    sheet |= ledger.space.columns(points_from_json(ledger.space.factors, plan["points"])[plan["point"]])
+    if settings.gives_shares:
+        sheet[SHARE] = np.asarray(plan["share"]).tolist()
+    sheet |= {name: [None] * rows for name in settings.entry_columns}
+    if settings.rate:
+        sheet[settings.rate[1]] = np.asarray(plan["count"]).tolist()
+    return sheet
+
+
+def record_sheet(ledger: Ledger, *, closed: bool = False) -> Columns:
+    """Every run that is done, failed or still out, in a form that `add` accepts.
+
+    With the `closed` runs and the shares too, it holds all that any sheet of the study has shown.
+    """
+    settings, runs = ledger.settings, ledger.runs
+    rows = np.flatnonzero((runs.state != State.CLOSED) | closed)
+    sheet: Columns = {RUN: runs.names(rows)}
+    for name, levels in ledger.space.columns(ledger.points.points).items():
+        sheet[name] = np.array(levels, object)[runs.point[rows]].tolist()
+    if settings.block:
+        sheet[settings.block] = np.array([*ledger.blocks, None], object)[runs.block[rows]].tolist()
+    sheet[settings.outcome_columns[0]] = _outcomes(ledger, rows)
+    if settings.rate:
+        sheet[settings.rate[1]] = runs.count[rows].tolist()
+        if not settings.block:
+            sheet[str(settings.block_column(ledger.space.names))] = _periods(ledger, rows)
+    sheet = beside(sheet, {name: notes_of(ledger, name)[rows].tolist() for name in ledger.notes})
+    history: Columns = {ROUND: np.where(runs.plan[rows] == NONE, None, runs.plan[rows] + 1).tolist()}  # type: ignore[call-overload]
+    if ledger.replaced:
+        history[CORRECTED] = ["; ".join(ledger.replaced.get(row, ())) or None for row in rows.tolist()]
+    if closed:
+        shares = np.full(runs.size, None)
+        for plan in ledger.plans:
+            shares[plan["rows"]] = plan.get("share")
+        history[SHARE] = shares.tolist()
+    return beside(sheet, history)
+
+
+def notes_of(ledger: Ledger, name: str) -> np.ndarray:
+    """One of the user's other columns, for every run. A blank does not erase what was written before."""
+    notes = np.full(ledger.runs.size, None)
+    for rows, column in ledger.notes.get(name, ()):
+        cells = np.array(column["cells"], object)[column["cell"]]
+        notes[rows] = np.where(np.equal(cells, None), notes[rows], cells)  # type: ignore[call-overload]
+    return notes
+
+
+def beside(users: Columns, ours: Columns) -> Columns:
+    return users | {unused_name(name, users): values for name, values in ours.items()}
+
+
+def _outcomes(ledger: Ledger, rows: Ints) -> list[Any]:
+    runs, totals = ledger.runs, ledger.runs.total[rows]
+    cells = (np.nan_to_num(totals).astype(np.int64) if ledger.settings.rate else totals).astype(object)
+    cells[runs.state[rows] != State.DONE] = None
+    cells[runs.state[rows] == State.FAILED] = FAILED
+    for place in np.flatnonzero(runs.limit[rows]).tolist():
+        cells[place] = f"{'<' if runs.limit[rows[place]] < 0 else '>'}{totals[place]:.15g}"
+    return list(cells)
+
+
+def _periods(ledger: Ledger, rows: Ints) -> list[Any]:
+    """Those that the user did not name get numbers that no other has."""
+    from fewtrials.record.history import blocks_of
+
+    runs = ledger.runs
+    counted = (runs.state[rows] == State.DONE) & (runs.count[rows] > 0)
+    blocks = blocks_of(ledger, rows[counted])
+    numbers = (number for number in count(1) if str(number) not in ledger.blocks)
+    named = [
+        int(label) if label.isdecimal() and str(int(label)) == label else label for label in ledger.blocks
+    ]
+    labels = [*named, *(next(numbers) for _ in range(len(named), blocks.max(initial=0) + 1))]
+    cells = np.full(len(rows), None)
+    cells[counted] = np.array(labels, object)[blocks]
+    # A row with no count lies in the period of the rows that it came with.
+    tables = runs.arrival[rows].astype(np.int64) << 32 | runs.part[rows].astype(np.int64) + 1
+    others = np.flatnonzero(~counted & (runs.state[rows] != State.PENDING))
+    if len(others):
+        periods = dict(zip(tables[counted].tolist(), cells[counted], strict=True))
+        cells[others] = [periods.get(table) for table in tables[others].tolist()]
+    return list(cells)

@@ -1,0 +1,41 @@
+"""How a study's verdict moved as results came in."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewtrials.record.ledger import Ledger
+from fewtrials.report.verdict import Verdict
+from fewtrials.space.factor import Level
+from fewtrials.store.entry import Entry
+
+# Each one costs a model fit, and more would not show on a plot.
+MOST_CHECKPOINTS = 12
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    round: int  # how many tables of results had been added
+    observations: int
+    leader: dict[str, Level] | None
+    estimate: float | None
+    interval: tuple[float, float] | None
+    probability: float | None
+    rivals: int
+    settled: bool
+
+
+def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
+    """`current` has all of the entries, and may already hold the last fit."""
+    last = max(entry.sequence for entry in entries if entry.kind not in ("plan", "cancel"))
+    rounds = sum(entry.kind == "results" for entry in entries)
+    shown = set(np.linspace(1, rounds, MOST_CHECKPOINTS).round().astype(int).tolist())
+    ledger, found, number = Ledger(entries[0]), [], 0
+    for entry in entries[1:]:
+        ledger.apply(entry)
+        number += entry.kind == "results"
+        if entry.kind == "results" and number in shown:
+            verdict = Verdict.of(current if entry.sequence == last else ledger, None)
+            figures = {name: getattr(verdict, name) for name in Checkpoint.__annotations__ if name != "round"}
+            found.append(Checkpoint(round=number, **figures))
+    return found

@@ -1,0 +1,109 @@
+"""What a call did to a study, in a sentence or two."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+from fewtrials.record.intake import Taken
+from fewtrials.record.ledger import Body, Ledger
+from fewtrials.report.phrases import counted
+from fewtrials.tables.cells import printable
+
+# Of a factor's levels, so many are shown.
+LEVELS_SHOWN = 12
+
+
+@dataclass(frozen=True, repr=False)
+class Receipt:
+    message: str
+    restarted: bool = False  # a proof's evidence had to start again
+
+    @classmethod
+    def of_results(cls, taken: Taken) -> "Receipt":
+        counts = {"corrected": taken.corrected, "failed": taken.failed, "already counted": taken.known}
+        told = [
+            f"Added {counted(taken.added, 'result')}",
+            *(f"{n:,} {what}" for what, n in counts.items() if n),
+        ]
+        told += [f"{counted(taken.pending, 'run')} still out"] if taken.pending else []
+        notes = {
+            f"Off the grid, and kept as given: {taken.off_grid:,}": taken.off_grid,
+            f"Beyond a limit, and counted as that limit: {taken.beyond_limit:,}": taken.beyond_limit,
+            f"Rows without numbers had answered {taken.second_answers:,} of these runs with other values; "
+            "both count": taken.second_answers,
+            f"Kept for export: {', '.join(taken.kept)}": len(taken.kept),
+            f"Not kept: {', '.join(taken.left_out)}": len(taken.left_out),
+        }
+        return cls._of(
+            ["; ".join(told), *(note for note, any_ in notes.items() if any_)], None, taken.restarted
+        )
+
+    @classmethod
+    def of_change(cls, change: Body | None, restarted: bool) -> "Receipt":
+        if change is None:
+            return cls("Nothing changed.")
+        return cls._of([f"Changed: {_cause(change)}", "All results are kept"], change, restarted)
+
+    @classmethod
+    def of_cancelling(cls, runs: int) -> "Receipt":
+        return cls(f"Cancelled {counted(runs, 'run')}.")
+
+    @classmethod
+    def _of(cls, told: list[str], change: Body | None, restarted: bool) -> "Receipt":
+        notice = f" {restart_notice(change)}" if restarted else ""
+        return cls(printable(f"{'. '.join(told)}.{notice}"), restarted)
+
+    def __repr__(self) -> str:
+        return self.message
+
+
+def restart_notice(change: Body | None) -> str:
+    return (
+        f"The proof's evidence started again when {_cause(change)}; "
+        "the results from before still guide the estimates and the plans."
+    )
+
+
+def summary(ledger: Ledger) -> str:
+    settings, space = ledger.settings, ledger.space
+    runs = counted(ledger.runs.size - int((ledger.runs.twin >= 0).sum()), "run")
+    return printable(
+        f"A study of {'/'.join(settings.outcome_columns)} under the model {settings.model}: "
+        f"{counted(int(space.available.sum()), 'candidate')} of {', '.join(space.names)}; {runs}."
+    )
+
+
+def factor_lines(ledger: Ledger, unadded: int, path: Path | None) -> list[str]:
+    """The levels as they were read, so that a misreading shows before any run is made."""
+    lines = []
+    for factor in ledger.space.factors:
+        levels, more = factor.levels[:LEVELS_SHOWN], len(factor.levels) - LEVELS_SHOWN
+        shown = ", ".join(map(str if factor.numeric else repr, levels)) + (
+            f" and {more:,} more" if more > 0 else ""
+        )
+        lines.append(printable(f"  {factor.name}: {shown}"))
+    if unadded:
+        how = f"fewtrials add {shlex.quote(str(path))} FILE" if path else "study.add(table)"
+        lines.append(
+            printable(
+                f"The table also holds {counted(unadded, 'result')}, not yet counted. To add them: {how}"
+            )
+        )
+    return lines
+
+
+def _cause(change: Body | None) -> str:
+    if change is None:
+        return "a result was corrected"
+    told = [
+        f"{name} was set to {str(value).removesuffix('.0')}" for name, value in change["settings"].items()
+    ]
+    sizes = {
+        name: len(next(iter(change[name].values()))) if change[name] else 0
+        for name in ("added", "restored", "retired")
+    }
+    for verb, number in (("added", sizes["added"] + sizes["restored"]), ("retired", sizes["retired"])):
+        told += (
+            [f"{counted(number, 'candidate')} {'was' if number == 1 else 'were'} {verb}"] if number else []
+        )
+    return " and ".join(told)

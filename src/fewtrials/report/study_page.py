@@ -1,0 +1,62 @@
+"""A study as one HTML page that needs no other file, no network and no script."""
+
+from typing import Any
+
+from fewtrials.atomic import FilePath
+from fewtrials.record.settings import Settings
+from fewtrials.record.sheets import Columns
+from fewtrials.report import charts
+from fewtrials.report.checkpoints import Checkpoint
+from fewtrials.report.page import write_page
+from fewtrials.report.reasons import sentence
+from fewtrials.report.verdict import Verdict
+from fewtrials.search.reasons import Role
+
+# A browser lays out this many rows at once even on a phone; `export` has them all.
+MOST_RUNS = 2_000
+
+
+def write_study_page(
+    name: str, verdict: Verdict, progress: list[Checkpoint], runs: Columns, path: FilePath, *, overwrite: bool
+) -> None:
+    standings = verdict.standings
+    headline, *sentences = verdict.sentences
+    write_page(
+        "study",
+        path,
+        overwrite=overwrite,
+        subject=subject(standings.settings),
+        name=name,
+        verdict=verdict,
+        headline=headline,
+        sentences=sentences,
+        settings=standings.settings,
+        assumptions=[
+            sentence(one, standings) for one in standings.assessment.reasons if one.role is Role.ASSUMPTION
+        ],
+        contradicted=verdict.check in verdict.warnings,
+        outcome="rate" if standings.settings.rate else standings.settings.outcome_columns[0],
+        unit="trial" if standings.settings.rate else "result",
+        variants=int(standings.available.sum()),
+        measured=int((standings.counts > 0).sum()),
+        leaders=charts.leaders(standings),
+        effects=charts.effects(standings),
+        progress=charts.progress(progress, standings.units),
+        fit=charts.fit(standings),
+        runs=_latest_runs(runs, standings.space.names),
+    )
+
+
+def subject(settings: Settings) -> str:
+    """Tells one study's report from another's, which it could not give again."""
+    return f"{settings.seed} {settings.outcome_columns}"
+
+
+def _latest_runs(columns: Columns, factors: list[str]) -> dict[str, Any]:
+    def written(name: str, value: Any) -> str:
+        measured = isinstance(value, float) and name not in factors
+        return "" if value is None else f"{value:.7g}" if measured and abs(value) < 1e7 else str(value)
+
+    cells = [[written(name, value) for value in values[-MOST_RUNS:]] for name, values in columns.items()]
+    total = len(next(iter(columns.values())))
+    return {"names": list(columns), "rows": list(zip(*cells, strict=True)), "total": total}

@@ -1,0 +1,240 @@
+"""A verdict in plain sentences."""
+
+import math
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fewtrials.record.ledger import Ledger
+from fewtrials.record.runs import State
+from fewtrials.report.phrases import chance, counted, percent, variant
+from fewtrials.report.reasons import sentence
+from fewtrials.report.receipt import restart_notice
+from fewtrials.report.standings import Standings
+from fewtrials.rules import PLANS
+from fewtrials.search.reasons import Role, Why
+from fewtrials.tables.cells import printable
+
+# More would bury the answer; the report shows them all.
+EFFECTS_TOLD = 8
+# A smaller lift would be written as 0.0%.
+LEAST_LIFT = 0.0005
+
+
+class Wording:
+    def __init__(self, standings: Standings, ledger: Ledger, path: Path | None) -> None:
+        self.standings, self.restarts, self.path, runs = standings, ledger.restarts, path, ledger.runs
+        self.pending, self.failed = (
+            int(runs.count[runs.pending].sum()),
+            int((runs.state == State.FAILED).sum()),
+        )
+        self.batch = len(ledger.plans[-1]["point"]) if ledger.plans and not ledger.settings.rate else 0
+        self.settings, self.assessment = standings.settings, standings.assessment
+        self.leader = self.assessment.leader or 0
+        self.units = standings.units
+        self.unit = "trial" if self.settings.rate else "run"
+        self.within = self.units.stated_gap(self.settings.within)
+
+    def said(self, *roles: Role) -> tuple[str, ...]:
+        reasons = (reason for role in roles for reason in self.assessment.reasons if reason.role is role)
+        return tuple(printable(sentence(reason, self.standings)) for reason in reasons)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.said(Role.OBJECTION, Role.WARNING)
+
+    @property
+    def check(self) -> str | None:
+        return next(iter(self.said(Role.OBJECTION if self.misfit else Role.CHECK)), None)
+
+    @property
+    def misfit(self) -> bool:
+        """The results contradict the named model."""
+        return any(
+            reason.why in (Why.MISFIT, Why.RATES_MISFIT, Why.SIGMA_TOO_SMALL)
+            for reason in self.assessment.reasons
+        )
+
+    def sentences(self) -> tuple[str, ...]:
+        if self.assessment.leader is None:
+            return ("Not settled: no variant leads yet.", *self._counts())
+        parts = (
+            self._headline,
+            self._estimate,
+            self._lift,
+            self._objection,
+            self._certainty,
+            self._untried,
+            self._work_left,
+            self._slots if self.settings.rate else self._effects,
+            self._counts,
+            self._assumptions,
+        )
+        return tuple(printable(told) for part in parts for told in part())
+
+    @property
+    def _claim(self) -> str:
+        return f"within {self.within} of the best" if self.settings.within else "the best"
+
+    def _headline(self) -> Iterator[str]:
+        name = variant(self.standings.describe(self.leader))
+        yield (
+            f"Settled: {name} is {self._claim}." if self.assessment.settled else f"Not settled: {name} leads."
+        )
+
+    def _estimate(self) -> Iterator[str]:
+        standings, leader, value = self.standings, self.leader, self.units.value
+        (low, high), count = standings.interval(leader), int(standings.counts[leader])
+        interval = (
+            f"{percent(self.settings.confidence)} interval {value(low)} to {value(high)}"
+            if math.isfinite(high - low)
+            else "too few results for an interval"
+        )
+        if not count:
+            observed = "that is a prediction, as it was never run"
+        elif self.settings.rate:
+            observed = f"it showed {value(standings.observed[leader])} in {counted(count, 'trial')}"
+        else:
+            verb = "averaged" if count > 1 else "gave"
+            observed = f"its {counted(count, 'run')} {verb} {value(standings.observed[leader])}"
+        outcome = "rate" if self.settings.rate else self.settings.outcome_columns[0]
+        yield f"Its {outcome} is estimated at {value(standings.estimates[leader])} ({interval}); {observed}."
+
+    def _lift(self) -> Iterator[str]:
+        """Against the first variant listed, which by custom is the control, or else against the runner-up."""
+        standings = self.standings
+        if not self.settings.rate or standings.available.sum() < 2:
+            return
+        first = int(standings.available.argmax())
+        other, role = (
+            (first, "the first variant") if first != self.leader else (standings.order[1], "the runner-up")
+        )
+        base = standings.estimates[other]
+        gap = standings.estimates[self.leader] - base
+        if not gap >= 0:
+            return
+        lead, against = self.units.gap(gap), variant(standings.describe(other))
+        if lead == self.units.gap(0):
+            yield f"That is level with {role} ({against})."
+            return
+        # Against a variant with no success yet, a lift would be a figure of the prior's making.
+        lift = gap / base if base > 0 and standings.observed[other] > 0 else 0
+        told = f", an estimated lift of {lift:,.{0 if lift >= 0.1 else 1}%}" if lift >= LEAST_LIFT else ""
+        yield f"That is {lead} above {role} ({against}, at {self.units.value(base)}){told}."
+
+    def _objection(self) -> Iterator[str]:
+        yield from self.warnings
+        if self.misfit:
+            command = (
+                f"fewtrials change {shlex.quote(str(self.path))} --model auto"
+                if self.path
+                else 'study.change(model="auto")'
+            )
+            yield f"To go on with all your data, under a model that allows for this, run: {command}"
+
+    def _certainty(self) -> Iterator[str]:
+        assessment = self.assessment
+        if self.standings.available.sum() == 1:
+            yield "It is the only variant."
+        elif assessment.probability is not None:
+            variants = counted(int(self.standings.available.sum()), "variant")
+            yield (
+                f"The chance that it is {self._claim} of the {variants} is "
+                f"{chance(assessment.probability, self.settings.confidence)}, "
+                "by a model fitted to these results, not by a proof."
+            )
+        elif assessment.settled and assessment.basis == "proof":
+            yield (
+                "This is proven: under the assumptions below, "
+                f"at most {percent(1 - self.settings.confidence)} of studies end in a wrong verdict."
+            )
+
+    def _untried(self) -> Iterator[str]:
+        standings = self.standings
+        tried = int((standings.available & (standings.counts > 0)).sum())
+        untried = int(standings.available.sum()) - tried
+        if not untried:
+            return
+        predicted = np.isfinite(standings.estimates[standings.available]).all()
+        split = f"Measured: {counted(tried, 'variant')}. "
+        split += f"{'Only predicted' if predicted else 'Never run'}: {untried:,}."
+        if self.assessment.settled and self.settings.model == "auto":
+            split += f" None of those is expected to {self.standings.beat},"
+            split += " but a lone exception would show only if it were run."
+        yield split
+
+    def _work_left(self) -> Iterator[str]:
+        assessment, rivals = self.assessment, self.standings.rivals
+        if assessment.settled or self.said(Role.OBJECTION):
+            return
+        if rivals.any():
+            unrun = int((rivals & (self.standings.counts == 0)).sum())
+            never_run = f" ({unrun:,} never run)" if unrun else ""
+            yield f"{counted(int(rivals.sum()), 'rival')}{never_run} may yet {self.standings.beat}."
+        if assessment.runs_to_go:
+            yield f"Settling should take {self._work(assessment.runs_to_go)}."
+        if assessment.margin is not None and self.settings.within < assessment.margin < math.inf:
+            yield f"The results so far put it within {self.units.gap(assessment.margin)} of the best."
+
+        yield from self.said(Role.WAIT)
+
+    def _work(self, runs: int) -> str:
+        """A range that holds about 4 times in 5, in batches like the user's last."""
+        low, high = runs / PLANS.forecast_range, runs * PLANS.forecast_range
+        if self.batch < 2:
+            low, high = (math.ceil(float(f"{end:.2g}")) for end in (low, high))
+            return f"{low:,} to {counted(high, 'more ' + self.unit)}"
+        low, high = math.ceil(low / self.batch), max(math.ceil(high / self.batch), 2)
+        return f"{low:,} to {high:,} more batches of {self.batch:,}"
+
+    def _effects(self) -> Iterator[str]:
+        effects, gap = [effect for effect in self.standings.effects if effect.spread > 0], self.units.gap
+        if len(self.standings.space.factors) > 1 and effects:
+            told = (
+                f"{effect.factor} {gap(effect.spread)}"
+                + (
+                    f" +- {gap(effect.interval[1] - effect.spread)}"
+                    if math.isfinite(effect.interval[1])
+                    else ""
+                )
+                + f" ({_short(effect.worst)} to {_short(effect.best)})"
+                for effect in effects[:EFFECTS_TOLD]
+            )
+            yield f"Effect of each factor, the others held, from its worst level to its best: {'; '.join(told)}."
+
+    def _slots(self) -> Iterator[str]:
+        """A slot is closed once no rival differs from the leader in it; a narrow lead is only good enough."""
+        standings, space = self.standings, self.standings.space
+        if len(space.factors) < 2:
+            return
+        for position, factor in enumerate(space.factors):
+            differs = standings.points[:, position] != standings.points[self.leader, position]
+            others = np.flatnonzero(differs & standings.available & np.isfinite(standings.estimates))
+            if len(others):
+                other = others[standings.estimates[others].argmax()]
+                gap = standings.estimates[self.leader] - standings.estimates[other]
+                undecided = self.misfit or (standings.rivals & differs).any()
+                standing = "good enough" if gap < self.settings.within else "decided"
+                chosen, second = (standings.describe(one)[factor.name] for one in (self.leader, other))
+                yield (
+                    f"{factor.name}: {chosen} ({'still open' if undecided else standing}); the best variant "
+                    f"with {second} is {self.units.gap(abs(gap))} {'behind' if gap >= 0 else 'ahead'}."
+                )
+
+    def _counts(self) -> Iterator[str]:
+        results = counted(int(self.standings.counts.sum()), "trial" if self.settings.rate else "result")
+        parts = [f"{results} counted"]
+        parts += [f"{self.pending:,} pending"] if self.pending else []
+        parts += [f"{self.failed:,} failed"] if self.failed else []
+        yield f"{', '.join(parts)}."
+
+    def _assumptions(self) -> Iterator[str]:
+        if self.restarts and self.settings.model != "auto":
+            yield restart_notice(self.restarts[-1])
+        yield from self.said(Role.CHECK, Role.ASSUMPTION)
+
+
+def _short(level: object) -> str:
+    return f"{level:.5g}" if isinstance(level, float) else str(level)

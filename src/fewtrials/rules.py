@@ -1,0 +1,107 @@
+"""The default strategy's rules of thumb: every number that was chosen or fitted, and not derived.
+
+Sizes that only trade time against rounding stand beside their code. Priors are log-normal, and are given as
+(median, standard deviation of the log).
+"""
+
+from dataclasses import dataclass
+
+LogNormal = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Priors:
+    """Of the Gaussian process. Variances are in squares of a typical difference between variants."""
+
+    shared: tuple[LogNormal, ...] = ((0.4, 1.0), (0.7, 1.0), (0.08, 1.0))  # from broad trends to fine detail
+    own: LogNormal = (0.03, 1.2)  # what a variant shares with no other
+    noise: LogNormal = (0.03, 1.5)
+    block: LogNormal = (0.1, 1.5)  # the variance that the blocks' medians show is added to this
+    category_decay: float = 0.5  # the distance expected between two levels
+    numeric_decay: float = 1.0  # and between the ends of a numeric factor
+    decay_spread: float = 0.8  # of the log of each factor's decay alone
+    common_decay_spread: float = 0.3  # and of all together
+    strong_factors: int = 6  # with more, each counts for less, or all variants would look unrelated
+
+
+@dataclass(frozen=True)
+class LinkRules:
+    least_arms: int = 10  # with fewer there is no telling what is typical
+    least_gain: float = 3.0  # in log likelihood, over the outcome's own scale
+    least_width: float = 0.25  # of the straight part, as a share of the best mean's lead on the median
+    straight: float = 3.0  # and as a multiple of `within` and of the noise
+    linear_error: float = 0.25  # standard deviations by which a linearisation may be off
+
+
+@dataclass(frozen=True)
+class NoiseRules:
+    level: float = 1e-4  # a stated sigma is set aside when repeats scatter more than this chance allows
+    variance_chances: tuple[float, ...] = (
+        0.1,
+        0.05,
+        0.85,
+    )  # that variances differ much, a little, not at all
+    skew_level: float = 0.04  # the chance of taking one of two normal arms for skewed, on a given side
+    lopsided: float = 1.5  # and its other side must reach this much further, or two values would pass
+    exact_values: tuple[int, int] = (3, 5)  # different values that repeat exactly, before there is no noise
+    slip_freedom: int = 10  # repeats before a wild run is pointed out
+
+
+@dataclass(frozen=True)
+class RateRules:
+    """In log odds."""
+
+    spread: LogNormal = (0.3, 0.8)  # between variants
+    least_spread: float = 0.1  # so that no amount of agreement rules out a variant that differs
+    typical_gap: float = 0.2
+    variation: LogNormal = (0.025, 1.25)  # of one variant from block to block
+    caution: float = 0.9  # the quantile of that variation which a verdict allows for
+    unseen_variation: tuple[float, float] = (0.04, 0.1)  # its limits while one block cannot show it
+
+
+@dataclass(frozen=True)
+class Hidden:
+    """A kind of outcome that has not shown yet. Its risk after n runs is chance x (1 - share)^n."""
+
+    chance: float  # that there is one
+    share: float  # of runs, at least, that it would have; more if a rarer one could not change the verdict
+    reach: float = float("inf")  # the furthest that it lies, in standard deviations of the noise
+
+
+@dataclass(frozen=True)
+class VerdictRules:
+    few: int = 32  # among so few variants, a measured rival must lose on its own results
+    widths: tuple[float, ...] = (0.15, 1.0, 7.5)  # gaps that such a duel is tuned to, over the typical one
+    width_shares: tuple[float, ...] = (0.15, 0.7, 0.15)
+    watched: int = 8  # the leader and its nearest rivals, whose noise must be checked
+    ordinary: Hidden = Hidden(0.25, 0.086, 30)  # behind repeats that look normal: 18 settle it at 95%
+    exact: Hidden = Hidden(0.25, 0.19)  # behind repeats that agree exactly: 8
+    suspect: Hidden = Hidden(0.5, 0.025, 100)  # behind a variant that is stuck on one value, or skewed: 90
+    flat: Hidden = Hidden(1.0, 0.02)  # among variants never run, while all others look alike
+    single_run: float = 0.1  # the least risk of a leader that rests on one run, which may be a slip
+    # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
+    # `python -m benchmarks.corpus fit` fits them again.
+    untried: tuple[float, ...] = (-0.5, 1.6, -0.4, 0.7)
+
+
+@dataclass(frozen=True)
+class PlanRules:
+    batch: tuple[int, int] = (8, 48)  # unasked; smaller batches save a few runs, for more trips to the bench
+    near_verdict: float = 0.15  # the risk below which the runs that check the noise come first
+    leader_share: float = (
+        0.3  # a run of the leader tells on all rivals, but only this share of the sum counts
+    )
+    failure_penalty: float = 2.0  # the log of the factor by which a failed run lowers its variant's worth
+    ambition: float = 0.0
+    boldness: float = 1.0
+    neighbours: float = 1.0
+    check_share: float = 0.2  # while earning, of the runs that go to what a verdict waits for
+    doubt: float = 1.5  # standard deviations by which a lead may yet move
+    forecast: tuple[float, float, float] = (2.0, 0.4, 0.3)  # effort, overlap and surprises; see `runs_to_go`
+    forecast_range: float = 2.2  # the factor within which 4 forecasts of 5 hold
+    even_traffic: tuple[float, float] = (0.1, 0.02)  # split evenly while searching, and while earning
+    new_traffic: tuple[float, float] = (0.3, 0.1)  # likewise, the most kept for variants with no trials yet
+
+
+PRIORS, LINK, NOISE, RATES = Priors(), LinkRules(), NoiseRules(), RateRules()
+VERDICT, PLANS = VerdictRules(), PlanRules()

@@ -1,0 +1,1 @@
+"""The default strategy: plans and verdicts from the Gaussian process."""

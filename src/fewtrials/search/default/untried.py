@@ -1,0 +1,44 @@
+"""The chance that a variant which was never run beats the leader.
+
+A Gaussian posterior is too sure of this in both directions, so what it expects is only one feature of a
+logistic layer that was fitted to real experiments. None depends on units, or on the order of the results.
+"""
+
+import numpy as np
+from scipy.special import expit, log_ndtr, logsumexp
+
+from fewtrials.arrays import Floats, Mask
+from fewtrials.rules import VERDICT
+from fewtrials.search.default.race import Race
+
+
+def features(race: Race, scores: Floats, within: float) -> Floats:
+    """`scores` are those of the rivals that were never run."""
+    field, never_run = race.field, ~race.measured
+    near = field.means[race.leader] - field.means[race.rivals[race.measured]] <= within
+    return np.array(
+        [
+            1.0,
+            _squeezed(logsumexp(log_ndtr(-scores))),  # how many the posterior expects to beat the leader
+            np.log(near.sum() + 1),  # a plateau of good variants is seldom beaten
+            never_run[race.neighbours].mean(),
+        ]
+    )
+
+
+def untried_risk(features: Floats) -> float:
+    return float(expit(features @ VERDICT.untried))
+
+
+def threats(features: Floats, scores: Floats, risk: float) -> Mask:
+    """The likeliest, until the rest together would hold no more than this risk."""
+    order = np.argsort(-scores, kind="stable")
+    expected = _squeezed(np.logaddexp.accumulate(log_ndtr(-scores[order])))
+    threats = np.empty(len(order), bool)
+    threats[order] = expit(features @ VERDICT.untried + VERDICT.untried[1] * (expected - features[1])) > risk
+    return threats
+
+
+def _squeezed(logs: Floats | float) -> Floats:
+    squeezed: Floats = np.arcsinh(np.maximum(logs, -1e4) / 5)
+    return squeezed

@@ -1,1 +1,0 @@
-"""Rates under the shrinkage model: comparisons within blocks, a verdict, and traffic shares."""

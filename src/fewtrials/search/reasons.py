@@ -1,0 +1,70 @@
+"""Why a verdict is as it is. `report/reasons.py` has the sentence for each."""
+
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+
+class Role(Enum):
+    OBJECTION = auto()  # the results contradict what the verdict would rest on
+    WAIT = auto()  # what it still waits for
+    CHECK = auto()
+    WARNING = auto()
+    ASSUMPTION = auto()
+
+
+class Why(Enum):
+    MISFIT = (Role.OBJECTION, auto())
+    RATES_MISFIT = (Role.OBJECTION, auto())
+    SIGMA_TOO_SMALL = (Role.OBJECTION, auto())
+    UNEVEN_LOSSES = (Role.OBJECTION, auto())
+    UPSET = (Role.OBJECTION, auto())
+
+    REPEATS = (Role.WAIT, auto())
+    RARE_OUTCOME = (Role.WAIT, auto())
+    ALL_ALIKE = (Role.WAIT, auto())
+    LOOKS = (Role.WAIT, auto())
+    NEVER_RUN = (Role.WAIT, auto())
+    UNLINKED = (Role.WAIT, auto())
+    VARIATION = (Role.WAIT, auto())
+    UNPROVEN = (Role.WAIT, auto())
+    UNPLANNED = (Role.WAIT, auto())
+    OPEN_ROUND = (Role.WAIT, auto())
+
+    UNCHECKED = (Role.CHECK, auto())
+    CHECKED = (Role.CHECK, auto())
+
+    SLIP = (Role.WARNING, auto())
+    SIGMA_SET_ASIDE = (Role.WARNING, auto())
+    CONFOUNDED = (Role.WARNING, auto())
+
+    STATED_NOISE = (Role.ASSUMPTION, auto())
+    TWO_VALUES = (Role.ASSUMPTION, auto())
+    NO_NOISE = (Role.ASSUMPTION, auto())
+    EQUAL_NOISE = (Role.ASSUMPTION, auto())
+    UNEQUAL_NOISE = (Role.ASSUMPTION, auto())
+    RANDOM_TRIALS = (Role.ASSUMPTION, auto())
+    BLOCKS = (Role.ASSUMPTION, auto())
+    PERIODS = (Role.ASSUMPTION, auto())
+    IDEAL = (Role.ASSUMPTION, auto())
+    BORROWED = (Role.ASSUMPTION, auto())
+    NAMED_MODEL = (Role.ASSUMPTION, auto())
+    FIXED_SPLITS = (Role.ASSUMPTION, auto())
+    BOUNDED = (Role.ASSUMPTION, auto())
+    BINARY = (Role.ASSUMPTION, auto())
+    GAUSSIAN = (Role.ASSUMPTION, auto())
+    IRREGULAR = (Role.ASSUMPTION, auto())
+    LOSSES = (Role.ASSUMPTION, auto())
+    NEAR_SETTINGS = (Role.ASSUMPTION, auto())
+
+    def __call__(self, **figures: Any) -> "Reason":
+        return Reason(self, figures)
+
+
+class Reason(NamedTuple):
+    why: Why
+    figures: dict[str, Any]  # a `variant` is a position among the points shown
+
+    @property
+    def role(self) -> Role:
+        role: Role = self.why.value[0]
+        return role

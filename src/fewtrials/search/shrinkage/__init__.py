@@ -1,1 +1,0 @@
-"""The default model of a study: all interactions, with the higher orders shrunk the most."""

@@ -1,0 +1,127 @@
+"""What a study asks of the strategy that plans its runs and judges its results.
+
+A strategy is made for one space and one goal, and is handed the whole history at each call. Its answers are a
+function of those three; whatever it keeps between calls only saves time.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.models.observations import Observations
+from fewtrials.models.outcomes import Outcome
+from fewtrials.models.posterior import Posterior
+from fewtrials.search.reasons import Reason
+from fewtrials.space.space import Space
+
+
+@dataclass(frozen=True)
+class Goal:
+    outcome: Outcome
+    model: str = "auto"
+    within: float = 0.0
+    delta: float = 0.05  # 1 - confidence
+    ideal: float = np.inf
+    earn: bool = False
+    blocked: bool = False
+
+    @property
+    def ceiling(self) -> float:
+        return min(self.ideal, self.outcome.ends[1])
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Runs without an outcome are rows of observations whose means say nothing."""
+
+    observations: Observations
+    pending: Observations
+    failed: Observations
+    lost: Observations  # runs that a proof's round was promised, and had to give up
+    suspect: (
+        Observations  # those of them that failed or passed a limit; the mean is -1 if it was on the bad side
+    )
+    bets: tuple[dict[str, Any], ...] = ()  # as the proposals gave them, since the evidence last started
+    started: int = 0  # what arrived before this is no evidence
+    restarts: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    points: Floats
+    counts: Ints  # runs, or trials, at each
+    shares: Floats | None = None  # of the coming traffic, or under the goal of earning
+    rounds: Ints | None = None  # of a proof, for each point; a point is listed once for each of its rounds
+    bets: list[dict[str, Any]] = field(default_factory=list)  # recorded, so that nothing is drawn again
+
+
+@dataclass(frozen=True, eq=False)
+class Shown:
+    """The points that a verdict speaks of: all of the space's, and then any others with results.
+
+    Runs that only just missed a point count under it.
+    """
+
+    points: Floats
+    available: Mask
+    runs: Floats
+    observed: Floats  # the plain mean of each one's outcomes, NaN where it has none
+
+    @classmethod
+    def of(cls, space: Space, observations: Observations) -> "Shown":
+        moved = observations.at(space.intended(observations.points))
+        places = space.find(moved.points)
+        others = moved.points[places < 0]
+        places[places < 0] = len(space.points) + np.arange(len(others))
+        points = np.vstack([space.points, others]) if len(others) else space.points
+        tally = moved.tally(places[moved.point], len(points))
+        available = np.pad(space.available, (0, len(others)))
+        observed = np.where(tally.counts > 0, tally.means, np.nan)
+        return cls(points, available, tally.counts.astype(np.float64), observed)
+
+    def counts(self, space: Space, runs: Observations) -> Ints:
+        """How many of these runs are at each point of the space."""
+        counts = np.zeros(len(self.points), np.int64)
+        if len(runs):
+            places = space.find(space.intended(runs.points[runs.point]))
+            np.add.at(counts, places[places >= 0], runs.count[places >= 0])
+        return counts
+
+
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    """Arrays run over the points shown, in the outcome's units and an average block."""
+
+    shown: Shown
+    means: Floats  # NaN where the results do not determine one
+    lows: Floats  # the interval of each mean, at the goal's confidence
+    highs: Floats
+    rivals: Mask  # those that may yet beat the leader by more than `within`
+    posterior: Posterior | None = None
+    leader: int | None = None  # None until the results say anything
+    settled: bool = False
+    basis: Literal["proof", "model"] = "model"
+    probability: float | None = None  # that the leader is within `within` of the best; None under a proof
+    runs_to_go: int | None = None  # 0 once settled; None where there is no telling
+    margin: float | None = None  # where not settled, the `within` that the results would support now
+    reasons: tuple[Reason, ...] = ()
+
+
+class Strategy(Protocol):
+    def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
+        """Exactly `batch` more runs, or as many as the strategy sees fit."""
+
+    def assess(self, history: History) -> Assessment: ...
+
+
+def strategy_for(space: Space, goal: Goal) -> Strategy:
+    # Each brings its own part of SciPy, which a study of the other kind need not wait for.
+    if goal.model == "auto":
+        from fewtrials.search.default.strategy import DefaultStrategy
+
+        return DefaultStrategy(space, goal)
+    from fewtrials.search.proof.strategy import ProofStrategy
+
+    return ProofStrategy(space, goal)

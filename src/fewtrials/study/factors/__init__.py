@@ -1,1 +1,0 @@
-"""Candidates, the conditions on them, and their rows under a model."""

@@ -1,1 +1,0 @@
-"""How a study plans and judges: one adapter for each kind of model."""

@@ -1,1 +1,0 @@
-"""A study's journal entries: how each is built, and the state that they add up to."""
