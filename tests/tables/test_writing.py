@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fewtrials.errors import FewtrialsError
-from fewtrials.store.journal import Journal
+from fewtrials.study.study import Study
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import as_frame, require_writable, write_table
 from tests.tables.files import workbook
@@ -145,7 +145,7 @@ def test_other_files_are_not_overwritten(tmp_path):
 
 
 def test_a_study_is_not_overwritten_even_by_force(tmp_path):
-    journal = Journal.create(tmp_path / "a.csv", "define", {})
+    journal = Study({"a": [1, 2]}, maximize="y", path=path)
     with pytest.raises(FewtrialsError, match="never overwritten"):
         write_table(PLAN, tmp_path / "a.csv", overwrite=True)
     assert len(journal.read()) == 1

@@ -202,7 +202,7 @@ class Wording:
                 + f" ({_short(effect.worst)} to {_short(effect.best)})"
                 for effect in effects[:EFFECTS_TOLD]
             )
-            yield f"Effect of each factor, the others held, from its worst level to its best: {'; '.join(told)}."
+            yield f"Effect of each factor with the others held, worst level to best: {'; '.join(told)}."
 
     def _slots(self) -> Iterator[str]:
         """A slot is closed once no rival differs from the leader in it; a narrow lead is only good enough."""
