@@ -145,7 +145,7 @@ def test_other_files_are_not_overwritten(tmp_path):
 
 
 def test_a_study_is_not_overwritten_even_by_force(tmp_path):
-    journal = Study({"a": [1, 2]}, maximize="y", path=path)
+    study = Study({"a": [1, 2]}, maximize="y", path=tmp_path / "a.csv")
     with pytest.raises(FewtrialsError, match="never overwritten"):
         write_table(PLAN, tmp_path / "a.csv", overwrite=True)
-    assert len(journal.read()) == 1
+    assert study.best().observations == 0
