@@ -1,9 +1,10 @@
 """Speed and regret of LinUCB and Thompson, beside whichever peers are installed.
 
-python -m benchmarks.online {speed,batches,regret,long} [--players ...] [--instances ...] [--seeds N]
+python -m benchmarks.online {speed,batches,names,regret,long} [--players ...] [--instances ...] [--seeds N]
 """
 
 import argparse
+import itertools
 import time
 
 import numpy as np
@@ -80,6 +81,19 @@ def batches(players, instances, seeds):
         )
 
 
+def names(players, instances, seeds):
+    """Microseconds to choose from a dict of 20 numbers among 10 named arms, and to update."""
+    rng = np.random.default_rng(0)
+    contexts = [
+        {f"x{j}": x for j, x in enumerate(row)} for row in rng.standard_normal((HORIZON, 20)).tolist()
+    ]
+    for kind, probability in itertools.product((ft.LinUCB, ft.Thompson), (False, True)):
+        policy, start = kind(list("abcdefghij"), floor=0.02, rng=0), time.process_time()
+        for visitor, reward in zip(contexts, rng.standard_normal(HORIZON).tolist(), strict=True):
+            policy.update(policy.choose(context=visitor, probability=probability), reward)
+        print(kind.__name__, f"probability={probability} {(time.process_time() - start) / HORIZON * 1e6:.0f}")
+
+
 def regret(players, instances, seeds):
     """At 10,000 steps, with a new instance for each seed."""
     for name in instances:
@@ -112,7 +126,7 @@ def long(players, instances, seeds):
 
 
 def main():
-    parts = {part.__name__: part for part in (speed, batches, regret, long)}
+    parts = {part.__name__: part for part in (speed, batches, names, regret, long)}
     players = OURS | PEERS
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)

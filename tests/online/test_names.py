@@ -184,3 +184,15 @@ def test_a_refusal_or_a_question_changes_nothing(arms):
     policy.predict(context=new)
     policy.probabilities(contexts=[new])
     assert policy.to_dict() == before
+
+
+def test_how_a_log_is_cut_into_batches_changes_no_estimate():
+    rng = np.random.default_rng(0)
+    contexts = pd.DataFrame({"x": rng.random(300), "city": rng.choice(list("abcd"), 300)})
+    arms = rng.integers(3, size=300)
+    rewards, whole, cut = rng.standard_normal(300) * (1 + arms), ft.Thompson(n_arms=3), ft.Thompson(n_arms=3)
+    whole.inform(rewards, arms=arms, contexts=contexts)
+    for rows in np.array_split(np.arange(300), 9):
+        cut.inform(rewards[rows], arms=arms[rows], contexts=contexts.iloc[rows])
+    np.testing.assert_allclose(cut.estimate().theta, whole.estimate().theta, atol=1e-10)
+    assert cut.estimate().sigma == pytest.approx(whole.estimate().sigma, rel=1e-10)

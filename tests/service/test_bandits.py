@@ -176,3 +176,9 @@ def test_a_retired_bandit_keeps_its_log_and_a_purged_one_leaves_nothing(site, ap
     api.set(arms=["one", "two"])
     assert other.choose()["probability"] == 0.5
     assert other.state()["learned"] == 0
+
+
+def test_arms_that_are_numbers_come_back_as_numbers(local):
+    local.set(arms=[101, "007", 5])
+    assert local.set(wait=5)["arms"] == [101, "007", 5]
+    assert [local.choose({"available": [arm]})["arm"] for arm in (101, "007", "5")] == [101, "007", 5]

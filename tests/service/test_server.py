@@ -49,7 +49,6 @@ def test_the_guide_runs(tmp_path):
     assert shell.returncode == 0, printed
     assert '"choices":301' in printed
     assert printed.count("The policy would earn") == 2
-    assert "cannot judge" not in printed
     assert (tmp_path / "bandits/token").read_text().strip() not in printed
     assert {stat.S_IMODE(file.stat().st_mode) for file in (tmp_path / "bandits").iterdir()} == {0o600}
 

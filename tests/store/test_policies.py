@@ -186,3 +186,16 @@ def test_another_file_is_replaced_only_on_request(saved, text):
     assert path.read_text() == text
     ft.save_policy(policy, path, overwrite=True)
     assert ft.load_policy(path).samples == 40
+
+
+def test_a_file_of_the_second_format_still_opens_and_goes_on():
+    """Named arms under the prior N(0, 1), with an open choice from before a reload and one from after."""
+    policy = ft.load_policy(FROZEN.with_name("policy_v2.json"))
+    assert (policy.arms, policy.context_columns) == (["plain", "offer", "video"], ["visits", "channel"])
+    # (visits, reward) was (1, 2) and (2, 1) for plain. The open contexts were 3 visits by web, and app alone.
+    policy.update_many([(4118152336334402, "offer"), (2346513134004551, "video")], [11, 4])
+    contexts = [{"visits": 1}, {"channel": "web", "visits": 0}, {"channel": "app"}]
+    np.testing.assert_allclose(
+        policy.predict(contexts=contexts), [[4 / 6, 3, 1], [0, 1, 0], [4 / 6, 3, 3]], atol=1e-12
+    )
+    assert policy.probabilities(context={"visits": 100}) == pytest.approx([0.1, 0.9, 0], abs=1e-3)

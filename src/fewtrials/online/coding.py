@@ -87,6 +87,9 @@ class FeatureCoding:
             if column.dtype != object and name in self._numbers:
                 matrix[:, self._numbers[name]] = column
                 continue
+            if column.dtype != object and name not in self._categories:
+                novel |= not np.isnan(column).all()
+                continue
             distinct, codes = _distinct(column, name)
             places, numbers = np.full(len(distinct), -1), np.zeros(len(distinct))
             for code, value in enumerate(distinct):

@@ -40,12 +40,8 @@ def fit(
     triangles = summary.triangles(n_groups)
     known = None if model.sigma is None else model.sigma**2
     if given is not None:
-        prior, signal, pooled, indicator_sd = (
-            given,
-            0.0,
-            known or _noise_under(given, triangles, moments),
-            0.0,
-        )
+        prior, signal, indicator_sd = given, 0.0, 0.0
+        pooled = known or _noise_under(given, triangles, moments)
     elif known or has_scale(triangles):
         prior, signal, pooled, indicator_sd = learned_prior(triangles, moments, known)
     else:

@@ -1,7 +1,7 @@
 """The variances of signal and noise, by marginal likelihood."""
 
 import numpy as np
-from scipy.linalg import svd
+from scipy.linalg import lstsq, svd
 
 from fewtrials.arrays import Floats
 from fewtrials.online.summary import RewardSummary
@@ -18,6 +18,8 @@ PENALTY = 2 * ((BELOW + ABOVE) * np.log1p(RATIOS * BELOW / ABOVE) - BELOW * np.l
 # An arm's weight in the noise is its degrees of freedom up to MAX_WEIGHT. Past WELL_KNOWN it falls again,
 # since the noise hardly matters to an arm that is known so well. All rewards together have POOLED_WEIGHT.
 MAX_WEIGHT, WELL_KNOWN, POOLED_WEIGHT = 8, 50, 3
+# A feature that the others explain to within this share of its length adds nothing to them.
+COLLINEAR = 1e-10
 
 
 class RidgeLikelihood:
@@ -73,17 +75,36 @@ def common_level(levels: Floats, errors: Floats, noise: float) -> tuple[float, f
 
 
 def balanced_noise(pooled: float, summary: RewardSummary, triangles: Floats) -> float:
-    """The noise variance of the arms that are still in epsilon, if that is above the pooled one.
+    """The noise variance of the arms that are still in doubt, if that is above the pooled one.
 
     Nearly all rewards come from the favourite. Were it quieter than the rest, the pooled variance would fall
     towards its own, and a noisy rival that began badly would never be tried again.
     """
     if len(triangles) > 1:
-        squares, freedom = triangles[:, -1, -1] ** 2, triangles[:, 0, 0] ** 2 - (triangles.shape[1] - 1)
+        squares, freedom = _residuals(triangles)
     else:
         pulled = summary[~summary.folded]
         squares, freedom = pulled.scatter, pulled.weights - 1
-    freedom, counted = np.maximum(freedom, 1), freedom >= 1
+    freedom, counted = np.maximum(freedom, 1), freedom > 1 - COLLINEAR
     weights = counted * np.minimum(freedom, MAX_WEIGHT) * np.minimum(1, WELL_KNOWN / freedom)
     balanced = (POOLED_WEIGHT * pooled + weights @ (squares / freedom)) / (POOLED_WEIGHT + weights.sum())
     return max(pooled, float(balanced))
+
+
+def _residuals(triangles: Floats) -> tuple[Floats, Floats]:
+    """Each group's residual sum of squares, and its degrees of freedom."""
+    designs, counts = triangles[:, :-1, :-1], triangles[:, 0, 0] ** 2
+    squares, freedom = triangles[:, -1, -1] ** 2, counts - designs.shape[1]
+    lengths = np.linalg.norm(designs, axis=1)
+    collinear = (np.abs(designs.diagonal(axis1=1, axis2=2)) <= COLLINEAR * lengths).any(axis=1)
+    # Where categories add up to the intercept, rounding decides how much of the residual QR puts in their
+    # rows.
+    for group in np.flatnonzero(collinear & (freedom > 0.5)):
+        design, targets = (
+            designs[group] / np.where(lengths[group], lengths[group], 1),
+            triangles[group, :-1, -1],
+        )
+        slopes, _, rank, _ = lstsq(design, targets, cond=COLLINEAR, lapack_driver="gelsy")
+        squares[group] += np.sum((targets - design @ slopes) ** 2)
+        freedom[group] = counts[group] - rank
+    return squares, freedom

@@ -140,8 +140,8 @@ class Bandits:
             estimates, learned = replica.estimates(contexts), replica.learned
         return BanditReply(
             name=name,
-            arms=list(settings.arms),
-            retired_arms=[arm for arm in settings.all_arms if arm not in settings.arms],
+            arms=list(map(settings.as_given, settings.arms)),
+            retired_arms=[settings.as_given(arm) for arm in settings.all_arms if arm not in settings.arms],
             floor=settings.least_chance,
             **{
                 key: getattr(settings, key)

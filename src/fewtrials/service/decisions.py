@@ -53,7 +53,7 @@ class Chooser:
         self._head.context_names = orjson.dumps(list(self._names)).decode()
         return [
             refusals.get(place)
-            or [_reply(item, made.get(id(item)) or self._by_id[str(item.id)]) for item in request]
+            or [self._reply(item, made.get(id(item)) or self._by_id[str(item.id)]) for item in request]
             for place, request in enumerate(self._requests)
         ]
 
@@ -69,15 +69,15 @@ class Chooser:
             self._names = _with_names(self._names, dict.fromkeys(name for context in new for name in context))
         return fresh
 
-    def _available(self, arms: list[str] | None) -> Mask:
+    def _available(self, arms: list[str | int] | None) -> Mask:
         settings = self._settings
         if arms is None:
             return settings.active
         mask = np.zeros(len(settings.all_arms), dtype=bool)
         for arm in arms:
-            if arm not in settings.places:
+            if str(arm) not in settings.places:
                 raise InputError(f"There is no arm {arm!r}. Add it with PUT, or leave it out of 'available'.")
-            mask[settings.places[arm]] = True
+            mask[settings.places[str(arm)]] = True
         if not (mask := mask & settings.active).any():
             raise InputError("No arm is available; name one that is not retired.")
         return mask
@@ -119,10 +119,11 @@ class Chooser:
                 return choice
         return None
 
-
-def _reply(item: ChooseBody, choice: LoggedChoice) -> dict[str, Any]:
-    as_sent = item.id is not None and str(item.id) == choice.id  # a number comes back as one
-    return {"id": item.id if as_sent else choice.id, "arm": choice.arm, "probability": choice.probability}
+    def _reply(self, item: ChooseBody, choice: LoggedChoice) -> dict[str, Any]:
+        key = (
+            item.id if item.id is not None and str(item.id) == choice.id else choice.id
+        )  # a number stays one
+        return {"id": key, "arm": self._settings.as_given(choice.arm), "probability": choice.probability}
 
 
 def _is_open(choice: LoggedChoice, head: BanditHead, settings: BanditSettings) -> bool:

@@ -12,6 +12,8 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 # Items in one commit, beyond which it is no cheaper for each and only keeps other workers waiting.
 GROUP_ITEMS = 2000
+# After a commit of this many requests more are on their way, and the next waits these seconds for them.
+CROWD, LINGER = 3, 0.002
 TOO_SLOW = "The database did not answer in time."
 
 
@@ -21,7 +23,7 @@ class GroupCommit(Generic[Job]):
         self._commit = commit
         self._thread = ThreadPoolExecutor(1, "commit")
         self._waiting: dict[asyncio.Future[Any], tuple[Job, int]] = {}
-        self._load = 0
+        self._load, self._crowded = 0, False
         self._task: asyncio.Task[None] | None = None
 
     async def submit(self, job: Job, size: int) -> Any:
@@ -43,12 +45,15 @@ class GroupCommit(Generic[Job]):
 
     async def _drain(self) -> None:
         while self._waiting:
+            if self._crowded and self._load < GROUP_ITEMS:
+                await asyncio.sleep(LINGER)
             futures, size = [], 0
             for future, (_, more) in self._waiting.items():
                 futures.append(future)
                 if (size := size + more) >= GROUP_ITEMS:
                     break
             jobs = [self._waiting.pop(future)[0] for future in futures]
+            self._crowded = len(jobs) >= CROWD
             try:
                 results = await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, jobs)
             except Exception as error:

@@ -32,6 +32,7 @@ class Replica:
         """From the snapshot, or else from the start."""
         self._database, self._origin = database, head.origin
         self.lock = threading.Lock()  # of whoever follows the log; choosing does not wait for it
+        self._arms_lock = threading.Lock()  # keeps the arms as they are during a question
         self.step = self.learned = 0
         self.policy: LinUCB | Thompson | None = None
         self._settings = BanditSettings()
@@ -82,7 +83,8 @@ class Replica:
             self._take(policy)
             self._relearned = self.learned > SNAPSHOT_CHOICES
         elif new := settings.all_arms[len(self.policy.arms) :]:
-            self.policy.add_arms(new)
+            with self._arms_lock:
+                self.policy.add_arms(new)
         self._settings = settings
 
     def save_if_due(self, head: BanditHead) -> None:
@@ -120,7 +122,7 @@ class Replica:
         counts, policy = available.sum(axis=1, keepdims=True), self.policy
         shares = available / counts
         if policy is not None:
-            with policy._lock:
+            with self._arms_lock:
                 width = len(policy.arms)
                 known = np.zeros((len(available), width), dtype=bool)
                 known[:, : available.shape[1]] = available[:, :width]
@@ -132,7 +134,7 @@ class Replica:
     def estimates(self, contexts: Contexts) -> dict[str, float]:
         """None until the rewards have a scale."""
         if (policy := self.policy) is not None:
-            with policy._lock, suppress(FewtrialsError):
+            with self._arms_lock, suppress(FewtrialsError):
                 return dict(
                     zip(policy.arms, policy.predict(contexts=contexts).mean(axis=0).tolist(), strict=True)
                 )

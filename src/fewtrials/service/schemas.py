@@ -25,6 +25,8 @@ _KEY = f"text of 1 to {limits.LABEL_LENGTH} characters with no control character
 EXPECTED = {
     "id": _KEY,
     "user": _KEY,
+    "arms": f"a list of 1 to {limits.ARMS} names, each {_KEY}",
+    "available": "a list of arms",
     "reward": f"a number within {limits.LARGEST_NUMBER:g} of 0, or true or false",
     "context": (
         f"an object of up to {limits.CONTEXT_NAMES} names of 1 to {limits.NAME_LENGTH} characters, each "
@@ -42,7 +44,7 @@ class _Body(BaseModel):
 class SettingsBody(_Body):
     """What is left out stays as it was."""
 
-    arms: list[Label] = Field([], min_length=1, max_length=limits.ARMS, description="Any others are retired.")
+    arms: list[Key] = Field([], min_length=1, max_length=limits.ARMS, description="Any others are retired.")
     policy: Literal["thompson", "linucb", "Thompson", "LinUCB"] = "thompson"
     model: Literal["linear", "logistic"] = "linear"
     floor: Annotated[float, Field(ge=0, le=1)] | None = Field(None, description="Each arm's least chance.")
@@ -57,7 +59,7 @@ class SettingsBody(_Body):
 
 class ChooseBody(_Body):
     context: Annotated[dict[ContextName, ContextValue], Field(max_length=limits.CONTEXT_NAMES)] | None = None
-    available: Annotated[list[Label], Field(max_length=limits.ARMS)] | None = None
+    available: Annotated[list[Key], Field(max_length=limits.ARMS)] | None = None
     user: Key | None = Field(None, description="Keeps their arm while their choice is open.")
     id: Key | None = Field(None, description="The same id again gives the same reply.")
 
@@ -69,7 +71,7 @@ class RewardBody(_Body):
 
 class ChoiceReply(BaseModel):
     id: str | int
-    arm: str
+    arm: str | int
     probability: float
 
 
@@ -80,8 +82,8 @@ class RewardReply(BaseModel):
 
 class BanditReply(BaseModel):
     name: str
-    arms: list[str]
-    retired_arms: list[str]
+    arms: list[str | int]
+    retired_arms: list[str | int]
     policy: str
     model: str
     floor: float

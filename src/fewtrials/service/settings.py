@@ -24,6 +24,7 @@ USUAL_FLOOR, UNIFORM_SHARE = 0.02, 0.1
 class BanditSettings:
     arms: tuple[str, ...] = ()
     all_arms: tuple[str, ...] = ()  # retired ones too, in the policy's order
+    numeric_arms: tuple[str, ...] = ()  # given as numbers, and so given back
     policy: str = "thompson"
     model: str = "linear"
     floor: float | None = None
@@ -38,7 +39,7 @@ class BanditSettings:
 
     def _with(self, fields: dict[str, Any]) -> "BanditSettings":
         tuples: dict[str, Any] = {
-            name: tuple(fields[name]) for name in ("arms", "all_arms") if name in fields
+            name: tuple(fields[name]) for name in ("arms", "all_arms", "numeric_arms") if name in fields
         }
         return replace(self, **fields | tuples)
 
@@ -47,7 +48,10 @@ class BanditSettings:
 
     def changed(self, given: dict[str, Any]) -> "BanditSettings":
         """What is not given stays as it was."""
-        new = self._with({**given, "all_arms": dict.fromkeys([*self.all_arms, *given.get("arms", ())])})
+        listed = given.get("arms") or list(map(self.as_given, self.arms))
+        typed = {arm: self.as_given(arm) for arm in self.all_arms} | {str(arm): arm for arm in listed}
+        numeric = [arm for arm in typed if isinstance(typed[arm], int)]
+        new = self._with({**given, "arms": map(str, listed), "all_arms": typed, "numeric_arms": numeric})
         if not new.arms:
             raise InputError('A new bandit needs its arms, as in {"arms": ["plain", "offer"]}.')
         spellings = set(map(as_text, new.all_arms)) - {""}
@@ -58,6 +62,9 @@ class BanditSettings:
         require_floor_fits(new.least_chance, len(new.arms))
         new.require_reward(new.default_reward)
         return new
+
+    def as_given(self, arm: str) -> str | int:
+        return int(arm) if arm in self.numeric_arms else arm
 
     def require_reward(self, reward: float) -> None:
         if self.model == "logistic" and not 0 <= reward <= 1:

@@ -12,6 +12,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, inspect, make_url, select
 
 from fewtrials.errors import FewtrialsError, InputError
+from fewtrials.store.folder_lock import folder_lock
 from fewtrials.store.log_tables import FORMAT, METADATA, VERSION
 
 # Seconds to wait for a connection or a lock; and for a worker that has stalled while it holds one.
@@ -102,7 +103,7 @@ class _SQLiteLog(LogDatabase):
         options = {"timeout": PATIENCE}
         url = URL.create("sqlite", database=str(path))
         super().__init__(create_engine(url, connect_args=options, pool_size=8), str(path))
-        self._writer = threading.Lock()  # SQLite's own wait is by sleeping
+        self._writer, self._folder = threading.Lock(), path.parent
 
     def _configure(self, connection: Any, _: object) -> None:
         for setting in ("journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "wal_autocheckpoint=4000"):
@@ -110,7 +111,8 @@ class _SQLiteLog(LogDatabase):
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        with self._writer, self._connected() as connection:
+        # These only hand SQLite's own lock on sooner, since it waits by sleeping for up to 100 ms.
+        with self._writer, folder_lock(self._folder), self._connected() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
             connection.commit()

@@ -6,10 +6,6 @@ save never drops what another worker has learned in the meantime.
 
 import hashlib
 import json
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from fewtrials.atomic import FilePath, as_path, explaining_writes, replacing, require_replaceable
@@ -18,6 +14,7 @@ from fewtrials.online.formats import FORMAT, policy_name
 from fewtrials.online.inputs import State
 from fewtrials.online.linucb import LinUCB
 from fewtrials.online.thompson import Thompson
+from fewtrials.store.folder_lock import folder_lock
 
 POLICIES: dict[str, type[LinUCB | Thompson]] = {"LinUCB": LinUCB, "Thompson": Thompson}
 # A policy remembers this many files, one for each path, such as those of a rotation of backups.
@@ -36,7 +33,7 @@ def save_policy(policy: LinUCB | Thompson, path: FilePath, *, overwrite: bool = 
         )
     path = as_path(path)
     require_replaceable(path)
-    with explaining_writes(path), _one_writer(path):
+    with explaining_writes(path), folder_lock(path.resolve().parent):
         earlier = _digest_of(path)
         if earlier and earlier not in policy._files and not overwrite:
             raise _refusal(path)
@@ -46,21 +43,6 @@ def save_policy(policy: LinUCB | Thompson, path: FilePath, *, overwrite: bool = 
         with replacing(path) as temporary:
             temporary.write_bytes(data)
         policy._files = [*ancestors, _digest(data)]
-
-
-@contextmanager
-def _one_writer(path: Path) -> Iterator[None]:
-    """Locks the folder, since the file itself is replaced. Windows and some network drives cannot."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):
-                folder = os.open(path.resolve().parent, os.O_RDONLY)
-                stack.callback(os.close, folder)
-                fcntl.flock(folder, fcntl.LOCK_EX)
-                stack.callback(fcntl.flock, folder, fcntl.LOCK_UN)  # a fork would keep it past the close
-        yield
 
 
 def _digest(data: bytes) -> str:
