@@ -136,6 +136,30 @@ def test_a_hard_component_of_a_mixture():
     assert table[[*TABLET]].sum(axis=1).tolist() == pytest.approx([100] * 16, abs=1e-12)
 
 
+@pytest.mark.parametrize("options", [{"hard": "t", "plots": 6}, {"criterion": "G"}])
+def test_a_mixture_beside_other_factors_has_no_redundant_term(options):
+    factors = {**dict.fromkeys("abc", ft.Range(0, 1)), "t": [1, 2, 3], "g": ["u", "v"]}
+    sheet = ft.design(factors, 24, model="quadratic", mixture=([*"abc"], 1), effort=0, seed=0, **options)
+    assert (sheet.parameters, sheet.warnings) == (14, [])
+    assert ft.fit(sheet.table.assign(y=range(24)), "y", model="quadratic").aliased == {}
+
+
+def test_seven_treatments_in_blocks_of_three_meet_once_each():
+    table = ft.design({"g": [*"abcdefg"]}, 21, blocks=7, effort=0.5, seed=0).table
+    incidence = pd.crosstab(table["g"], table["block"]).to_numpy()
+    assert (incidence @ incidence.T == 2 * np.eye(7) + 1).all()
+
+
+def test_the_gradient_polishes_many_settings_and_keeps_the_plots(monkeypatch):
+    options = {"model": "quadratic", "criterion": "I", "hard": "x1", "plots": 8, "effort": 0, "seed": 0}
+    monkeypatch.setattr("fewtrials.designs.exchange.search.PASSES", 1)
+    monkeypatch.setattr("fewtrials.designs.exchange.search.FINE_STEPS", 0)
+    polished = ft.design(cube(7), 48, **options)
+    monkeypatch.setattr("fewtrials.designs.exchange.search.MANY_SETTINGS", np.inf)
+    assert polished.mean_variance < 0.99 * ft.design(cube(7), 48, **options).mean_variance
+    assert (polished.table.groupby("plot")["x1"].nunique() == 1).all()
+
+
 def test_centre_points_are_added_to_each_block():
     table = ft.design({"a": [10, 20], "b": ft.Range(40, 125)}, 8, blocks=2, center=2, effort=0, seed=0).table
     assert (len(table), table.query("a == 15 and b == 82.5")["block"].tolist()) == (10, [1, 2])
@@ -145,6 +169,8 @@ def test_new_groups_follow_the_earlier_ones():
     first = ft.design(cube(3), 8, blocks=2, effort=0, seed=0)
     more = ft.design(cube(3), 8, model="quadratic", have=first, blocks=1, effort=0.1, seed=0)
     assert (set(more["block"]), more.earlier, more.warnings) == ({3}, 8, [])
+    lost = first.table.assign(y=[1] * 4 + [None] * 4)
+    assert set(ft.design(cube(3), 4, have=lost, outcome="y", blocks=1, effort=0)["block"]) == {3}
 
 
 @pytest.mark.parametrize(("detect", "power"), [(2, 0.821278), (1, 0.309145)])

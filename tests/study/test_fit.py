@@ -181,6 +181,27 @@ def test_a_mixture_is_found_and_gets_scheffe_terms():
         fit.predict({"a": 50, "b": 50, "c": 50})
 
 
+def test_linear_blending_is_tested_before_the_products():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(30, 36, (20, 2)), columns=[*"ab"]).eval("c = 100 - a - b")
+    table["y"] = table["a"] + rng.normal(size=20)
+    fit = ft.fit(table, "y", model="quadratic")
+    assert fit.anova["sum_sq"]["linear blending"] == close(smf.ols("y ~ a + b", table).fit().ess)
+    assert "From a 30 to 35, y rises" in str(fit)
+
+
+def test_a_number_taken_as_a_category_has_its_best_at_a_level():
+    fit = ft.fit({"x": [1, 2, 7] * 2, "y": [1, 5, 2, 2, 6, 3]}, "y", model="C(x)")
+    assert (fit.optimum(), fit.coefficients["estimate"]["C(x)[2]"]) == ({"x": 2}, close(7 / 3))
+
+
+def test_an_exact_fit_and_a_label_that_was_never_run():
+    table = {"x": [1, 2, 3, 4, 7], "g": [*"pqpqp"], "y": [0.3, 0.5, 0.7, 0.9, 1.5]}
+    fit = ft.fit(table, "y", factors={"x": None, "g": [*"rpq"]})
+    assert (fit.coefficients["estimate"]["g"], "exactly" in fit.warnings[0]) == (0, True)
+    assert fit.predict(fit.optimum())["estimate"][0] == close(1.5)
+
+
 def test_the_best_settings_keep_out_of_what_is_forbidden():
     fit = ft.fit(COMPOSITE, "y", model="quadratic", forbid="x1 + x2 > 0")
     assert fit.optimum() == pytest.approx({"x1": 0.075, "x2": -0.075}, abs=0.03)
@@ -191,7 +212,11 @@ def test_lack_of_fit_and_an_outlier_are_told():
     assert ft.fit(SPLIT, "y").lack_of_fit["df"] == 4
     slipped = SPLIT.assign(y=SPLIT["y"].mask(SPLIT.index == 5, 5.89))
     assert "(y 5.89) lies further" in ft.fit(slipped, "y").warnings[-1]
-    assert ft.fit(SPLIT, "y", model="interactions").warnings == []
+    assert "one run has C=tim" in ft.fit(SPLIT.assign(C=["tim", *"ab" * 11, "a"]), "y").warnings[-1]
+    assert "include cost" in ft.fit(SPLIT.assign(cost=SPLIT["y"] ** 0.5), "y").warnings[-1]
+    assert (
+        ft.fit(SPLIT.assign(C=SPLIT["C"].map({-1: "Co", 1: "CO"})), "y", model="interactions").warnings == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -200,6 +225,8 @@ def test_lack_of_fit_and_an_outlier_are_told():
         (SPLIT.assign(note=[f"n{i}" for i in range(24)]), {}, "'note'.*ignore"),
         (SPLIT.assign(B=[None, *SPLIT["B"][1:]]), {}, "'B'.*blank"),
         (SPLIT.assign(plot=[None, *SPLIT["plot"][1:]]), {}, "'plot'.*blank"),
+        (SPLIT.assign(C=["Glass.", *["glass", "tin"] * 11, "tin"]), {}, "nearly the same as 'glass'"),
+        (SPLIT.assign(C=["ca. 1", *SPLIT["C"][1:]]), {}, "'ca. 1' is among numbers"),
         (SPLIT.assign(y=None), {}, "at least two results"),
         (SPLIT, {"ignore": "plott"}, "nearest is 'plot'"),
         (SPLIT, {"model": "A + D"}, "'D' is not a factor"),

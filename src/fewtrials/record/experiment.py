@@ -13,6 +13,7 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.errors import InputError
 from fewtrials.record.candidates import as_space, read_levels
 from fewtrials.record.points import read_factor
+from fewtrials.record.slips import refuse_slips
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
@@ -40,6 +41,7 @@ class Experiment:
     plot: str | None
     others: list[str]  # the columns that may be factors
     lost: int  # rows with no result
+    last_groups: tuple[int, int]  # the highest numbers of a block and a plot, in those rows too
 
     @classmethod
     def read(
@@ -69,7 +71,11 @@ class Experiment:
             for kind in GROUP_HEADINGS
         }
         others = [name for name in kept if not is_bookkeeping(name, groups=True)]
-        done = table if outcome is None else table.take(~np.isnan(table.limited(outcome, NO_RESULT)[0]))
+        done = table
+        if outcome is not None:
+            # A refusal offers every word that it is given.
+            words = [word for word in NO_RESULT if word == NO_RESULT[0] or table.says(outcome, word).any()]
+            done = table.take(~np.isnan(table.limited(outcome, words)[0]))
         others = [name for name in others if not done.says(name, "").all()]
         rows = len(table)
         if (
@@ -80,7 +86,11 @@ class Experiment:
             # The reader leaves out rows with nothing in the named columns, and those are the lost runs.
             with suppress(InputError):
                 rows = len(read_table(source, named, others[:1], encoding=encoding))
-        return cls(done, outcome, block or found["block"], plot or found["plot"], others, rows - len(done))
+        block, plot = block or found["block"], plot or found["plot"]
+        last_block, last_plot = (
+            int(table.serials(name).max(initial=0)) if name else 0 for name in (block, plot)
+        )
+        return cls(done, outcome, block, plot, others, rows - len(done), (last_block, last_plot))
 
     def without(self, ignore: Sequence[str]) -> "Experiment":
         block, plot = (None if name in ignore else name for name in (self.block, self.plot))
@@ -112,18 +122,14 @@ class Experiment:
 
     def _own_factors(self, names: list[str], among: list[str]) -> list[Factor]:
         try:
-            factors = [read_levels(self.table, name, deciding=among)[0] for name in names]
+            read = [read_levels(self.table, name, deciding=among) for name in names]
         except InputError as error:
             raise InputError(
                 f"{error} If that column is no factor, leave it out with --ignore (ignore=)."
             ) from None
-        for factor in factors:
-            if not factor.numeric and len(factor.levels) == len(self.table) > 2:
-                raise InputError(
-                    f"Column {factor.name!r} has another label in every row, so it cannot be a factor. "
-                    "Leave it out with --ignore (ignore=)."
-                )
-        return factors
+        for factor, column in read:
+            refuse_slips(self.table, factor, column)
+        return [factor for factor, _ in read]
 
     def _labels(self, column: str | None) -> tuple[list[str], Ints | None]:
         if column is None:
@@ -186,7 +192,8 @@ def _spanned(factor: Factor) -> Factor:
     low, high = (
         cast("float", factor.levels[end]) for end in (factor.values.argmin(), factor.values.argmax())
     )
-    spanned = Range(low, high)
+    whole = all(float(end).is_integer() and abs(end) < 1e15 for end in (low, high))
+    spanned = Range(int(low), int(high)) if whole else Range(low, high)
     # The levels that were run are listed too, so that the table's cells are read in the same way again.
     return Factor(
         factor.name,

@@ -7,7 +7,7 @@ from functools import cached_property
 from fewtrials.designs.assessment import Assessment
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.mixed import Mixed
-from fewtrials.models.regression.power import ALPHA, TermPower, term_powers
+from fewtrials.models.regression.power import TermPower, term_powers
 from fewtrials.report.phrases import counted
 from fewtrials.report.term_words import alias_sentence, figure, listed, model_name, never_varies
 
@@ -99,7 +99,10 @@ class Judgement:
                 names = [f"{region.space.names[p]} (always {settings[region.space.names[p]]})" for p in still]
                 warnings.append(f"{never_varies(names)}{cause}.")
         if self.lost:
-            warnings.append(alias_sentence(self.lost))
+            needed = region.rank + self.columns.shifts.shape[1]
+            subject = "The model and the blocks need" if needed > region.rank else "The model needs"
+            remedy = f" {subject} {needed} runs or more."
+            warnings.append(alias_sentence(self.lost) + remedy * (len(runs.points) < needed))
         elif runs.root is None:
             warnings.append("These runs cannot estimate the model.")
         if region.terms.aliased:
@@ -180,16 +183,17 @@ class Judgement:
             self.sought,
             sorted(self.main_effects, key=lambda term: term.power(self.sought.change)),
         )
-        low, high = (share(term.power(sought.change)) for term in (terms[0], terms[-1]))
-        size = (
-            "twice the noise"
-            if sought.detect is None
-            else f"{sought.detect:g}, at a noise of {sought.sigma:g},"
-        )
-        spread = f"{low} for {'each main effect' if len(terms) > 1 else terms[0].name}"
-        if low != high:
-            spread = f"{low} for {terms[0].name}, and up to {high} for the other main effects"
-        sentences = [f"The power to find a change of {size} from low to high is {spread} (at p < {ALPHA})."]
+        least, *others = (share(term.power(sought.change)) for term in terms)
+        change = "twice the noise" if sought.detect is None else f"{sought.detect:g}"
+        opening = "The" if sought.detect is None else f"At a noise of {sought.sigma:g}, the"
+        spread = f"{least} for {'each main effect' if others else terms[0].name}"
+        if least in others and len(set(others)) > 1:
+            spread = f"at least {spread}"
+        elif set(others) - {least}:
+            rest = "the other main effects" if len(others) > 1 else terms[1].name
+            bound = "at least " * (len(set(others)) > 1)
+            spread = f"{least} for {terms[0].name}, and {bound}{others[0]} for {rest}"
+        sentences = [f"{opening} power to find a change of {change} from low to high is {spread}."]
         if untestable := [t.name for t in self.powers if not t.df_error and t.error < math.inf]:
             spare = (
                 "run"

@@ -40,6 +40,11 @@ def fit_warnings(analysis: Analysis, outcome: str, row_numbers: Ints) -> Iterato
             f"Row {row_numbers[run]} ({outcome} {runs.outcomes[run]:.10g}) lies further from the fit than "
             "the noise explains. Check it; it is still counted."
         )
+    for factor, column in zip(space.factors, runs.points.T, strict=True):
+        values, counts = np.unique(column, return_counts=True)
+        if not factor.numeric and len(counts) > 1 and counts.min() == 1 and np.sort(counts)[1] >= 4:
+            rare = factor.written(values[counts == 1])[0]
+            yield f"Only one run has {factor.name}={rare}. Check its spelling."
     # Settings repeat, and measurements do not.
     scattered = (levels > max(0.8 * len(runs.points), 7)) & ~space.tied
     if 0 < scattered.sum() < len(levels) and levels[~scattered].max() <= len(runs.points) / 2:

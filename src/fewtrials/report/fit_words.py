@@ -16,7 +16,8 @@ from fewtrials.report.fit_warnings import fit_warnings
 from fewtrials.report.phrases import Units, counted, variant
 from fewtrials.report.term_words import figure, listed, model_name, p_equals, p_value
 from fewtrials.space.drawing import settle
-from fewtrials.space.terms import NAMED_MODELS, variable_name
+from fewtrials.space.formulas import Variable
+from fewtrials.space.terms import NAMED_MODELS
 
 EFFECTS_TOLD = 5
 Text = dict[str, list[str]]
@@ -49,7 +50,7 @@ class Findings:
 
     @cached_property
     def conclusions(self) -> list[str]:
-        return [self._headline(), *self._effects(), *self._best_settings(), *self._basis()]
+        return [*self._headline(), *self._effects(), *self._best_settings(), *self._basis()]
 
     @property
     def equation(self) -> str:
@@ -69,7 +70,7 @@ class Findings:
             f"{'-' if x < 0 else '+'} {abs(x):.{digits}g}{times(name)}"
             for name, x in self.analysis.equation.items()
         )
-        return f"{self.outcome} = {' '.join(terms).removeprefix('+ ')}"
+        return f"{self.outcome} = {' '.join(terms).removeprefix('+ ')}".replace(" = - ", " = -")
 
     @property
     def coding(self) -> str:
@@ -111,60 +112,70 @@ class Findings:
     def _lowest(self) -> Floats:
         return lowest_point(self.analysis.space, self.analysis.mean, self.analysis.runs.points)
 
-    def _headline(self) -> str:
-        tests = {
-            name: test for name, (test, _) in self.analysis.tests.items() if name != self.analysis.runs.block
-        }
+    def _headline(self) -> Iterator[str]:
+        tests = {name: test for name, test in self.analysis.tests.items() if name != self.analysis.runs.block}
+        p = {name: tests[name][0].p for name in sorted(tests, key=lambda name: -tests[name][1])}
+        clear, unclear = [name for name in p if p[name] < ALPHA], [name for name in p if p[name] >= ALPHA]
         if not np.ptp(self.analysis.runs.outcomes):
-            return f"{self.outcome} is the same in every run."
-        if all(math.isnan(test.p) for test in tests.values()):
-            ranked = sorted(tests, key=lambda name: -self.analysis.tests[name][1])
-            return (
-                f"The largest effects on {self.outcome} are those of {listed(ranked[:3])}."
-                if ranked
-                else "The model has no effects."
-            )
-        clear = sorted((name for name in tests if tests[name].p < ALPHA), key=lambda name: tests[name].p)
-        unclear = [name for name in tests if tests[name].p >= ALPHA]
-        if not clear:
-            return f"No term has a clear effect on {self.outcome} (p < {ALPHA})."
-        rest = f", and not clearly on {listed(unclear, 'or')}" if unclear else ""
-        return f"{self.outcome} depends on {listed(clear)} (p < {ALPHA}){rest}."
+            yield f"{self.outcome} is the same in every run."
+        elif not any(squares for _, squares in tests.values()):
+            yield "The model has no effect that these runs can show."
+        elif not (clear or unclear):
+            largest = [name for name in p if tests[name][1]][:3]
+            yield f"The largest effects on {self.outcome} are those of {listed(largest)}."
+        elif not clear:
+            yield f"No term has a clear effect on {self.outcome} (p < {ALPHA})."
+        else:
+            clear.sort(key=lambda name: ":" in name or "^" in name)
+            yield f"{self.outcome} depends on {listed(clear)} (p < {ALPHA})."
+            if unclear:
+                yield f"No clear effect shows for {listed(unclear, 'or')}."
 
     def _effects(self) -> Iterator[str]:
-        analysis, columns = self.analysis, self.analysis.columns
-        tested = {
-            p: analysis.tests[columns.name(p)][0].p
-            for p in columns.spans
-            if len(p) == 1 and columns.whole(p) and p not in columns.constant
-        }
-        for (variable,) in sorted((p for p in tested if tested[p] < ALPHA), key=tested.__getitem__)[
-            :EFFECTS_TOLD
-        ]:
-            picker, name = columns.picker((variable,)), variable_name(variable)
-            factor = analysis.space.factors[columns.coding.positions(variable)[0]]
-            if variable.categorical:
-                contrasts = columns.coding.contrasts(variable) @ picker
-                order = np.argsort(contrasts @ analysis.mixed.theta)[[0, -1]]
-                ends, change = (
-                    factor.written(columns.coding.levels(variable)[order]),
-                    np.diff(contrasts[order], axis=0),
+        """The clear main effects, from the largest down."""
+        columns, value, found = self.analysis.columns, self.units.value, []
+        for product in columns.spans:
+            if len(product) == 1 and columns.whole(product) and (change := self._change(product[0])):
+                figures = {name: float(x[0]) for name, x in self.analysis.mixed.estimates(change[1]).items()}
+                p = (
+                    figures["p"]
+                    if product in columns.constant
+                    else self.analysis.tests[columns.name(product)][0].p
                 )
-            elif variable.position is None or variable in columns.expansion.pinned:
-                continue
-            else:
-                spanned = factor.values if factor.range else columns.coding.levels(variable)
-                name, ends, change = factor.name, factor.written(np.sort(spanned)[[0, -1]]), 2 * picker
-            found = {key: float(value[0]) for key, value in analysis.mixed.estimates(change).items()}
-            low, high = sorted(math.copysign(1, found["estimate"]) * found[end] for end in ("low", "high"))
+                found += [(product[0], change[0], figures)] * (p < ALPHA)
+        for variable, span, figures in sorted(found, key=lambda one: -abs(one[2]["estimate"]))[:EFFECTS_TOLD]:
+            sign = math.copysign(1, figures["estimate"])
+            low, high = sorted(sign * figures[end] for end in ("low", "high"))
             crossed = any(variable in p and len(set(p)) > 1 and columns.width(p) for p in columns.spans)
+            given = ", on average over the other factors" * crossed
             yield (
-                f"From {name} {ends[0]} to {ends[1]}, {self.outcome} "
-                f"{'rises' if found['estimate'] > 0 else 'falls'} by "
-                f"{self.units.value(abs(found['estimate']))} "
-                f"({self.units.value(low)} to {self.units.value(high)})"
-                f"{', on average over the other factors' if crossed else ''}."
+                f"From {span}, {self.outcome} {'rises' if sign > 0 else 'falls'} by "
+                f"{value(sign * figures['estimate'])} ({value(low)} to {value(high)})"
+                f"{', as the other components give way' if (variable,) in columns.constant else given}."
             )
+
+    def _change(self, variable: Variable) -> tuple[str, Floats] | None:
+        """From a number's low to its high, or a category's lowest to its highest: in words, as a contrast."""
+        columns, coding = self.analysis.columns, self.analysis.columns.coding
+        if variable.position is None:
+            return None
+        factor, picker = self.analysis.space.factors[variable.position], columns.picker((variable,))
+        if variable.categorical:
+            contrasts = coding.contrasts(variable) @ picker
+            order = np.argsort(contrasts @ self.analysis.mixed.theta)[[0, -1]]
+            ends, change = coding.levels(variable)[order], np.diff(contrasts[order], axis=0)
+        elif coding.mixture is not None and (variable,) in columns.constant:
+            ends = np.array(coding.mixture.reach)[:, coding.mixture.names.index(factor.name)]
+            change = columns.component_change(variable)[None]
+        elif variable in columns.expansion.pinned:
+            return None
+        else:
+            ends, change = (
+                np.sort(factor.values if factor.range else coding.levels(variable))[[0, -1]],
+                2 * picker,
+            )
+        low, high = factor.written(ends)
+        return f"{factor.name} {low} to {high}", change
 
     def _best_settings(self) -> Iterator[str]:
         for word, maximize in (
@@ -195,7 +206,7 @@ class Findings:
         made = counted(len(runs.points), "run") + (f" in {' and '.join(groups)}" if groups else "")
         lost = f", leaving out {self.lost:,} with no result" if self.lost else ""
         explained = (
-            f" It explains {100 * analysis.r_squared:.3g}% of the variation."
+            f" It explains {round(100 * analysis.r_squared, 1):g}% of the variation."
             if analysis.r_squared >= 0
             else ""
         )

@@ -101,7 +101,8 @@ def ternary(
     points[..., places] = lows + room * shares.clip(0)
     inside = ((shares > -1e-9) & (points[..., places] <= highs + room / TERNARY_GRID / 2)).all(axis=-1)
     above = runs[:, places] - lows
-    above = above[above.sum(axis=1) > 0]
+    # With further components, a run may lie in another slice.
+    above = above[np.abs(above.sum(axis=1) - room) < 0.02 * room]
     above /= above.sum(axis=1, keepdims=True)
     marks = sorted({(round(100 * (b + c / 2), 1), round(100 * (1 - c), 1)) for _, b, c in above.tolist()})
     names = [f"{space.names[place]} {figure(low + room)}" for place, low in zip(places, lows, strict=True)]

@@ -148,7 +148,8 @@ class Space:
             else factors[place]
             for place, f in enumerate(self.factors)
         )
-        return replace(self, factors=factors, table=table, mixture=None)
+        mixture = replace(self.mixture, components=tuple(factors[place] for place in self.mixture.positions))
+        return replace(self, factors=factors, table=table, mixture=mixture)
 
     def at(self, codes: Ints) -> Floats:
         """The points that have these positions among each factor's levels."""

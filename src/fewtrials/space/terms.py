@@ -107,12 +107,15 @@ def model_products(coding: Coding, model: str) -> tuple[list[Term], dict[Product
     terms, intercept = (
         (_named_terms(coding, model), True) if named else parse_formula(coding.factors, coding.source)
     )
-    # A mixture's shares add up to the intercept.
-    blended = coding.shares and {(share,) for share in coding.shares} <= {term.variables for term in terms}
-    owners: dict[Product, Term] = {(): _INTERCEPT} if intercept and not blended else {}
+    owners: dict[Product, Term] = {(): _INTERCEPT} if intercept else {}
     for term in terms:
         for product in _with_margins(coding, term):
             owners.setdefault(product, term)
+    if shares := coding.shares:
+        # The shares add up to 1, so they stand in for the intercept, and their products with z for z.
+        owners = {
+            p: term for p, term in owners.items() if not all(tuple(sorted((*p, s))) in owners for s in shares)
+        }
     if not owners:
         raise coding.source.refuse("no term is left; name at least one factor.")
     return terms, owners

@@ -172,9 +172,8 @@ def design(
             effort,
             advance,
         )
-        return RunSheet(
-            plan.smallest(rng) if runs is None else plan.of_size(runs, rng) if runs else plan.judged(), names
-        )
+        judgement = plan.smallest(rng) if runs is None else plan.of_size(runs, rng) if runs else plan.judged()
+    return RunSheet(judgement, names, (0, 0) if made is None else made.last_groups)
 
 
 def _space(candidates: Any, mixture: Any, others: list[str], encoding: str | None, *, results: bool) -> Space:

@@ -1,203 +1,28 @@
 """The analysis of a finished experiment."""
 
-import html
-import math
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fewtrials.atomic import FilePath
 from fewtrials.errors import InputError
 from fewtrials.models.regression.analysis import Analysis, Runs
 from fewtrials.models.regression.columns import Columns
-from fewtrials.record.experiment import NO_RESULT, Experiment, as_names, blended, read_points
+from fewtrials.record.experiment import NO_RESULT, Experiment, as_names
 from fewtrials.report.fit_words import Findings
-from fewtrials.report.term_words import aligned
 from fewtrials.space.coding import Coding
 from fewtrials.space.expressions import as_conditions
-from fewtrials.space.factor import Level
+from fewtrials.space.factor import Factor
 from fewtrials.space.syntax import Source
 from fewtrials.space.terms import NAMED_MODELS, model_products, model_source
-from fewtrials.study.run_sheet import RunSheet, as_rows, finite
-from fewtrials.tables.cells import printable
-from fewtrials.tables.reading import read_table
-from fewtrials.tables.writing import as_frame
+from fewtrials.study.fitted_model import FittedModel
 from fewtrials.threads import one_blas_thread
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # The plots' variance takes a matrix of plots by plots, and each block a column.
 MOST_GROUPS = 2_000
 LARGEST_OUTCOME = 1e100
-
-
-class Equation(dict[str, float]):
-    """Each term's coefficient in natural units. It prints as the equation."""
-
-    def __init__(self, coefficients: Mapping[str, float], text: str) -> None:
-        super().__init__(coefficients)
-        self._text = text
-
-    def __repr__(self) -> str:
-        return self._text
-
-
-@dataclass(frozen=True, eq=False)
-class FittedModel:
-    findings: Findings
-    encoding: str | None = None
-
-    @cached_property
-    def coefficients(self) -> "pd.DataFrame":
-        """For numbers coded from -1 to 1."""
-        return as_frame(_with_terms(*self._analysis.coefficients)).set_index("term")
-
-    @cached_property
-    def anova(self) -> "pd.DataFrame":
-        return as_frame(_with_terms(*self._analysis.anova)).set_index("term")
-
-    @property
-    def equation(self) -> Equation:
-        return Equation(self._analysis.equation, self.findings.equation)
-
-    @property
-    def r_squared(self) -> float:
-        return self._analysis.r_squared
-
-    @cached_property
-    def lack_of_fit(self) -> "pd.Series[float]":
-        """F and p are NaN where there are no repeated runs, or no more settings than parameters."""
-        return (
-            as_frame({name: [value] for name, value in vars(self._analysis.lack_of_fit).items()})
-            .iloc[0]
-            .rename("lack of fit")
-        )
-
-    @property
-    def sigma(self) -> float:
-        """The standard deviation of a run, within its plot."""
-        return math.sqrt(self._analysis.mixed.noise)
-
-    @property
-    def plot_sigma(self) -> float:
-        mixed = self._analysis.mixed
-        return math.sqrt(mixed.noise * mixed.ratio) if mixed.strata.separable else math.nan
-
-    @cached_property
-    def residuals(self) -> "pd.DataFrame":
-        return as_frame(self._residuals).set_index("row")
-
-    @property
-    def aliased(self) -> dict[str, list[str]]:
-        return self._analysis.columns.aliases
-
-    @property
-    def warnings(self) -> list[str]:
-        return self.findings.warnings
-
-    @property
-    def sentences(self) -> list[str]:
-        return self.findings.sentences
-
-    def predict(self, table: Any) -> "pd.DataFrame":
-        """The mean outcome at each row, with its 95% interval: in the row's block, or over all blocks."""
-        return as_frame(self.predicted_columns(table))
-
-    def predicted_columns(self, table: Any) -> dict[str, Any]:
-        analysis, space = self._analysis, self._analysis.space
-        if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
-            table = {name: [value] for name, value in table.items()}
-        block = [] if analysis.runs.block is None else [analysis.runs.block]
-        rows = read_table(
-            table.columns if isinstance(table, RunSheet) else table,
-            space.names,
-            block,
-            encoding=self.encoding,
-        )
-        points, blocks = read_points(rows, space), None
-        if block and block[0] in rows:
-            known = list(analysis.runs.block_names)
-            names, codes = rows.coded_blocks(block[0], known)
-            blocks = np.array([known.index(name) if name in known else -1 for name in names], np.int64)[codes]
-        if space.mixture is not None:
-            points = blended(rows, space.mixture, points)
-        return {
-            **space.columns(points),
-            **{name: x.tolist() for name, x in analysis.predict(points, blocks).items()},
-        }
-
-    def optimum(self, maximize: bool = True) -> dict[str, Level]:
-        """The settings with the highest or lowest prediction, inside the region."""
-        return {
-            name: finite(level)
-            for name, level in self._analysis.space.describe(self.findings.best(maximize=maximize)).items()
-        }
-
-    def write_report(self, path: FilePath, *, overwrite: bool = False) -> None:
-        """Effects, interactions, contours and residuals, as one HTML page."""
-        from fewtrials.report.fit_page import write_fit_page
-
-        write_fit_page(self.findings, path, overwrite=overwrite)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The fields as JSON has them, with each table as a list of rows."""
-        analysis = self._analysis
-        return {
-            **{
-                name: finite(getattr(self, name))
-                for name in (
-                    "sentences",
-                    "warnings",
-                    "r_squared",
-                    "sigma",
-                    "plot_sigma",
-                    "aliased",
-                    "equation",
-                )
-            },
-            "coefficients": as_rows(_with_terms(*analysis.coefficients)),
-            "anova": as_rows(_with_terms(*analysis.anova)),
-            "lack_of_fit": {name: finite(value) for name, value in vars(analysis.lack_of_fit).items()},
-            "maximum": self.optimum(),
-            "minimum": self.optimum(maximize=False),
-            "residuals": as_rows(self._residuals),
-        }
-
-    def __repr__(self) -> str:
-        findings = self.findings
-        lines = [*self.sentences, "", findings.coding, *aligned(findings.coefficient_table())]
-        lines += [
-            "",
-            "Analysis of variance, each term after all the others:",
-            *aligned(findings.anova_table()),
-        ]
-        return "\n".join(map(printable, [*lines, "", "In natural units:", findings.equation]))
-
-    def _repr_html_(self) -> str:
-        words = "".join(
-            f"<p>{html.escape(sentence)}</p>" for sentence in (*self.sentences, self.findings.coding)
-        )
-        return words + as_frame(self.findings.coefficient_table()).to_html(index=False)
-
-    @property
-    def _analysis(self) -> Analysis:
-        return self.findings.analysis
-
-    @property
-    def _residuals(self) -> dict[str, list[Any]]:
-        analysis = self._analysis
-        columns = {
-            "row": self.findings.row_numbers,
-            "observed": analysis.runs.outcomes,
-            "fitted": analysis.fitted,
-            "residual": analysis.residuals,
-        }
-        return {name: column.tolist() for name, column in columns.items()}
 
 
 @one_blas_thread
@@ -247,7 +72,7 @@ def fit(
     space, points = made.space(given, mixture)
     space = replace(space, forbid=conditions)
     space.allows(points)  # a condition that cannot be read is refused now
-    outcomes = made.table.numbers(outcome, NO_RESULT)
+    outcomes = made.table.numbers(outcome, NO_RESULT[:1])
     if np.abs(outcomes).max() > LARGEST_OUTCOME:
         raise InputError(
             f"Column {outcome!r} holds a value past the limit of {LARGEST_OUTCOME:g}; use larger units."
@@ -258,6 +83,15 @@ def fit(
 
     coding = Coding(space.factors, model_source(space.names, model), points, len(points), space.mixture)
     products = model_products(coding, model)[1]
+    # A number that a formula takes as a category has no settings between those that were run.
+    labels = {variable.position for product in products for variable in product if variable.categorical}
+    listed = (
+        Factor(factor.name, tuple(factor.written(np.unique(column))))
+        if place in labels and factor.numeric
+        else factor
+        for place, (factor, column) in enumerate(zip(space.factors, points.T, strict=True))
+    )
+    space = replace(space, factors=tuple(listed))
     runs = Runs(points, outcomes, blocks, plots, made.block, tuple(names))
     analysis = Analysis(space, Columns.of(coding, products, points, blocks), runs)
     return FittedModel(Findings(analysis, outcome, model, made.lost, made.table.row_numbers), encoding)
@@ -274,7 +108,3 @@ def _used(names: list[str], model: str, conditions: tuple[str, ...], mixture: An
     return [
         names[place] for word, place in source.factors.items() if any(word in text for text in texts)
     ] or names
-
-
-def _with_terms(names: list[str], columns: Mapping[str, np.ndarray]) -> dict[str, Any]:
-    return {"term": names} | {name: column.tolist() for name, column in columns.items()}

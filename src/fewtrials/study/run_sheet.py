@@ -22,6 +22,7 @@ FIGURES = ("efficiency", "max_variance", "mean_variance", "parameters", "candida
 class RunSheet:
     judgement: Judgement
     group_names: tuple[str, str] = ("block", "plot")
+    last_groups: tuple[int, int] = (0, 0)  # the numbers that earlier blocks and plots have taken
 
     @cached_property
     def columns(self) -> dict[str, list[Any]]:
@@ -130,8 +131,13 @@ class RunSheet:
     @cached_property
     def _all_runs(self) -> dict[str, list[Any]]:
         runs = self.judgement.assessment
-        labels = zip(self.group_names, (runs.groups.blocks, runs.groups.plots), strict=True)
-        groups = {name: (numbers + 1).tolist() for name, numbers in labels if numbers is not None}
+        groups = {}
+        for name, labels, last in zip(
+            self.group_names, (runs.groups.blocks, runs.groups.plots), self.last_groups, strict=True
+        ):
+            if labels is not None:
+                old, new = labels[: self.earlier] + 1, labels[self.earlier :] + 1
+                groups[name] = [*old.tolist(), *(new + max(last - old.max(initial=0), 0)).tolist()]
         settings = runs.region.space.columns(runs.points)
         return groups | {name: list(map(finite, cells)) for name, cells in settings.items()}
 

@@ -8,7 +8,9 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.designs.exchange.goal import Goal
-from fewtrials.designs.exchange.moves import MOST_LISTED, Coordinates, Listed, Moves
+from fewtrials.designs.exchange.gradient import slid
+from fewtrials.designs.exchange.listed import MOST_LISTED, Listed
+from fewtrials.designs.exchange.moves import Coordinates, Moves
 from fewtrials.designs.exchange.plots import PlotMoves
 from fewtrials.designs.exchange.walkers import Walkers
 from fewtrials.designs.region import Region
@@ -16,8 +18,10 @@ from fewtrials.linalg import squared_norms
 
 # A step weighs the moves of up to so many runs of up to so many walkers, within this much arithmetic.
 OFFERED, MAX_WALKERS, STEP_WORK = 16, 16, 5_000_000
+# Designs of many runs differ little, so the walkers have at most this many between them.
+WALKING_RUNS = 800
 # In polishing nearly every run has a move that gains, so a step is given less, and the steps have a limit.
-FINE_WORK, FINE_STEPS = 1_500_000, 2_000
+FINE_WORK, FINE_STEPS = 1_500_000, 1_200
 # Scoring a move costs a product of `rank` terms for each parameter, and about this many more.
 MOVE_WORK = 80
 # The steps of a leg: one for this many of the design's settings, within limits.
@@ -29,13 +33,15 @@ ROUNDS = ((1,) * 5, (1,) * 5, (10,), (20,))
 PASSES = 12
 # The best design on a few levels may not polish to the best, so up to this size random ones are polished too.
 FEW_SETTINGS = 40
+# Past this size, polishing starts by following the gradient.
+MANY_SETTINGS = 300
 # Log losses this close are equal.
 TIE = 1e-9
 
 
 class Search:
     def __init__(self, region: Region, goal: Goal, hard: Mask, rng: np.random.Generator) -> None:
-        self.region, self.goal, self.rng = region, goal, rng
+        self.region, self.goal, self.hard, self.rng = region, goal, hard, rng
         self.coarse, self.coarse_plots = self._moves(hard, region.coarse_levels)
         self.fine, self.fine_plots = self._moves(hard, None)
         ladders = zip(region.space.factors, region.coarse_levels, strict=True)
@@ -45,8 +51,11 @@ class Search:
         self._polishing |= isinstance(self.fine, Coordinates) and region.space.mixture is not None
 
         moves = len(self.coarse.kinds)
-        self.offered = self._affordable(self.coarse, STEP_WORK, least=4)
-        self.walkers = min(max(STEP_WORK // (self.offered * self._work(self.coarse)), 1), MAX_WALKERS)
+        self.offered = min(OFFERED, goal.runs)
+        if goal.factor is not None and self.offered * self._work(self.coarse) > STEP_WORK:
+            self.offered //= 2
+        affordable = STEP_WORK // (self.offered * self._work(self.coarse))
+        self.walkers = max(min(affordable, MAX_WALKERS, WALKING_RUNS // goal.runs), 1)
         steps = min(max(goal.runs * len(hard) // SETTINGS_A_STEP, LEAST_STEPS), MOST_STEPS)
         # Where conditions must be checked, a step takes several times as long.
         checked = bool(region.space.forbid) and isinstance(self.coarse, Coordinates)
@@ -81,7 +90,13 @@ class Search:
     def polished(self, designs: Floats) -> list[Floats]:
         if not (self._polishing and len(designs)):
             return []
-        offered = self._affordable(self.fine, FINE_WORK // len(designs), least=1)
+        space = self.region.space
+        ranged = np.array(
+            [bool(f.range and degree) for f, degree in zip(space.factors, self.region.degrees, strict=True)]
+        )
+        if designs[0].size > MANY_SETTINGS and len(places := np.flatnonzero(ranged & ~space.tied)):
+            designs = np.array([slid(self.goal, space, design, places, self.hard) for design in designs])
+        offered = min(max(FINE_WORK // len(designs) // self._work(self.fine), 1), OFFERED)
         passes = 1 if self.fine_plots is None else PASSES
         for _ in range(passes):
             before = self._losses(designs)
@@ -98,9 +113,6 @@ class Search:
         """Of weighing one run's moves."""
         products = 1 if self.goal.factor is None else 2
         return max(len(moves.kinds), 1) * self.goal.rank * (self.goal.rank + MOVE_WORK) * products
-
-    def _affordable(self, moves: Moves, work: int, *, least: int) -> int:
-        return min(max(work // self._work(moves), least), OFFERED, self.goal.runs)
 
     def _walk(self, designs: Floats, steps: int) -> Floats:
         """Tabu steps, or with none, a descent; and then the plots' turn."""

@@ -13,7 +13,7 @@ from scipy.special import fdtrc, stdtr
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import squared_norms
 from fewtrials.models.regression.columns import Columns, crossed
-from fewtrials.models.regression.mixed import EXACT, FTest, Mixed
+from fewtrials.models.regression.mixed import EXACT, FTest, Mixed, plot_sums
 from fewtrials.models.tally import Tally
 from fewtrials.space.coding import Product
 from fewtrials.space.formulas import Variable
@@ -106,9 +106,17 @@ class Analysis:
         contrasts = {}
         if blocks := columns.shifts.shape[1]:
             contrasts[str(self.runs.block)] = np.eye(blocks, columns.matrix.shape[1])
-        # That a component's coefficient is 0 means nothing. The question is whether they all are equal.
         if len(blending := [columns.picker(share) for share in shares if columns.width(share)]) > 1:
-            contrasts["linear blending"] = np.diff(np.vstack(blending), axis=0)
+            # The question is whether the components' coefficients are equal, not whether they are 0. It is
+            # asked before their products, beside which they stand for pure components far from any run.
+            linear = np.vstack(
+                [
+                    np.eye(blocks, columns.matrix.shape[1]),
+                    *(columns.picker(p) for p in columns.spans if len(p) == 1),
+                ]
+            )
+            projection = linear.T @ np.linalg.lstsq(columns.matrix @ linear.T, columns.matrix)[0]
+            contrasts["linear blending"] = np.diff(np.vstack(blending), axis=0) @ projection
         for product in columns.spans:
             if product not in columns.constant and columns.width(product):
                 contrasts[columns.name(product)] = columns.picker(product)
@@ -158,18 +166,18 @@ class Analysis:
     def outlier(self) -> int | None:
         """The run whose residual chance does not explain, by the fit without it, if there is one."""
         runs, rows = self.runs, self.columns.matrix
+        both, leverage = np.c_[rows, self.residuals], np.zeros(len(rows))
         if runs.plots is not None:
             # Against the other runs of its plot, so that a plot's shift is not taken for an outlier.
-            rows = np.hstack([rows, np.eye(runs.plots.max() + 1)[runs.plots]])
-        basis, strengths, _ = np.linalg.svd(rows, full_matrices=False)
-        basis = basis[:, strengths > 1e-10 * strengths[0]]
-        residuals, degrees = (
-            self.residuals - basis @ (basis.T @ self.residuals),
-            len(rows) - basis.shape[1] - 1,
-        )
+            leverage = 1 / np.bincount(runs.plots)[runs.plots]
+            both -= plot_sums(both, runs.plots)[runs.plots] * leverage[:, None]
+        basis, strengths, _ = np.linalg.svd(both[:, :-1], full_matrices=False)
+        basis = basis[:, strengths > 1e-10 * np.linalg.norm(rows)]
+        residuals, leverage = both[:, -1] - basis @ (basis.T @ both[:, -1]), leverage + squared_norms(basis)
+        degrees = len(rows) - round(leverage.sum()) - 1
         if degrees < 2 or math.sqrt(residuals @ residuals / degrees) <= EXACT * np.abs(runs.outcomes).max():
             return None
-        own = residuals**2 / np.maximum(1 - squared_norms(basis), 1e-9)
+        own = residuals**2 / np.maximum(1 - leverage, 1e-9)
         statistic = math.sqrt(own.max() * degrees / max(residuals @ residuals - own.max(), 1e-12 * own.max()))
         alone = (own > (1 - 1e-9) * own.max()).sum() == 1
         return (

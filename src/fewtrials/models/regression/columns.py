@@ -9,6 +9,7 @@ from scipy.linalg import helmert
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.space.coding import Coding, Expansion, Product
+from fewtrials.space.formulas import Variable
 from fewtrials.space.terms import independent_columns, product_name
 
 BLOCKS = "the blocks"
@@ -81,6 +82,21 @@ class Columns:
         )
         rows = np.hstack([shifts, self.expansion.rows(points)])
         return rows if self.reduction is None else rows @ self.reduction
+
+    def component_change(self, share: Variable) -> Floats:
+        """From its least to its most, as the others give way in proportion to their ranges (Piepel, 1982)."""
+        mixture, reference = self.coding.mixture, self.coding.reference
+        assert mixture is not None
+        least, most = mixture.reach
+        own = mixture.positions == share.position
+        room = np.where(own, 0, most - least)
+        ends = np.where(own, np.array([least, most]), least)
+        points = reference[[0, 0]]
+        numeric = [factor.numeric for factor in self.coding.factors]
+        points[:, numeric] = (np.nanmin(reference, axis=0) + np.nanmax(reference, axis=0))[numeric] / 2
+        points[:, mixture.positions] = ends + (mixture.total - ends.sum(axis=1))[:, None] * room / room.sum()
+        low, high = self.rows(points)
+        return np.asarray(high - low)
 
     @cached_property
     def aliases(self) -> dict[str, list[str]]:

@@ -35,7 +35,7 @@ class Strata:
         loads, squares, rest = np.zeros(0), np.zeros(0), residuals
         if plots is not None:
             basis = np.linalg.qr(rows)[0]
-            sums, sizes = _sums(basis, plots), np.bincount(plots)
+            sums, sizes = plot_sums(basis, plots), np.bincount(plots)
             loads, axes = np.linalg.eigh(np.diag(sizes) - sums @ sums.T)
             loads, axes = loads[kept := loads > NEGLIGIBLE * sizes.max()], axes[:, kept]
             along = axes.T @ np.bincount(plots, residuals)
@@ -134,16 +134,18 @@ class Mixed:
                 return columns
             sizes = np.bincount(plots)[:, None]
             return np.asarray(
-                columns - ((1 - (1 + ratio * sizes) ** -0.5) / sizes * _sums(columns, plots))[plots]
+                columns - ((1 - (1 + ratio * sizes) ** -0.5) / sizes * plot_sums(columns, plots))[plots]
             )
 
         fit = _least_squares(white := whitened(rows), whitened(outcomes[:, None])[:, 0])
-        slopes = []
+        # With no noise to hide them, rounding errors would be shown as effects.
+        seen = np.abs(fit.theta) * np.abs(rows).max(axis=0) > EXACT * np.abs(outcomes).max()
+        theta, slopes = fit.theta if noise > 0 else np.where(seen, fit.theta, 0.0), []
         if plots is not None:
             weights = whitened(white @ fit.root) @ fit.root.T  # each run's, in each estimate
-            slopes = [weights.T, _sums(weights, plots).T]
+            slopes = [weights.T, plot_sums(weights, plots).T]
         information = strata.information(ratio, noise if observed else None)
-        return cls(fit.theta, fit.root, noise, ratio, strata, slopes, information)
+        return cls(theta, fit.root, noise, ratio, strata, slopes, information)
 
     def variances(self, contrasts: Floats) -> Floats:
         """In units of the noise."""
@@ -211,7 +213,7 @@ def _least_squares(rows: Floats, outcomes: Floats) -> Fit:
     return Fit.of(rows, Tally(np.ones(len(rows)), outcomes, np.zeros(len(rows))))
 
 
-def _sums(columns: Floats, plots: Ints) -> Floats:
+def plot_sums(columns: Floats, plots: Ints) -> Floats:
     sums = np.zeros((plots.max() + 1, columns.shape[1]))
     np.add.at(sums, plots, columns)
     return sums

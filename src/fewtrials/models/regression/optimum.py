@@ -14,8 +14,12 @@ DRAWS, CLIMBS = 4_000, 5
 DIGITS = 5
 
 
-def lowest_point(space: Space, loss: Callable[[Floats], Floats], starts: Floats) -> Floats:
+def lowest_point(space: Space, predict: Callable[[Floats], Floats], starts: Floats) -> Floats:
     """Climbs from the best of some draws and `starts`, by neighbours and then between the steps."""
+
+    def loss(points: Floats) -> Floats:
+        return np.nan_to_num(predict(points), nan=np.inf)  # nothing is known of a label that was never run
+
     listed = space.table is not None or (space.size <= SHORT_LIST and not space.has_ranges)
     if listed:
         space.require_candidates()

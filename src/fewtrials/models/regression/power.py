@@ -47,7 +47,7 @@ def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower
         return TermPower(name, main, coding.width(product), 0.0, math.inf)
     contrasts = columns.picker(product)
     if product in columns.constant:
-        contrasts, effects = _component_change(columns, product[0])[None], np.ones((1, 1))
+        contrasts, effects = columns.component_change(product[0])[None], np.ones((1, 1))
     elif columns.whole(product):
         # A change from -1 to 1 is twice the coefficient.
         effects = crossed([_effects(columns, variable, len(product)) for variable in product]) / 2
@@ -69,19 +69,3 @@ def _effects(columns: Columns, variable: Variable, order: int) -> Floats:
     few = math.comb(len(levels), 2) ** order <= MOST_PAIRS
     first, second = np.array(list(itertools.combinations(levels, 2) if few else itertools.pairwise(levels))).T
     return np.asarray((contrasts[first] - contrasts[second]) / len(levels))
-
-
-def _component_change(columns: Columns, share: Variable) -> Floats:
-    """From its least to its most, with the others giving way in proportion to their ranges (Piepel, 1982)."""
-    mixture, reference = columns.coding.mixture, columns.coding.reference
-    assert mixture is not None
-    least, most = mixture.reach
-    own = mixture.positions == share.position
-    room = np.where(own, 0, most - least)
-    ends = np.where(own, np.array([least, most]), least)
-    points = reference[[0, 0]]
-    numeric = [factor.numeric for factor in columns.coding.factors]
-    points[:, numeric] = (np.nanmin(reference, axis=0) + np.nanmax(reference, axis=0))[numeric] / 2
-    points[:, mixture.positions] = ends + (mixture.total - ends.sum(axis=1))[:, None] * room / room.sum()
-    low, high = columns.rows(points)
-    return np.asarray(high - low)
