@@ -202,6 +202,14 @@ def test_an_exact_fit_and_a_label_that_was_never_run():
     assert fit.predict(fit.optimum())["estimate"][0] == close(1.5)
 
 
+def test_a_studys_export_is_fitted_as_it_is():
+    study = ft.Study({"a": [0, 1, 2], "g": ["p", "q"]}, maximize="y", seed=0)
+    for _ in range(2):
+        study.add(study.next(6).assign(y=lambda runs: runs["a"] + runs["run"] % 3 / 10))
+    study.next(2)
+    assert list(ft.fit(study.export(), "y").coefficients.index) == ["intercept", "a", "g"]
+
+
 def test_the_best_settings_keep_out_of_what_is_forbidden():
     fit = ft.fit(COMPOSITE, "y", model="quadratic", forbid="x1 + x2 > 0")
     assert fit.optimum() == pytest.approx({"x1": 0.075, "x2": -0.075}, abs=0.03)

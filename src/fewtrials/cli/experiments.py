@@ -1,6 +1,5 @@
 """The options and checks that `design` and `fit` share."""
 
-import csv
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +14,9 @@ Block = Annotated[
 Plot = Annotated[
     str | None, typer.Option(metavar="COL", help="The column of plots, if it is not headed plot.")
 ]
-Ignore = Annotated[list[str] | None, typer.Option(metavar="COL", help="A column that is no factor.")]
-Encoding = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A text file's encoding, if it is not UTF-8.")
-]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Also write a page with charts.", readable=False)
 ]
-
-
-def names(given: list[str] | None) -> list[str]:
-    """From an option that is repeated, or that lists names with commas. Double quotes protect a comma."""
-    return [name.strip() for row in csv.reader(given or [], skipinitialspace=True) for name in row]
 
 
 def require_apart(inputs: list[Path | None], outputs: dict[str, Path | None]) -> None:

@@ -20,7 +20,7 @@ def fit(
         list[str] | None,
         typer.Option(metavar="FACTOR", help="Fit only these: temp,time or dose=0.1..10:log."),
     ] = None,
-    ignore: experiments.Ignore = None,
+    ignore: options.Ignore = None,
     block: experiments.Block = None,
     plot: experiments.Plot = None,
     mixture: experiments.Mixture = None,
@@ -31,7 +31,7 @@ def fit(
         Path | None,
         typer.Option(metavar="FILE", help="Print predictions for this table's rows.", readable=False),
     ] = None,
-    encoding: experiments.Encoding = None,
+    encoding: options.Encoding = None,
     report: experiments.Report = None,
     force: options.Force = False,
     as_json: options.Json = False,
@@ -47,16 +47,14 @@ def fit(
     experiments.require_report(report, "fit", force)
     given: dict[str, Any] = {}
     for text in factors or ():
-        given |= (
-            parse_factors([text], ranges=True) if "=" in text else dict.fromkeys(experiments.names([text]))
-        )
+        given |= parse_factors([text], ranges=True) if "=" in text else dict.fromkeys(options.columns([text]))
     with progress("Fitting"):
         fitted = library.fit(
             file,
             outcome,
             model=model,
             factors=given,
-            ignore=experiments.names(ignore),
+            ignore=options.columns(ignore),
             block=block,
             plot=plot,
             mixture=None if mixture is None else parse_mixture(mixture),

@@ -1,7 +1,7 @@
 """A table of runs that were made: their settings, groups and outcomes."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -13,6 +13,7 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.errors import InputError
 from fewtrials.record.candidates import as_space, read_levels
 from fewtrials.record.points import read_factor
+from fewtrials.record.settings import CORRECTED, ROUND, RUN
 from fewtrials.record.slips import refuse_slips
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
@@ -27,7 +28,7 @@ from fewtrials.tables.table import Table
 # What people write where a run has no result.
 NO_RESULT = ("failed", "lost", "pending", "missing", "tbd", "NA", "N/A", "NaN", "-", "?")
 # Headings that mark a column as no factor, in any letter case.
-RUN_HEADINGS = ("run", "run order", "runorder", "std order", "stdorder")
+RUN_HEADINGS = (RUN, "run order", "runorder", "std order", "stdorder", "centerpt", "pttype")
 GROUP_HEADINGS = {"block": ("block", "blocks"), "plot": ("plot", "whole plot", "whole plots", "wholeplot")}
 # Shares that were typed to three digits miss their total by up to this part of it.
 TYPED_SHARES = 2.5e-3
@@ -70,7 +71,7 @@ class Experiment:
             kind: next((x for x in kept if _heading(x) in GROUP_HEADINGS[kind]), None)
             for kind in GROUP_HEADINGS
         }
-        others = [name for name in kept if not is_bookkeeping(name, groups=True)]
+        others = [name for name in kept if name not in bookkeeping(kept, groups=True)]
         done = table
         if outcome is not None:
             # A refusal offers every word that it is given.
@@ -169,16 +170,12 @@ def blended(table: Table, mixture: Mixture, points: Floats) -> Floats:
     return points
 
 
-def is_bookkeeping(name: str, *, groups: bool) -> bool:
-    """Whether a column numbers the runs, or their `groups`."""
-    return _heading(name) in (*RUN_HEADINGS, *(GROUP_HEADINGS["block"] + GROUP_HEADINGS["plot"]) * groups)
-
-
-def as_names(given: Any, option: str) -> list[str]:
-    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    if given is not None and not all(isinstance(name, str) for name in names):
-        raise InputError(f"{option} must be a name or a list of names, not {given!r}.")
-    return [] if given is None else list(dict.fromkeys(names))
+def bookkeeping(names: Sequence[str], *, groups: bool) -> list[str]:
+    """The columns that number the runs or their `groups`, and those that a study's export adds."""
+    headings = [*RUN_HEADINGS, *(GROUP_HEADINGS["block"] + GROUP_HEADINGS["plot"]) * groups]
+    return [
+        name for name in names if _heading(name) in headings or (RUN in names and name in (ROUND, CORRECTED))
+    ]
 
 
 def _heading(name: str) -> str:

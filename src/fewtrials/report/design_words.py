@@ -8,8 +8,8 @@ from fewtrials.designs.assessment import Assessment
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.models.regression.power import TermPower, term_powers
-from fewtrials.report.phrases import counted
-from fewtrials.report.term_words import alias_sentence, figure, listed, model_name, never_varies
+from fewtrials.report.phrases import counted, listed
+from fewtrials.report.term_words import alias_sentence, figure, model_name, never_varies
 
 AIMS = {
     "D": "the most precise estimates overall",

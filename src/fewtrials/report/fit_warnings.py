@@ -9,7 +9,8 @@ import numpy as np
 from fewtrials.arrays import Ints
 from fewtrials.models.regression.analysis import Analysis
 from fewtrials.models.regression.power import ALPHA
-from fewtrials.report.term_words import alias_sentence, listed, never_varies, p_equals
+from fewtrials.report.phrases import listed
+from fewtrials.report.term_words import alias_sentence, never_varies, p_equals
 
 
 def fit_warnings(analysis: Analysis, outcome: str, row_numbers: Ints) -> Iterator[str]:

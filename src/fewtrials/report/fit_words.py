@@ -13,8 +13,8 @@ from fewtrials.models.regression.analysis import Analysis
 from fewtrials.models.regression.optimum import lowest_point
 from fewtrials.models.regression.power import ALPHA
 from fewtrials.report.fit_warnings import fit_warnings
-from fewtrials.report.phrases import Units, counted, variant
-from fewtrials.report.term_words import figure, listed, model_name, p_equals, p_value
+from fewtrials.report.phrases import Units, counted, listed, variant
+from fewtrials.report.term_words import figure, model_name, p_equals, p_value
 from fewtrials.space.drawing import settle
 from fewtrials.space.formulas import Variable
 from fewtrials.space.terms import NAMED_MODELS

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from fewtrials.space.factor import Level
 
+NAMES_SHOWN = 8
+
 
 def variant(levels: Mapping[str, Level]) -> str:
     return ", ".join(f"{name}={level}" for name, level in levels.items())
@@ -19,8 +21,10 @@ def percent(share: float) -> str:
     return f"{100 * share:.6g}%"
 
 
-def listed(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
+def listed(names: Sequence[str], last: str = "and") -> str:
+    if len(names) > NAMES_SHOWN:
+        names = [*names[: NAMES_SHOWN - 1], f"{len(names) - NAMES_SHOWN + 1:,} more"]
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else names[0]
 
 
 def chance(probability: float, confidence: float = 0.99) -> str:

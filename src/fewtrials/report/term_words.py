@@ -3,19 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from fewtrials.report.phrases import listed
 from fewtrials.space.space import Space
 from fewtrials.space.terms import NAMED_MODELS
-
-NAMES_SHOWN = 8
-
-
-def listed(names: Sequence[str], last: str = "and") -> str:
-    shown = (
-        [*names[: NAMES_SHOWN - 1], f"{len(names) - NAMES_SHOWN + 1:,} more"]
-        if len(names) > NAMES_SHOWN
-        else names
-    )
-    return f" {last} ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def model_name(model: str, space: Space) -> str:

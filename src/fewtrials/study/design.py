@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Mask, Seed
-from fewtrials.checks import as_generator, as_number, as_option, as_probability, as_whole
+from fewtrials.checks import as_generator, as_names, as_number, as_option, as_probability, as_whole
 from fewtrials.designs.choosing import EXCHANGED, MOST_EXCHANGED_RUNS
 from fewtrials.designs.exact import as_legs
 from fewtrials.designs.groups import Groups
 from fewtrials.designs.region import Region
 from fewtrials.errors import InputError
 from fewtrials.progress import progress
-from fewtrials.record.candidates import as_space
-from fewtrials.record.experiment import Experiment, as_names, is_bookkeeping, read_points
+from fewtrials.record.candidates import as_space, factor_table
+from fewtrials.record.experiment import Experiment, bookkeeping, read_points
 from fewtrials.report.design_words import AIMS, Sought
 from fewtrials.space.expressions import as_conditions
 from fewtrials.space.mixture import mixture_in
@@ -23,8 +23,6 @@ from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.study.design_plan import MAX_RUNS, Plan
 from fewtrials.study.run_sheet import RunSheet
-from fewtrials.tables.cells import fold
-from fewtrials.tables.reading import read_table
 from fewtrials.threads import one_blas_thread
 
 MOST_RATIO = 10_000
@@ -180,11 +178,9 @@ def _space(candidates: Any, mixture: Any, others: list[str], encoding: str | Non
     """In a table of `results`, the columns of runs and groups are no factors."""
     if isinstance(candidates, Mapping | Space):
         return as_space(candidates, ranges=True, mixture=mixture)
-    table = read_table(
-        candidates.columns if isinstance(candidates, RunSheet) else candidates, encoding=encoding
-    )
-    skipped = set(map(fold, others))
-    without = [name for name in table.names if fold(name) in skipped or is_bookkeeping(name, groups=results)]
+    source = candidates.columns if isinstance(candidates, RunSheet) else candidates
+    table = factor_table(source, [], others, [], [], encoding)
+    without = [*others, *bookkeeping(table.names, groups=results)]
     try:
         return as_space(table, without=without, ranges=True, mixture=mixture, blanks=True)
     except InputError as error:

@@ -17,7 +17,7 @@ from fewtrials.designs.groups import Groups
 from fewtrials.designs.region import Region
 from fewtrials.errors import InputError
 from fewtrials.report.design_words import Judgement, Sought, share
-from fewtrials.report.term_words import listed
+from fewtrials.report.phrases import listed
 
 # The table has a row a run, and a spreadsheet holds about this many.
 MAX_RUNS = 1_000_000

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fewtrials.checks import as_names
 from fewtrials.errors import InputError
 from fewtrials.models.regression.analysis import Analysis, Runs
 from fewtrials.models.regression.columns import Columns
-from fewtrials.record.experiment import NO_RESULT, Experiment, as_names
+from fewtrials.record.experiment import NO_RESULT, Experiment
 from fewtrials.report.fit_words import Findings
 from fewtrials.space.coding import Coding
 from fewtrials.space.expressions import as_conditions
