@@ -74,6 +74,11 @@ def test_of_equal_designs_the_least_aliased_is_given(factors, runs, options, res
         assert not any(table[list(word)].prod(axis=1).sum() for word in words)
 
 
+def test_nine_factors_in_32_runs_have_minimum_aberration():
+    table = ft.design(cube(9), 32, seed=0).table.to_numpy()
+    assert sum(table[:, word].prod(axis=1).mean() ** 2 for word in itertools.combinations(range(9), 4)) == 6
+
+
 def test_a_mixed_level_factorial_is_full():
     sheet = ft.design({"a": [*"pqr"], "b": [*"uv"], "c": [0, 1], "d": [5, 6]}, 24, seed=0)
     assert not sheet.table.duplicated().any()

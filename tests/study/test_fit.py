@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from statsmodels.stats.anova import anova_lm
 
 import fewtrials as ft
-from fewtrials.models.regression.mixed import Mixed
+from benchmarks.split_plot_size import simulated
 
 X1 = np.array([-1, -1, 1, 1, 0, 0, 0, 0, 0, 0, 1.414, -1.414, 0, 0])
 X2 = np.array([-1, 1, -1, 1, 0, 0, 0, 0, 0, 0, 0, 0, 1.414, -1.414])
@@ -116,14 +116,11 @@ def test_reml_agrees_with_statsmodels(seed):
 
 @pytest.mark.parametrize("ratio", [0.25, 4])
 def test_intervals_cover_and_the_hard_factor_keeps_its_size(ratio):
-    table, rng = SPLIT.drop([2, 3, 9, 23]), np.random.default_rng(0)
-    rows, plots = np.c_[np.ones(len(table)), table[["A", "B", "C"]]], table["plot"].to_numpy() - 1
-    outcomes = rng.normal(size=(1000, len(rows))) + ratio**0.5 * rng.normal(size=(1000, 6))[:, plots]
-    found = [Mixed.fitted(rows, y, plots).estimates(np.eye(4)) for y in outcomes]
-    assert all(20 <= misses <= 77 for misses in sum(one["low"] * one["high"] > 0 for one in found))
-    assert 20 <= sum(one["p"][1] < 0.05 for one in found) <= 77
+    p, covered = simulated(ratio, 1000)
+    assert all(25 <= misses <= 77 for misses in (~covered).sum(axis=0))
+    assert 25 <= (p[:, 1] < 0.05).sum() <= 77
     # The same count notices a fit that ignores the plots.
-    assert sum(Mixed.fitted(rows, y, None).estimates(np.eye(4))["p"][1] < 0.05 for y in outcomes[:700]) > 77
+    assert (simulated(ratio, 1000, plots=None)[0][:, 1] < 0.05).sum() > 77
 
 
 def test_units_and_row_order_do_not_matter():

@@ -9,7 +9,7 @@ from scipy.linalg import circulant
 from fewtrials.arrays import Floats
 
 # The greedy choice of columns starts again while its arithmetic stays within this, up to MOST_STARTS times.
-WORK, MOST_STARTS = 5_000_000, 6
+WORK, MOST_STARTS = 8_000_000, 24
 PASSES = 3
 
 
@@ -40,14 +40,14 @@ def screens(runs: int, factors: int, rng: np.random.Generator) -> Iterator[Float
 def _least_aberration(columns: Floats, count: int, rng: np.random.Generator) -> Floats:
     """The powers of X X' sum to the aliasing among three, four and five factors (Xu, 2003)."""
     tries = min(max(WORK // (count * len(columns) ** 2 * columns.shape[1]), 1), MOST_STARTS)
-    designs = [_exchanged(rng.permutation(columns, axis=1), count) for _ in range(tries)]
+    # A wholly greedy start always falls into the same family, so the later ones begin with random columns.
+    designs = [_exchanged(rng.permutation(columns, axis=1), count, turn % count) for turn in range(tries)]
     return min(designs, key=lambda design: [((design @ design.T) ** power).sum() for power in (3, 4, 5)])
 
 
-def _exchanged(columns: Floats, count: int) -> Floats:
-    """Adds the best column until there are enough, and then offers each one's place to the others."""
-    chosen: list[int] = []
-    gram = np.zeros((len(columns),) * 2)
+def _exchanged(columns: Floats, count: int, given: int) -> Floats:
+    """Adds the best columns to the `given` first until there are enough, then offers each place again."""
+    chosen, gram = list(range(given)), columns[:, :given] @ columns[:, :given].T
     for _ in range(count * (PASSES if len(columns) <= 64 else 1)):
         if len(chosen) == count:
             gram -= np.outer(leaving := columns[:, chosen.pop(0)], leaving)

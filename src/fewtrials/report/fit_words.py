@@ -225,7 +225,9 @@ class Findings:
             )
             deviation = figure(math.sqrt(mixed.noise), 3)
             yield f"The noise has a standard deviation of {deviation}{between}. Intervals are 95%."
-        if runs.plots is not None and mixed.strata.separable:
+        if mixed.noise > 0 and mixed.strata.separable and not mixed.ratio:
+            yield "The plots differ no more than the runs' noise explains, so they are pooled with the runs."
+        elif runs.plots is not None and mixed.ratio:
             firsts = runs.points[np.unique(runs.plots, return_index=True)[1]][runs.plots]
             held = (firsts == runs.points).all(axis=0) & (np.ptp(runs.points, axis=0) > 0)
             if hard := list(compress(analysis.space.names, held)):

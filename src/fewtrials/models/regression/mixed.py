@@ -106,10 +106,10 @@ class Mixed:
         if math.sqrt(strata.noise(0)) <= EXACT * np.abs(outcomes).max():
             return cls._at(rows, outcomes, plots, strata, 0.0, 0.0, observed=False)
         ratio = strata.likeliest_ratio() if strata.separable else 0.0
-        # At a bound the likelihood has no peak to measure. The plots then keep their own degrees of freedom.
-        return cls._at(
-            rows, outcomes, plots, strata, ratio, strata.noise(ratio), observed=0 < ratio < RATIOS[-1]
-        )
+        # Plots that show no variance are pooled with the runs, which keeps the tests' size nearest to 5%.
+        plots = None if strata.separable and not ratio else plots
+        observed = 0 < ratio < RATIOS[-1]  # at a bound, the likelihood has no peak to measure
+        return cls._at(rows, outcomes, plots, strata, ratio, strata.noise(ratio), observed=observed)
 
     @classmethod
     def planned(cls, rows: Floats, plots: Ints | None, ratio: float) -> "Mixed":
