@@ -97,6 +97,9 @@ def public(given):
             *(f"{end:.2%}" for end in result.interval),
             round(result.effective_size),
         )
+    if find_spec("estimators"):
+        rows = {"arm": log.item_id, "reward": log.click, "probability": log.propensity_score}
+        print(f"Vowpal Wabbit's width {sequence_width(rows, np.array(list(uniform.values()))):.2%}")
 
 
 def speed(_):

@@ -85,7 +85,7 @@ def balanced_noise(pooled: float, summary: RewardSummary, triangles: Floats) -> 
     else:
         pulled = summary[~summary.folded]
         squares, freedom = pulled.scatter, pulled.weights - 1
-    freedom, counted = np.maximum(freedom, 1), freedom > 1 - COLLINEAR
+    freedom, counted = np.maximum(freedom, 1), freedom >= 1
     weights = counted * np.minimum(freedom, MAX_WEIGHT) * np.minimum(1, WELL_KNOWN / freedom)
     balanced = (POOLED_WEIGHT * pooled + weights @ (squares / freedom)) / (POOLED_WEIGHT + weights.sum())
     return max(pooled, float(balanced))
@@ -99,7 +99,7 @@ def _residuals(triangles: Floats) -> tuple[Floats, Floats]:
     collinear = (np.abs(designs.diagonal(axis1=1, axis2=2)) <= COLLINEAR * lengths).any(axis=1)
     # Where categories add up to the intercept, rounding decides how much of the residual QR puts in their
     # rows.
-    for group in np.flatnonzero(collinear & (freedom > 0.5)):
+    for group in np.flatnonzero(collinear & (freedom >= 1)):
         design, targets = (
             designs[group] / np.where(lengths[group], lengths[group], 1),
             triangles[group, :-1, -1],

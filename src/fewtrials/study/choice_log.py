@@ -45,10 +45,8 @@ def read_choice_log(
     if OPEN in whole and OPEN not in names and (still_open := whole.numbers(OPEN) > 0).any():
         table = whole.take(~still_open)
     if len(table) < 2:
-        raise InputError(
-            f"A policy cannot be judged on {len(table)} closed choices; {whole.origin} has "
-            f"{len(whole) - len(table)} that are still open. Wait for more to close."
-        )
+        waiting = f", and {len(whole) - len(table)} that are still open" if len(whole) > len(table) else ""
+        raise InputError(f"There are too few choices to judge on: {whole.origin} has {len(table)}{waiting}.")
     labels, arms = table.coded_texts(arm)
     rewards, chances = table.numbers(reward), table.numbers(probability)
     _require(table, arm, np.array([bool(label) for label in labels])[arms], "the arm is blank. Fill it in")
