@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 # Items in one commit, beyond which it is no cheaper for each and only keeps other workers waiting.
 GROUP_ITEMS = 2000
 # After a commit of this many requests more are on their way, and the next waits these seconds for them.
-CROWD, LINGER = 3, 0.002
+CROWD, LINGER = 3, 0.001
 TOO_SLOW = "The database did not answer in time."
 
 
