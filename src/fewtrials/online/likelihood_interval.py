@@ -1,4 +1,4 @@
-"""An empirical likelihood interval for a policy's value (Karampatziakis, Langford and Mineiro, 2020).
+"""An empirical likelihood interval for a policy's value.
 
 Among all distributions over the logged rows that are nearly as likely as the likeliest, and under which the
 importance weights average 1, it finds the least and the greatest mean score. They may also put mass on two
