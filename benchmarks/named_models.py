@@ -31,7 +31,7 @@ def replay(candidates, truth, noise, batch, seed, within):
         means = np.array([values[key] for key in zip(*(sheet[name] for name in names), strict=True)])
         study.add(sheet | {"y": rng.normal(means, noise).tolist()})
         verdict = study.best()
-        contradicted = verdict.standings.assessment.contradicted
+        contradicted = verdict.check in verdict.warnings
         if verdict.settled or contradicted:
             wrong = verdict.settled and values[tuple(verdict.leader.values())] < truth.max() - within
             return verdict.settled, wrong, contradicted, verdict.observations

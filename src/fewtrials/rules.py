@@ -27,6 +27,7 @@ class Priors:
 @dataclass(frozen=True)
 class LinkRules:
     least_arms: int = 10  # with fewer there is no telling what is typical
+    centres: tuple[float, ...] = (0, 0.1, 1)  # as quantiles of the means
     least_gain: float = 3.0  # in log likelihood, over the outcome's own scale
     least_width: float = 0.25  # of the straight part, as a share of the best mean's lead on the median
     straight: float = 3.0  # and as a multiple of `within` and of the noise
@@ -81,7 +82,7 @@ class VerdictRules:
     single_run: float = 0.1  # the least risk of a leader that rests on one run, which may be a slip
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
-    untried: tuple[float, ...] = (-0.5, 1.6, -0.4, 0.7)
+    untried: tuple[float, ...] = (-0.72, 1.53, -0.27, 1.21)
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,9 @@ def _space(old: Body, forbid: tuple[str, ...]) -> Space:
 
 
 def _within_limits(settings: Body) -> Body:
-    """Format 1 took settings so large that the study then failed."""
+    """Format 1 took settings so extreme that the study then failed."""
+    if 0 < (settings.get("sigma") or 0) < 1 / LARGEST:
+        settings = settings | {"sigma": 1 / LARGEST}
     sizes = [name for name in ("within", "sigma", "ideal", "bounds") if settings.get(name) is not None]
     return settings | {name: np.clip(settings[name], -LARGEST, LARGEST).tolist() for name in sizes}
 

@@ -31,7 +31,7 @@ def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
     if old != "again" and runs.size:
         Comparer(ledger, rows, found, old).compare()
     elif old == "correct":
-        require_a_match(rows, found)
+        require_a_match(ledger, rows, found)
     return found
 
 

@@ -15,6 +15,8 @@ from fewtrials.models.observations import numbered
 
 # The odds at which a table is doubted. Needless doubts are rarer than 1 over this, since ties are overrated.
 ODDS = 150.0
+FURTHER_ODDS = 15.0
+MOST_PASSES = 8
 # Shares of an earlier table that may be there again. A small one can hide among many ties, so for it the
 # chance of a tie is taken to be so many times higher.
 SHARES = np.array([[0.9], [0.3], [0.01]])
@@ -40,7 +42,6 @@ class Overlap:
 
     same: Ints
     mended: Ints  # they stand in the place of old ones, with another value
-    doubted: bool  # chance does not explain it
 
 
 def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, correcting: bool) -> Overlap:
@@ -49,48 +50,55 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
     new_value, old_value = joint_codes([comparable(new.total), new.count], [comparable(old.total), old.count])
     new_key, old_key = joint_codes([new.cell, new_value], [old.cell, old_value])
     if not np.isin(new_key, old_key).any():
-        return Overlap(nothing, nothing, False)
+        return Overlap(nothing, nothing)
     new_cell, old_cell = joint_codes([new.cell], [old.cell])
-    table, pooled = numbered(tables)[1], np.zeros(len(old), np.int64)
+    table = numbered(tables)[1]
     chances, noisy = _tie_chances(new, old, (new_cell, old_cell), (new_value, old_value), (new_key, old_key))
-    by_values = [
-        _by_values(group, new_cell, old_cell, new_key, old_key, chances) for group in (table, pooled)
-    ]
-    by_order = [_by_order(group, new_cell, old_cell, new_value, old_value) for group in (table, pooled)]
-    logs, all_together = (
-        np.maximum(values[0], order) for values, order in zip(by_values, by_order, strict=True)
-    )
-    sizes, matched = np.bincount(table), by_values[0][1]
+    sizes, found, same = np.bincount(table), np.zeros(table.max() + 1, bool), nothing
+    odds = ODDS if not awaited else ODDS**2 if noisy else np.inf
+    # Once some tables are known to be there again, what is left over is held against the others.
+    for _ in range(MOST_PASSES):
+        ours, theirs = np.setdiff1d(np.arange(len(new)), same[0]), np.flatnonzero(~found[table])
+        if not np.isin(new_key[ours], old_key[theirs]).any():
+            break
+        sides = (
+            (new_cell[ours], new_value[ours], new_key[ours]),
+            (old_cell[theirs], old_value[theirs], old_key[theirs]),
+        )
+        logs, matched = (
+            np.pad(x, (0, len(sizes) - len(x))) for x in _weighed(table[theirs], *sides, chances[theirs])
+        )
+        together = _weighed(0 * theirs, *sides, chances[theirs])[0][0]
+        # A recent table is the likelier one to come again.
+        more = logs - np.log(np.arange(len(sizes), 0, -1)) > np.log(odds)
+        if together > max(np.log(odds), logs.max()):
+            more |= (matched == sizes) | (logs > 1)
+        # One or two ties with a table that is otherwise absent need long odds.
+        more &= (matched == sizes) | (matched > 2) | (logs > np.log(ODDS) * (1 + found.any()))
+        equal = np.flatnonzero((matched == sizes) & (sizes == len(ours)))
+        if not more.any() and not awaited and (len(ours) > 1 or not found.any()):
+            more[equal[-1:]] = True
+        if not more.any() and not found.any() and correcting:
+            fits = matched / np.maximum(sizes, len(new)) * (matched >= sizes / 2)
+            more[len(sizes) - 1 - fits[::-1].argmax()] = fits.any()
+        if not more.any():
+            break
+        among = np.flatnonzero(more[table])
+        pairs = paired(new_key[ours], old_key[among])
+        same, found, odds = np.hstack([same, [ours[pairs[0]], among[pairs[1]]]]), found | more, FURTHER_ODDS
 
-    # A recent table is the likelier one to come again.
-    recency = np.log(np.arange(len(sizes), 0, -1))
-    threshold = np.log(ODDS) * (2 if awaited else 1) if noisy or not awaited else np.inf
-    found = logs - recency > threshold
-    if not awaited and not found.any():
-        found[np.flatnonzero((matched == sizes) & (sizes == len(new)))[-1:]] = True
-    doubted = bool(found.any() or all_together[0] > threshold)
-    if doubted:
-        # Beside these, a table that fits wholly or fairly well is there again too.
-        cumulative = all_together[0] > max(threshold, logs.max())
-        found |= (logs > 1) | (cumulative & (matched == sizes))
-    elif correcting and (matched / sizes).max() >= 0.5:
-        found[
-            len(sizes) - 1 - (matched / np.maximum(sizes, len(new)) * (matched >= sizes / 2))[::-1].argmax()
-        ] = True
-
-    among = np.flatnonzero(found[table])
-    same = paired(new_key, old_key[among])
-    same[1] = among[same[1]]
     # A table of one row that was mended has nothing left to be known by but its place between others.
-    span = np.flatnonzero(found)
-    found[span.min(initial=len(found)) : span.max(initial=0)] |= (
-        sizes[span.min(initial=len(found)) : span.max(initial=0)] == 1
-    )
-    return Overlap(
-        same,
-        _mended(same, np.flatnonzero(found[table]), (new_cell, old_cell), (new_value, old_value)),
-        doubted,
-    )
+    between = (np.cumsum(found) > 0) & (np.cumsum(found) < found.sum())
+    among, same = np.flatnonzero((found | (between & (sizes == 1)))[table]), same[:, np.argsort(same[0])]
+    return Overlap(same, _mended(same, among, (new_cell, old_cell), (new_value, old_value)))
+
+
+def _weighed(
+    group: Ints, new: tuple[Ints, Ints, Ints], old: tuple[Ints, Ints, Ints], chances: Floats
+) -> tuple[Floats, Floats]:
+    """From each side's cells, values and both together."""
+    logs, matched = _by_values(group, new[0], old[0], new[2], old[2], chances)
+    return np.maximum(logs, _by_order(group, new[0], old[0], new[1], old[1])), matched
 
 
 def paired(new: Ints, old: Ints) -> Ints:
@@ -173,7 +181,7 @@ def _by_values(
     group: Ints, new_cell: Ints, old_cell: Ints, new_key: Ints, old_key: Ints, chances: Floats
 ) -> tuple[Floats, Floats]:
     """For each group of old results: its log likelihood ratio, and how many of them the new ones hold."""
-    size = len(new_cell) + len(old_cell)
+    size = max(new_key.max(), old_key.max()) + 1
     matched = turns(group * size + old_key) < np.bincount(new_key, minlength=size)[old_key]
     part = numbered(group * size + old_cell)[1]
     theirs, ours = np.bincount(part)[part], np.bincount(new_cell, minlength=size)[old_cell]
@@ -186,7 +194,7 @@ def _by_values(
 
 def _by_order(group: Ints, new_cell: Ints, old_cell: Ints, new_value: Ints, old_value: Ints) -> Floats:
     """Outcomes with few values are known by their order: by each change from one to the next in a cell."""
-    size = len(new_cell) + len(old_cell)
+    size = max(new_cell.max(), old_cell.max()) + 1
     new_turn, old_turn = turns(new_cell), turns(group * size + old_cell)
     new_before, old_before = _previous(new_cell, new_value), _previous(group * size + old_cell, old_value)
     new_step, old_step = joint_codes(

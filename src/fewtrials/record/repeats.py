@@ -52,7 +52,7 @@ class Comparer:
         if self.old == "refuse" and self.looks_old.any():
             raise self._doubt()
         if self.old == "correct" and not self.looks_old.any():
-            require_a_match(rows, found)
+            require_a_match(self.ledger, rows, found)
 
     def _with_stand_ins(self, ours: Ints) -> None:
         """A sheet may come first without its numbers, each row standing in for any of its replicates."""
@@ -142,7 +142,7 @@ class Comparer:
             new, old, runs.arrival[theirs], awaited=awaited, correcting=self.old == "correct"
         )
         same, mended = overlap.same, overlap.mended
-        if not overlap.doubted and not same.size and len(loose) > len(waiting) > 0:
+        if not same.size and len(loose) > len(waiting) > 0:
             same = self._completed(loose, waiting, new, old, theirs)
         self._take(ours[same[0]], theirs[same[1]], ours[mended[0]], theirs[mended[1]], doubted=True)
 
@@ -215,9 +215,9 @@ class Comparer:
         return InputError(" ".join(told))
 
 
-def require_a_match(rows: Rows, found: Identities) -> None:
+def require_a_match(ledger: Ledger, rows: Rows, found: Identities) -> None:
     loose = ~rows.has_run & (rows.state == State.DONE) & (found.row == NONE)
-    dated = (rows.block[loose] != NONE).all() and (rows.count > 1).any()
+    dated = (rows.block[loose] != NONE).all() and ledger.settings.rate
     if loose.any() and not dated and not (found.row != NONE).any():
         raise InputError(
             f"In {rows.table.where(int(loose.argmax()))}: a correction needs the run that it corrects, or "

@@ -113,6 +113,10 @@ class Settings:
                 raise InputError(
                     f"{name} is limited to {LARGEST:g} in size, as outcomes are; use larger units."
                 )
+        if 0 < (self.sigma or 0) < 1 / LARGEST:
+            raise InputError(
+                f"sigma is limited to {1 / LARGEST:g} at the least; give 0 if there is no noise."
+            )
         if self.rate and (self.sigma is not None or self.bounds not in (None, (0, 1))):
             raise InputError("A rate's noise and bounds follow from its counts; leave out sigma and bounds.")
         if self.rate and self.within >= 1:

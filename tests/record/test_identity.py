@@ -1,0 +1,237 @@
+"""Every result counts exactly once, however its sheet comes back."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+
+import fewtrials as ft
+from tests.record.careless import CarelessUser
+
+LETTERS = {"l": list("ABCD")}
+
+
+class Careless(RuleBasedStateMachine):
+    @initialize(kind=st.sampled_from(["measured", "counts", "daily counts"]), seed=st.integers(0, 999))
+    def start(self, kind, seed):
+        self.user = CarelessUser(kind, np.random.default_rng(seed))
+
+    @rule(size=st.integers(3, 16), planned=st.booleans(), numbered=st.booleans())
+    def add_a_sheet(self, size, planned, numbered):
+        self.user.new_sheet(size, planned, numbered)
+        assert not self.user.needless_refusals
+
+    @precondition(lambda self: self.user.sheets)
+    @rule(
+        sheet=st.integers(0, 9),
+        sort=st.booleans(),
+        mend=st.booleans(),
+        strip=st.booleans(),
+        trim=st.integers(0, 2),
+        grow=st.integers(0, 5),
+    )
+    def add_one_again(self, sheet, **changes):
+        self.user.repeat(sheet, **changes)
+
+
+TestCareless = Careless.TestCase
+TestCareless.settings = settings(max_examples=40, stateful_step_count=10)
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text.replace("|", "\n")))
+
+
+def held(study, *columns):
+    record = study.export().dropna(subset="y")
+    return sorted(record[list(columns or ["l", "y"])].itertuples(index=False, name=None))
+
+
+def refused(study, rows, match, **options):
+    before = study.export_columns()
+    with pytest.raises(ft.InputError, match=match):
+        study.add(rows, **options)
+    assert study.export_columns() == before
+
+
+def pages(**options):
+    return ft.Study({"l": ["A", "B"]}, rate=("y", "n"), seed=0, **options)
+
+
+def test_results_that_come_again_with_numbers_take_those_numbers():
+    study, rows = ft.Study(LETTERS, maximize="y"), table("l,y|A,50.2|B,50.3|C,47.1|D,49.5")
+    study.add(rows)
+    numbered = rows.assign(run=[1, 2, 3, 4])
+    refused(study, numbered, "4 of the 4 rows .* only_new=True .* correct=True .* again=True")
+    study.add(numbered, only_new=True)
+    assert "4 already counted" in str(study.add(numbered))
+    study.add({"run": [2], "y": [51.0]}, correct=True)
+    assert held(study) == [("A", 50.2), ("B", 51.0), ("C", 47.1), ("D", 49.5)]
+    assert study.next(1)["run"].tolist() == [5]
+
+
+def test_new_run_numbers_are_never_doubted_beside_other_numbered_runs():
+    study, rows = ft.Study(LETTERS, maximize="y"), table("l,y|A,50.21|B,50.33|C,47.12|D,49.54")
+    for first in (1, 5):
+        study.add(rows.assign(run=range(first, first + 4)))
+    assert len(held(study)) == 8
+
+
+@pytest.mark.parametrize("decimals", [1, 3])
+def test_a_sheet_with_a_row_deleted_or_mended_is_known_again(decimals):
+    for seed in range(20):
+        values = np.random.default_rng(seed).normal(50, 2, 12).round(decimals)
+        study, rows = ft.Study(LETTERS, maximize="y"), pd.DataFrame({"l": list("ABCD") * 3, "y": values})
+        study.add(rows)
+        refused(study, rows.drop(index=4), "11 of the 11 rows")
+        rows.loc[5, "y"] += 10
+        refused(study, rows, "1 may have been changed")
+        assert "1 corrected" in str(study.add(rows, correct=True))
+        assert held(study) == sorted(rows.itertuples(index=False, name=None))
+
+
+def test_a_level_that_was_mended_moves_its_result():
+    study, rows = ft.Study(LETTERS, maximize="y"), table("l,y|A,50.21|B,50.33|C,47.12|D,49.54|A,48.06")
+    study.add(rows)
+    rows.loc[2, "l"] = "B"
+    study.add(rows, correct=True)
+    assert held(study) == sorted(rows.itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize(
+    "values", [[50.2, 50.3, 47.1, 49.5, 48.8, 52.0, 51.1, 49.9], [0, 1, 1, 0, 0, 1, 0, 1]]
+)
+def test_a_plan_answered_without_numbers_and_then_mended_with_them(values):
+    study = ft.Study(LETTERS, maximize="y", seed=0)
+    sheet = study.next(8).assign(y=values)
+    study.add(sheet.drop(columns="run"))
+    sheet.loc[3, "y"] = 1
+    refused(study, sheet, "added before")
+    study.add(sheet, correct=True)
+    assert held(study) == sorted(sheet[["l", "y"]].itertuples(index=False, name=None))
+    assert "8 already counted" in str(study.add(sheet))
+
+
+def test_earlier_results_do_not_keep_a_plans_own_from_counting():
+    study = ft.Study(LETTERS, maximize="y", seed=0)
+    sheet = study.next(4)
+    study.add(LETTERS | {"y": [1.5, 2.5, 3.5, 4.5]})
+    assert "both count" in str(study.add(sheet.assign(y=[11.1, 12.2, 13.3, 14.4])))
+    assert len(held(study)) == 8
+
+
+def test_coincidences_among_few_values_are_not_doubted_but_a_grown_log_is_known_by_its_order():
+    rng, study, seen = np.random.default_rng(0), ft.Study(LETTERS, maximize="y"), set()
+    for _ in range(150):
+        rows = pd.DataFrame({"l": rng.choice(LETTERS["l"], 30), "y": rng.integers(2, size=30)})
+        study.add(rows, again=(key := tuple(sorted(rows.itertuples(index=False)))) in seen)
+        seen.add(key)
+    log = pd.DataFrame({"l": rng.choice(LETTERS["l"], 120), "y": rng.integers(2, size=120)})
+    study.add(log[:80])
+    refused(study, log, "80 of the 120 rows")
+    study.add(log, only_new=True)
+    assert study.best().observations == 150 * 30 + 120
+
+
+@pytest.mark.parametrize("outcome", [lambda levels: levels.map(ord) / 7, lambda levels: 1 * (levels == "A")])
+def test_rows_that_answer_runs_still_out_may_repeat_earlier_ones_exactly(outcome):
+    study = ft.Study(LETTERS, maximize="y", seed=0)
+    for _ in range(5):
+        sheet = study.next(4).drop(columns="run")
+        study.add(sheet.assign(y=outcome(sheet["l"])))
+    assert (study.best().observations, study.best().pending) == (20, 0)
+
+
+@pytest.mark.parametrize("block", ["day", None])
+def test_a_count_is_known_by_its_variant_and_its_block(block):
+    study, name = pages(block=block), block or "period"
+    study.add(table(f"{name},l,y,n|2027-03-01,A,40,1000|2027-03-01,B,50,1000"))
+    revised = table(
+        f"{name},l,y,n|2027-03-01,A,43,1000|2027-03-01,B,50,1000|2027-03-02,A,9,300|2027-03-02,B,8,300"
+    )
+    refused(study, revised, f"2 of the 4 rows .* variant and {name}.* 1 of them differ")
+    assert str(study.add(revised, correct=True)) == "Added 2 results; 1 corrected; 1 already counted."
+    assert [row[0] for row in held(study, "y")] == [8, 9, 43, 50]
+    study.add(revised.tail(2), again=True)
+    assert study.best().observations == 3200
+
+
+def test_an_export_of_yesterday_and_today_so_far_replaces_rows_for_each_visitor():
+    rng, study = np.random.default_rng(0), pages(block="day")
+    log = pd.DataFrame(
+        {
+            "day": np.arange(600) // 100,
+            "l": rng.choice(["A", "B"], 600),
+            "y": rng.integers(2, size=600),
+            "n": 1,
+        }
+    )
+    for day in range(1, 6):
+        study.add(log[100 * day - 100 : 100 * day + 50], correct=True)
+    assert held(study, "l", "y") == sorted(log[:550][["l", "y"]].itertuples(index=False, name=None))
+
+
+def test_a_split_that_serves_another_day_keeps_the_first_even_when_correcting():
+    study = pages(block="day")
+    monday = study.next(2000).assign(day="Mon", y=[40, 50])
+    study.add(monday)
+    tuesday = monday.assign(day="Tue", y=[45, 55])
+    study.add(pd.concat([monday, tuesday]), correct=True)
+    study.add(monday.assign(day="Wed", y=[47, 57]), correct=True)
+    assert [row[0] for row in held(study, "y")] == [40, 45, 47, 50, 55, 57]
+    study.add(monday.assign(day="Sun"), correct=True)
+    assert {row[0] for row in held(study, "day")} == {"Sun", "Tue", "Wed"}
+
+
+@pytest.mark.parametrize("block", ["day", None])
+@pytest.mark.parametrize(("earlier", "by_day"), [(0, 4), (10, 9)])
+def test_running_totals_are_refused(block, earlier, by_day):
+    for seed in range(10):
+        rng, study = np.random.default_rng(seed), pages(block=block)
+        visitors = rng.poisson(2000, (earlier + by_day, 2))
+        orders, visitors = (x.cumsum(axis=0)[earlier:] for x in (rng.binomial(visitors, 0.04), visitors))
+        days = [
+            {"l": ["A", "B"], "y": y, "n": n, "day": [day] * 2}
+            for day, (y, n) in enumerate(zip(orders, visitors, strict=True))
+        ]
+        with pytest.raises(ft.InputError, match=r"running totals.*--no-cumulative"):
+            list(map(study.add, days))
+
+
+def test_a_ramp_is_taken_once_the_user_or_the_plan_has_said_so():
+    told, planned = pages(block="day"), pages(block="day")
+    for day in range(1, 8):
+        rows = {"l": ["A", "B"], "y": [40 * day, 41 * day], "n": [1000 * day] * 2, "day": [day] * 2}
+        told.add(rows, cumulative=False if day == 3 else None)
+        planned.add(planned.next(2000 * day).assign(y=rows["y"], day=day))
+    assert told.best().observations == planned.best().observations == 56_000
+
+
+def test_a_day_that_equals_another_by_chance_can_be_named():
+    study, rows = pages(), table("l,y,n|A,40,1000|B,50,1000")
+    study.add(rows)
+    refused(study, rows, "name the day in a column 'period'")
+    study.add(rows.assign(period="Tue"))
+    assert study.best().observations == 4000
+
+
+@pytest.mark.parametrize("dates", [["2027-03-01", "2027-03-02"], ["1 Mar 2027 09:00", "2 Mar 2027 17:30"]])
+def test_days_that_are_not_the_block_are_not_pooled_across_a_change_of_split(dates):
+    rows = table("l,y,n|A,90,900|B,11,100|A,2,100|B,27,900").assign(when=np.repeat(dates, 2))
+    study = pages()
+    refused(study, rows, "column 'when'.*'period'")
+    study.add(rows.rename(columns={"when": "period"}))
+    assert study.best().leader == {"l": "B"}
+    assert "Not kept: when" in str(pages().add(rows.assign(n=1000)))
+
+
+def test_long_run_numbers_leave_no_run_pending():
+    study = ft.Study(LETTERS, maximize="y")
+    study.add({"run": [999_999_999, 1_000_000_002], "l": ["A", "B"], "y": [1, 2]})
+    sheet = study.next(4)
+    study.add(table(sheet.assign(y=[3, 4, 5, 6]).to_csv(index=False)))
+    assert (study.best().observations, study.best().pending) == (6, 0)
