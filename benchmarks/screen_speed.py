@@ -39,13 +39,16 @@ def filled(candidates, results, distinct, blocks):
     effects = [
         factor.values if factor.numeric else rng.normal(size=len(factor.levels)) for factor in space.factors
     ]
-    truth = sum(effect[codes] for effect, codes in zip(effects[:5], space.codes(space.points).T, strict=False))
+    truth = sum(
+        effect[codes] for effect, codes in zip(effects[:5], space.codes(space.points).T, strict=False)
+    )
     truth = truth + truth**2 / 8 + rng.normal(0, 0.2, space.size)
     runs = np.resize(rng.permutation(space.size)[:distinct], results)
     day = np.arange(results) * blocks // results
     study = Study(space, maximize="y", within=0.1, block="day" if blocks > 1 else None, seed=0)
     study.add(
-        space.columns(space.points[runs]) | {"day": day.tolist(), "y": rng.normal(truth[runs] + np.sin(day), 0.3).tolist()}
+        space.columns(space.points[runs])
+        | {"day": day.tolist(), "y": rng.normal(truth[runs] + np.sin(day), 0.3).tolist()}
     )
     return study
 

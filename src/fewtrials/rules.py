@@ -27,7 +27,6 @@ class Priors:
 @dataclass(frozen=True)
 class LinkRules:
     least_arms: int = 10  # with fewer there is no telling what is typical
-    centres: tuple[float, ...] = (0, 0.1, 1)  # as quantiles of the means
     least_gain: float = 3.0  # in log likelihood, over the outcome's own scale
     least_width: float = 0.25  # of the straight part, as a share of the best mean's lead on the median
     straight: float = 3.0  # and as a multiple of `within` and of the noise

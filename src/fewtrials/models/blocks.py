@@ -105,15 +105,19 @@ def confounded(points: Floats, cells: Cells) -> Mask:
     return np.asarray((settings == of_blocks[cells.block]).all(axis=0) & (np.ptp(settings, axis=0) > 0))
 
 
-def rough_shifts(points: Floats, cells: Cells) -> Floats:
-    """Each block's median, less that of the blocks that share its settings of the confounded factors."""
+def confounded_groups(points: Floats, cells: Cells) -> Ints:
+    """For each block, a number that it shares with those that have its settings of the confounded factors."""
+    settings = np.zeros((len(cells.labelled), points.shape[1]))
+    if len(settings) > 1:
+        settings[cells.block] = points[cells.arm] * confounded(points, cells)
+    return distinct(settings)[1]
+
+
+def rough_shifts(cells: Cells, groups: Ints) -> Floats:
+    """Each block's median, less the mean of those in its group."""
     sizes, values = np.bincount(cells.block), cells.tally.means
-    if len(sizes) == 1:
-        return np.zeros(1)
     order, ends = np.lexsort((values, cells.block)), np.cumsum(sizes)
     medians = (values[order[ends - (sizes + 1) // 2]] + values[order[ends - sizes // 2 - 1]]) / 2
-    settings = points[cells.arm[order[ends - 1]]] * confounded(points, cells)
-    groups = distinct(settings)[1]
     shifts: Floats = medians - (np.bincount(groups, medians) / np.bincount(groups))[groups]
     return shifts
 

@@ -22,9 +22,10 @@ class Summary:
     loadings: Floats
     unit: float  # a typical difference between arms; the priors are stated in it
     noise: float | None  # the noise variance, or None if it is to be fitted
-    scatter: float = 0.0  # what repeats add to that fit, and their degrees of freedom
+    block: float | None  # likewise the variance of the block terms
+    scatter: float = 0.0  # what repeats add to the noise's fit, and their degrees of freedom
     freedom: float = 0.0
-    block_spread: float | None = None  # a first guess at the block terms' size; None if it is known to be 1
+    block_spread: float = 0.0  # a first guess at the block terms' size
 
     @property
     def means(self) -> Floats:

@@ -67,7 +67,7 @@ def fitted_link(means: Floats, least_width: float) -> Link:
     if len(means) < LINK.least_arms or least <= 1e-9 * abs(top):
         return Link()
     means = np.sort(means)[:: 1 + len(means) // 1000]
-    centres = np.quantile(means, LINK.centres)[:, None, None]
+    centres = np.quantile(means, np.linspace(0, 1, 9))[:, None, None]
     widths = (least * 2.0 ** np.arange(8))[None, :, None]
     places = (means - centres) / widths
     spreads = np.maximum((widths * np.arcsinh(places)).std(axis=2), 1e-300)

@@ -3,13 +3,13 @@
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.models.blocks import BlockedMeans, rough_shifts
+from fewtrials.models.blocks import BlockedMeans, confounded_groups, rough_shifts
 from fewtrials.models.likelihood import Likelihood, OwnMeans, Summary
 from fewtrials.models.links import Asinh, fitted_link
 from fewtrials.models.noise import PRIOR_FREEDOM, Noise, binary_bounds, on_bounds
 from fewtrials.models.observations import Cells, Observations, numbered
 from fewtrials.models.tally import Tally
-from fewtrials.rules import LINK
+from fewtrials.rules import LINK, PRIORS
 
 
 class MeasuredLikelihood(Likelihood):
@@ -18,11 +18,14 @@ class MeasuredLikelihood(Likelihood):
     def __init__(self, observations: Observations, sigma: float | None, least_unit: float) -> None:
         self.cells = cells = observations.cells()
         counts = cells.tally.counts.astype(float)
-        shifts = rough_shifts(observations.points, cells)
+        groups = confounded_groups(observations.points, cells)
+        shifts = rough_shifts(cells, groups)
         first = BlockedMeans.of(cells, cells.tally.means, counts * _trust(cells, shifts)[cells.arm])
         self.noise = _diagnosed(observations, cells, first, sigma)
         self._blocked = BlockedMeans.of(cells, cells.tally.means, counts / self.noise.ratios[cells.arm])
         self._block_spread = float(shifts.std())
+        # Where a factor is constant in each block, only blocks that share its setting show how blocks differ.
+        self._spare_blocks = len(shifts) - settings if (settings := len(np.unique(groups))) > 1 else None
         self._around = self._blocked.means - cells.by_arm(counts * shifts[cells.block]) / self.noise.runs
         self._least_unit = max(least_unit, np.sqrt(self.noise.known or self.noise.typical))
         self.link = fitted_link(self._around, LINK.straight * self._least_unit)
@@ -32,15 +35,23 @@ class MeasuredLikelihood(Likelihood):
         latent, slopes = self.link.forward(self._around), self.link.slope(self._around)
         spread = float(latent.std(ddof=1)) if len(latent) > 1 else 0.0
         exposure = np.vstack([slopes[:, None] * blocked.exposure, np.eye(len(linked))[linked]])
+        unit = (
+            max(spread * (spread > noise.resolution), self._least_unit * slopes.max())
+            or self._block_spread
+            or 1.0
+        )
+        block = None
+        if self._spare_blocks is not None:
+            squares = PRIORS.block[0] * unit**2 + len(self.cells.labelled) * self._block_spread**2
+            block = squares / (1 + self._spare_blocks)
         return Summary(
             arms=np.arange(len(latent)),
             values=np.r_[latent + slopes * (blocked.means - self._around), blocked.contrasts[linked]],
             variances=np.r_[slopes**2 / blocked.precision, 1 / blocked.information[linked]],
             loadings=exposure @ np.linalg.cholesky(blocked.mixing),
-            unit=max(spread * (spread > noise.resolution), self._least_unit * slopes.max())
-            or self._block_spread
-            or 1.0,
+            unit=unit,
             noise=noise.known,
+            block=block,
             scatter=noise.typical * noise.freedom,
             freedom=noise.freedom,
             block_spread=self._block_spread,

@@ -45,7 +45,9 @@ class RateLikelihood(Likelihood):
 
     def summary(self) -> Summary:
         arms = np.arange(len(self._around))
-        return Summary(arms, self._log_odds, 1 / self._blocked.precision, self._loadings, self._unit, 1.0)
+        return Summary(
+            arms, self._log_odds, 1 / self._blocked.precision, self._loadings, self._unit, 1.0, 1.0
+        )
 
     def relinearise(self, latent: Floats, variances: Floats) -> bool:
         errors = ((latent - self._around) ** 2 / 2) ** 2 - LINK.linear_error**2 * variances

@@ -8,7 +8,6 @@ results.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.observations import numbered
@@ -223,7 +222,7 @@ def _previous(cells: Ints, values: Ints) -> Ints:
 
 def _mixed(group: Ints, logs: Floats) -> Floats:
     weights = np.array([[0.7], [0.2], [0.1]])[: len(logs)]
-    mixed: Floats = logsumexp([np.bincount(group, row) for row in logs], axis=0, b=weights)
+    mixed: Floats = np.logaddexp.reduce([np.bincount(group, row) for row in logs] + np.log(weights))
     return mixed
 
 

@@ -92,11 +92,11 @@ class _Problem:
         self.values = standardised(summary)
         self.loadings = summary.loadings
         self.noise = None if summary.noise is None else summary.noise / summary.unit**2
-        self.block = 1 / summary.unit**2 if summary.block_spread is None else None
+        self.block = None if summary.block is None else summary.block / summary.unit**2
         self.scatter = summary.scatter / summary.unit**2
         # Centred on what repeats show, so that the prior does not talk the noise down.
         noise_prior = (PRIORS.noise[0] + self.scatter) / (1 + summary.freedom), PRIORS.noise[1]
-        block_prior = PRIORS.block[0] + ((summary.block_spread or 0) / summary.unit) ** 2, PRIORS.block[1]
+        block_prior = PRIORS.block[0] + (summary.block_spread / summary.unit) ** 2, PRIORS.block[1]
         medians, spreads = np.transpose([*PRIORS.shared, PRIORS.own, noise_prior, block_prior])
         factors = len(kernel.decays)
         self.center = np.log(np.r_[kernel.decays, medians])

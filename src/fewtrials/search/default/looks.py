@@ -4,7 +4,7 @@ That ratio is a martingale, so a tie ever brings it to 1 / delta with chance at 
 """
 
 import numpy as np
-from scipy.special import log_ndtr, logsumexp
+from scipy.special import log_ndtr
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.models.likelihood import OwnMeans
@@ -36,7 +36,7 @@ def duel_risks(scores: Floats, information: Floats) -> Floats:
     ratios = np.square(VERDICT.widths)[:, None] * information
     shrunk = scores * np.sqrt(ratios / (1 + ratios))
     logs = (shrunk**2 - np.log1p(ratios)) / 2 + np.log(2) + log_ndtr(shrunk)
-    risks: Floats = np.exp(-logsumexp(logs, axis=0, b=np.array(VERDICT.width_shares)[:, None]))
+    risks: Floats = np.exp(-np.logaddexp.reduce(logs + np.log(VERDICT.width_shares)[:, None]))
     return risks
 
 

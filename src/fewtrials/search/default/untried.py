@@ -5,7 +5,7 @@ logistic layer that was fitted to real experiments. None depends on units, or on
 """
 
 import numpy as np
-from scipy.special import expit, log_ndtr, logsumexp
+from scipy.special import expit, log_ndtr
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.rules import VERDICT
@@ -19,7 +19,9 @@ def features(race: Race, scores: Floats, within: float) -> Floats:
     return np.array(
         [
             1.0,
-            _squeezed(logsumexp(log_ndtr(-scores))),  # how many the posterior expects to beat the leader
+            _squeezed(
+                np.logaddexp.reduce(log_ndtr(-scores))
+            ),  # how many the posterior expects to beat the leader
             np.log(near.sum() + 1),  # a plateau of good variants is seldom beaten
             never_run[race.neighbours].mean(),
         ]
