@@ -48,7 +48,7 @@ def test_the_order_of_a_table_of_counts_changes_nothing():
 
 
 def sorted_parts(seed, numbered, ahead):
-    """A is the better, but its lowest outcomes come first. `ahead` plans all the sheets before any comes back."""
+    """A is better, but its lowest outcomes come first. `ahead` plans every sheet before any comes back."""
     study, rng = proof(seed, bounds=(0, 100)), np.random.default_rng(seed)
     for sizes in [(20, 20, 400)] if ahead else [(20,), (20,), (400,)]:
         sheet = pd.concat([study.next(size) for size in sizes])
