@@ -92,7 +92,10 @@ class CarelessUser:
             assert self._held() == held
             self.needless_refusals += not old
             remedy = "correct" if mended else "only_new" if old else "again"
-            self.study.add(table, **{remedy: True}, cumulative=False)
+            try:
+                self.study.add(table, **{remedy: True}, cumulative=False)
+            except ft.InputError as error:
+                raise AssertionError("The remedy was refused.") from error
         self.truth += new
         assert self._held() == Counter(
             (row["v"], row["y"], row.get("n"), row.get("day")) for row in self.truth

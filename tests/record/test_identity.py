@@ -235,3 +235,110 @@ def test_long_run_numbers_leave_no_run_pending():
     sheet = study.next(4)
     study.add(table(sheet.assign(y=[3, 4, 5, 6]).to_csv(index=False)))
     assert (study.best().observations, study.best().pending) == (6, 0)
+
+
+@pytest.mark.parametrize("name", ["day", "Date"])
+def test_counts_are_known_by_their_dates_though_no_block_was_named(name):
+    study = pages()
+    study.add(table(f"{name},l,y,n|2027-03-01,A,20,500|2027-03-01,B,25,510"))
+    later = table(
+        f"{name},l,y,n|1 Mar 2027,A,43,990|1 Mar 2027,B,50,1010|2 Mar 2027,A,9,300|2 Mar 2027,B,8,300"
+    )
+    refused(study, later, f"2 of the 4 rows .* variant and {name}")
+    study.add(later, correct=True)
+    assert held(study, "y") == [(8,), (9,), (43,), (50,)]
+
+
+@pytest.mark.parametrize("dated_first", [False, True])
+def test_counts_are_known_again_when_their_dates_come_or_go(dated_first):
+    study, rows = pages(), table("day,l,y,n|2027-03-01,A,43,990|2027-03-01,B,50,1010")
+    study.add(rows, ignore=() if dated_first else "day")
+    refused(study, rows, "2 of the 2 rows", ignore="day" if dated_first else ())
+
+
+def test_days_of_the_week_are_no_dates():
+    study = pages()
+    for rows in ("Mon,A,43,990|Mon,B,50,1010", "Mon,A,38,950|Mon,B,55,970"):
+        study.add(table(f"day,l,y,n|{rows}"))
+    assert study.best().observations == 3920
+
+
+def test_the_receipt_tells_of_rows_that_were_passed_over_replaced_or_in_doubt():
+    study, log = pages(block="day"), pd.DataFrame({"day": 1, "l": "A", "y": [0, 1, 0, 0, 1], "n": 1})
+    study.add(log[:3])
+    passed_over = str(study.add(log, only_new=True))
+    assert "differ from what was counted: 5 rows" in passed_over
+    assert "already counted" not in passed_over
+    assert "no longer counted: 3 earlier rows" in str(study.add(log, correct=True))
+
+    study, rows = ft.Study(LETTERS, maximize="y"), table("l,y|A,50.21|B,50.33|C,47.12|D,49.54")
+    study.add(rows)
+    assert "were changed: 1 row" in str(study.add(rows.replace(47.12, 41.72), only_new=True))
+
+
+@pytest.mark.parametrize(("block", "column"), [("day", "day"), (None, "day"), (None, "visitor")])
+def test_a_sorted_log_of_rare_buyers_is_known_by_its_other_columns(block, column):
+    rng, study = np.random.default_rng(0), ft.Study(LETTERS, maximize="y", block=block)
+    log = pd.DataFrame({"l": rng.choice(["A", "B"], 3000), "y": 20 * rng.binomial(1, 0.02, 3000)})
+    log[column] = log.index // 1000 if column == "day" else log.index.map("v{}".format)
+    study.add(log[:1000])
+    study.add(log[1000:2000])
+    refused(study, log.sort_values(["l", "y"]), "2,000 of the 3,000 rows")
+    study.add(log.sort_values(["l", "y"]), only_new=True)
+    assert held(study) == sorted(log[["l", "y"]].itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize("decimals", [0, 1])
+def test_a_sheet_that_was_saved_with_fewer_decimals_is_known_again(decimals):
+    values = np.random.default_rng(0).normal(np.tile([20, 40, 60, 80], 3), 4)
+    study, rows = ft.Study(LETTERS, maximize="y"), pd.DataFrame({"l": list("ABCD") * 3, "y": values})
+    study.add(rows)
+    refused(study, rows.round(decimals), "12 of the 12 rows")
+    study.add(rows.round(decimals), correct=True)
+    assert held(study) == sorted(rows.round(decimals).itertuples(index=False, name=None))
+
+
+def test_a_log_that_was_cut_at_the_top_is_known_to_its_first_row():
+    study = ft.Study(LETTERS, maximize="y")
+    log = table("l,y|B,50.8|A,42.0|A,44.7|B,54.6|A,42.4|D,53.9|B,57.8|B,55.7|C,52.9|D,51.3")
+    for rows in (log[:4], log[:9], log[3:]):
+        study.add(rows, only_new=True)
+    assert held(study) == sorted(log.itertuples(index=False, name=None))
+
+
+def test_one_tie_does_not_make_all_others_seem_natural():
+    study, values = ft.Study({"l": range(16)}, maximize="y"), np.random.default_rng(0).normal(50, 9, 16)
+    rows = pd.DataFrame({"l": range(16), "y": values.round(1)})
+    study.add(pd.concat([rows[:1], rows]))
+    refused(study, rows[1:], "15 of the 15 rows")
+
+
+def test_a_result_is_mended_and_taken_back_by_its_number_alone_and_stays_so():
+    study = ft.Study(LETTERS, maximize="y", block="plate")
+    sheet = study.next(2).assign(plate="P1", y=[450, 50])
+    refused(study, sheet[["run", "y"]], "no column 'plate'")
+    study.add(sheet)
+    study.add({"run": [1], "y": [45]}, correct=True)
+    assert held(study, "plate", "y") == [("P1", 45), ("P1", 50)]
+    with pytest.raises(ft.InputError, match="write failed"):
+        study.cancel(1)
+    study.add({"run": [1], "y": ["failed"]}, correct=True)
+    refused(study, sheet, "run 1 was already added as failed")
+    assert str(study.add(study.export())) == "Added 0 results; 2 already counted."
+
+
+def test_a_sheet_with_a_numbering_of_its_own_is_told_how_to_count_beside_the_first():
+    study, rows = ft.Study(LETTERS, maximize="y"), table("run,l,y|1,A,50.21|2,B,50.33")
+    study.add(rows)
+    refused(study, rows.assign(y=[48.7, 52.9]), "2 rows differ .* ignore='run'")
+    study.add(rows.assign(y=[48.7, 52.9]), ignore="run")
+    assert len(held(study)) == 4
+
+
+def test_a_copy_that_lacks_the_last_result_does_not_take_the_place_of_an_open_study(tmp_path):
+    study = ft.Study(LETTERS, maximize="y", path=tmp_path / "study")
+    copy = study.path.read_bytes()
+    study.add({"l": ["B"], "y": [8]})
+    study.path.write_bytes(copy)
+    with pytest.raises(ft.FewtrialsError, match="replaced"):
+        study.add({"l": ["C"], "y": [1]})

@@ -22,11 +22,9 @@ def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
     named = _named(ledger, rows, correct)
     runs, known = ledger.runs, named.copy()
     at = np.flatnonzero(named != NONE)
-    twins = runs.twin[named[at]]
-    known[at] = np.where((twins != NONE) & runs.named[twins], twins, named[at])
-    found = Identities(
-        known, _first_of_each_run(ledger, rows), named, np.zeros(len(known), bool), np.zeros(0, np.int64)
-    )
+    known[at] = runs.holding(named[at])
+    names_extra, differs = np.zeros((2, len(known)), bool)
+    found = Identities(known, _first_of_each_run(ledger, rows), named, names_extra, differs, known[:0])
     _compare_with_own_run(ledger, rows, found, correct)
     if old != "again" and runs.size:
         Comparer(ledger, rows, found, old).compare()
@@ -45,8 +43,7 @@ def _named(ledger: Ledger, rows: Rows, correct: bool) -> Ints:
         return named
     _, firsts, run = np.unique(_run_keys(rows, dated), return_index=True, return_inverse=True)
     own, held = rows.block[dated[firsts]][run], np.flatnonzero(named[dated] != NONE)
-    known = named[dated[held]]
-    known = np.where((runs.twin[known] != NONE) & runs.named[runs.twin[known]], runs.twin[known], known)
+    known = runs.holding(named[dated[held]])
     done = runs.state[known] == State.DONE
     own[held[done]] = np.where(runs.block[known] == NONE, rows.block[dated[held]], runs.block[known])[done]
     further = rows.block[dated] != own
@@ -100,7 +97,7 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
     done, moved = runs.state[known] == State.DONE, rows.point[at] != runs.point[known]
     same = (rows.state[at] == runs.state[known]) & ~moved & _same_value(runs.total[known], rows.total[at])
     same &= ~done | ((rows.count[at] == runs.count[known]) & (rows.limit[at] == runs.limit[known]))
-    same &= (rows.block[at] == runs.block[known]) | (runs.block[known] == NONE)
+    same &= ~done | (rows.block[at] == runs.block[known]) | (runs.block[known] == NONE)
     found.news[at] = ~same & (rows.state[at] != State.PENDING)
     if correct:
         return
@@ -111,8 +108,16 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
         ~done | (rows.state[at] != State.PENDING) | (ledger.space.find(rows.points[runs.point[known]]) >= 0)
     )
     remedy = "To correct it, add the table with correct=True (--correct)"
-    if (faults := np.flatnonzero(elsewhere | (done & found.news[at]))).size:
+    # A result that was taken back as failed does not return with its old sheet.
+    decided = done | np.isin(known, list(ledger.replaced))
+    if (faults := np.flatnonzero(elsewhere | (decided & found.news[at]))).size:
         row, own = int(at[faults[0]]), int(known[faults[0]])
+        if len(faults) > 1:
+            remedy = (
+                f"In all, {len(faults):,} rows differ from their runs. If the table has a numbering of its "
+                "own, leave that out with ignore='run' (--ignore run). To replace what the study holds, add "
+                "the table with correct=True (--correct)"
+            )
         if moved[faults[0]]:
             recorded, given = (
                 _levels(ledger, rows.points[point]) for point in (runs.point[own], rows.point[row])

@@ -29,6 +29,9 @@ class Taken:
     corrected: int
     failed: int
     known: int  # already counted
+    passed_over: int  # left out as old, though they differ from what is held
+    in_doubt: int  # added, though they may be old rows that were changed
+    replaced: int  # earlier counts that gave way together to the table's own for their variant and block
     pending: int  # runs still out afterwards
     off_grid: int
     beyond_limit: int
@@ -50,7 +53,7 @@ def results_entry(
     was, held = np.full(len(news), NONE), np.flatnonzero(known != NONE)
     was[held] = runs.state[known[held]]
 
-    ours = {RUN, *ledger.space.names, *settings.outcome_columns, settings.block_column(ledger.space.names)}
+    ours = {RUN, *ledger.space.names, *settings.outcome_columns, rows.block_column}
     others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
     if settings.rate:
         refuse_pooled_days(ledger, rows, news[done], others)
@@ -77,7 +80,10 @@ def results_entry(
         added=int((done & (was != State.DONE)).sum()),
         corrected=int((was == State.DONE).sum()),
         failed=int(((rows.state[news] == State.FAILED) & (was != State.DONE)).sum()),
-        known=int((filled & ~found.news).sum()),
+        known=int((filled & ~found.news & ~found.differs).sum()),
+        passed_over=int((found.differs & ~found.news).sum()),
+        in_doubt=int(found.differs[news].sum()) if old == "skip" else 0,
+        replaced=len(found.replaces),
         pending=len(runs.pending) - closed + int((~filled[news]).sum()),
         off_grid=int((ledger.space.find(rows.points) < 0)[rows.point[news[done]]].sum()),
         beyond_limit=int((rows.limit[news] != 0).sum()),
@@ -202,5 +208,10 @@ def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]
                     if row == NONE
                     else f"is not out: it is {ledger.written_row(row)}"
                 )
-                raise InputError(f"Run {name} {how}. Export the study to see the runs that are still out.")
+                remedy = (
+                    "To take a result back, write failed for it and add that with correct=True (--correct)"
+                    if row != NONE and ledger.runs.state[row] == State.DONE
+                    else "Export the study to see the runs that are still out"
+                )
+                raise InputError(f"Run {name} {how}. {remedy}.")
     return {"row": np.unique(rows)} if len(rows) else None, len(np.unique(rows))

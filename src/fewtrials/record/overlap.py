@@ -5,7 +5,7 @@ that they agree by chance. The chance of a tie comes from the digits, the noise 
 results.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,10 @@ from fewtrials.models.observations import numbered
 ODDS = 150.0
 FURTHER_ODDS = 15.0
 MOST_PASSES = 8
+# It takes so many equal repeats to show that outcomes have no noise; so many values, that they were rounded.
+FEWEST_SIGNS = 4
+# An earlier table of so many rows does not recur by chance inside a larger one.
+FEWEST_WHOLE = 30
 # Shares of an earlier table that may be there again. A small one can hide among many ties, so for it the
 # chance of a tie is taken to be so many times higher.
 SHARES = np.array([[0.9], [0.3], [0.01]])
@@ -45,7 +49,7 @@ class Overlap:
 
 def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, correcting: bool) -> Overlap:
     """`tables` says which each old result came in. `awaited` results all answer runs that are still out."""
-    nothing = np.zeros((2, 0), np.int64)
+    nothing, unrounded, old = np.zeros((2, 0), np.int64), old.total, _rounded_like(new, old)
     new_value, old_value = joint_codes([comparable(new.total), new.count], [comparable(old.total), old.count])
     new_key, old_key = joint_codes([new.cell, new_value], [old.cell, old_value])
     if not np.isin(new_key, old_key).any():
@@ -86,10 +90,53 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
         pairs = paired(new_key[ours], old_key[among])
         same, found, odds = np.hstack([same, [ours[pairs[0]], among[pairs[1]]]]), found | more, FURTHER_ODDS
 
+    if same.size:
+        same = np.hstack([_remnant(new_key[: same[0].min()], old_key, table, found, chances), same])
     # A table of one row that was mended has nothing left to be known by but its place between others.
     between = (np.cumsum(found) > 0) & (np.cumsum(found) < found.sum())
     among, same = np.flatnonzero((found | (between & (sizes == 1)))[table]), same[:, np.argsort(same[0])]
-    return Overlap(same, _mended(same, among, (new_cell, old_cell), (new_value, old_value)))
+    mended = _mended(same, among, (new_cell, old_cell), (new_value, old_value))
+    rounded = correcting & (np.abs(comparable(unrounded[same[1]]) - comparable(new.total[same[0]])) > 0)
+    return Overlap(same[:, ~rounded], np.hstack([mended, same[:, rounded]]))
+
+
+def _remnant(head: Ints, old_key: Ints, table: Ints, found: Mask, chances: Floats) -> Ints:
+    """In a log that was cut at the top, the rows before the old ones are the end of an earlier table."""
+    ends = np.flatnonzero((np.diff(table, append=-1) != 0) & ~found[table])
+    for end in ends[(ends >= len(head) - 1) & np.isin(old_key[ends], head[-1:])][::-1].tolist():
+        tail = np.arange(end + 1 - len(head), end + 1)
+        equal = (old_key[tail] == head) & ~found[table[tail]]
+        if equal.all() and chances[tail].prod() < 1 / FURTHER_ODDS:
+            return np.array([np.arange(len(head)), tail])
+    return np.zeros((2, 0), np.int64)
+
+
+def whole_tables(new: Results, old: Results, tables: Ints) -> Ints:
+    """Pairs for each large earlier table in whose cells the new one has just the same results."""
+    keys = joint_codes(*([side.cell, comparable(side.total), side.count] for side in (new, old)))
+    size, table = len(new) + len(old), numbered(tables)[1]
+    equal = np.ones(len(old), bool)
+    for ours, theirs in ((new.cell, old.cell), keys):
+        part = numbered(table * size + theirs)[1]
+        equal &= np.bincount(part)[part] == np.bincount(ours, minlength=size)[theirs]
+    # A table of one value tells only how many rows it had.
+    varied = np.bincount(table, old.total != old.total[np.unique(table, return_index=True)[1]][table]) > 0
+    whole = (np.bincount(table, ~equal) == 0) & (np.bincount(table) >= FEWEST_WHOLE) & varied
+    among = np.flatnonzero(whole[table])
+    pairs = paired(keys[0], keys[1][among])
+    return np.array([pairs[0], among[pairs[1]]])
+
+
+def _rounded_like(new: Results, old: Results) -> Results:
+    """A spreadsheet saves as text only the decimals that it shows."""
+    values = np.unique(new.total[~np.isnan(new.total)])
+    if len(values) >= FEWEST_SIGNS:
+        for scale in 10.0 ** np.arange(7):
+            if np.allclose(values * scale, np.rint(values * scale), rtol=1e-14, atol=0):
+                return replace(
+                    old, total=np.trunc(old.total * scale + np.sign(old.total) * 0.5000001) / scale
+                )
+    return old
 
 
 def _weighed(
@@ -165,7 +212,7 @@ def _tie_chances(
         # With few repeats, the noise is taken to be half of the spread between variants.
         guess = (total.var() / 4 if len(total) > 1 else (total**2).sum() / 400) if len(total) else 0
         by_digits = 0.3 * _step(total) / np.sqrt((squares + guess) / ((runs - 1).clip(0).sum() + 1) + 1e-300)
-    exact = not noisy and (in_cell > 1).any()
+    exact = not noisy and (in_cell - 1).clip(0).sum() >= FEWEST_SIGNS
     return np.where(np.isnan(old.total) | exact, 1, np.maximum(ties, by_digits).clip(1e-12, 1)), noisy
 
 

@@ -18,6 +18,7 @@ class Record:
     def __init__(self, journal: Journal, ledger: Ledger | None = None) -> None:
         self.journal = journal
         self._ledger = ledger
+        self._written: list[Entry] = []  # by this record, and not yet in its ledger
         self._lock = threading.RLock()
 
     @classmethod
@@ -37,7 +38,9 @@ class Record:
     @contextmanager
     def current(self) -> Iterator[Ledger]:
         with self._lock:
-            entries = self.journal.read(self._ledger.mark if self._ledger else START)
+            # Reading on from the last entry seen shows whether the file still holds it.
+            seen = self._written[-1].mark if self._written else self._ledger.mark if self._ledger else START
+            entries, self._written = [*self._written, *self.journal.read(seen)], []
             # An entry cut short by Ctrl-C leaves a ledger half changed, so it is kept only once it has all.
             ledger, self._ledger = self._ledger or Ledger(entries.pop(0)), None
             for entry in entries:
@@ -53,5 +56,8 @@ class Record:
         while True:
             with self.current() as ledger:
                 body, reply = build(ledger)
-                if body is None or self.journal.append(ledger.mark, Entry.of(ledger.mark, kind, body)):
+                if body is None:
+                    return reply
+                if self.journal.append(ledger.mark, entry := Entry.of(ledger.mark, kind, body)):
+                    self._written = [entry]
                     return reply

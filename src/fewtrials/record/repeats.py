@@ -1,6 +1,6 @@
 """The old results among the rows that their runs do not identify."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -8,9 +8,10 @@ import numpy as np
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.overlap import Results, comparable, find_overlap, joint_codes, paired
+from fewtrials.record.overlap import Results, comparable, find_overlap, joint_codes, paired, whole_tables
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
+from fewtrials.record.sheets import notes_of
 
 # What to do with rows that look old: refuse them, leave them out, let them replace, or count them all.
 Old = Literal["refuse", "skip", "correct", "again"]
@@ -24,6 +25,7 @@ class Identities:
     news: Mask  # it is to be written
     named: Ints  # the ledger's row under its run's name, or NONE
     names_extra: Mask  # it gives a name to the result at `row`, which came without one
+    differs: Mask  # it seems to be an old result, but with another value
     replaces: Ints  # rows of the ledger, whose counts these take the place of
 
 
@@ -31,7 +33,7 @@ class Comparer:
     def __init__(self, ledger: Ledger, rows: Rows, found: Identities, old: Old) -> None:
         self.ledger, self.runs, self.rows, self.found, self.old = ledger, ledger.runs, rows, found, old
         self.looks_old = np.zeros(len(rows.point), bool)
-        self.differs = np.zeros(len(rows.point), bool)
+        self.differs = found.differs
         # What this table names itself is not what its other rows repeat.
         self.free = (self.runs.state == State.DONE) | (self.runs.state == State.FAILED)
         self.free[found.row[found.row != NONE]] = False
@@ -49,6 +51,10 @@ class Comparer:
         for ours, theirs in ((unknown, self.anonymous), (filled & ~rows.has_run, np.True_)):
             self._by_cell(np.flatnonzero(ours & counts), self.free & theirs & (runs.state == State.DONE))
             self._by_chance(np.flatnonzero(ours & ~counts), np.flatnonzero(self.free & theirs))
+            if rows.block_column != self.ledger.settings.block_column(self.ledger.space.names):
+                # The study may hold these counts from a time when they came without their dates.
+                undated = self.free & theirs & (runs.block == NONE)
+                self._by_chance(np.flatnonzero(ours & counts & ~self.looks_old), np.flatnonzero(undated))
         if self.old == "refuse" and self.looks_old.any():
             raise self._doubt()
         if self.old == "correct" and not self.looks_old.any():
@@ -137,7 +143,7 @@ class Comparer:
         waiting = np.setdiff1d(runs.pending, self.found.row)
         loose = np.flatnonzero(~rows.has_run) if not rows.has_run[ours[0]] else ours[:0]
         awaited = 0 < len(loose) == paired(rows.variant[loose], rows.variants[runs.point[waiting]]).shape[1]
-        new, old = self._results(ours, theirs)
+        new, old = self._results(ours, theirs, by_block=not self.ledger.settings.rate)
         overlap = find_overlap(
             new, old, runs.arrival[theirs], awaited=awaited, correcting=self.old == "correct"
         )
@@ -145,6 +151,27 @@ class Comparer:
         if not same.size and len(loose) > len(waiting) > 0:
             same = self._completed(loose, waiting, new, old, theirs)
         self._take(ours[same[0]], theirs[same[1]], ours[mended[0]], theirs[mended[1]], doubted=True)
+        if not awaited:
+            self._by_other_columns(np.delete(ours, np.r_[same[0], mended[0]]), theirs[self.free[theirs]])
+
+    def _by_other_columns(self, ours: Ints, theirs: Ints) -> None:
+        """Among a few values, sorted, an earlier table still shows by its days, its visitors or the like."""
+        if not len(ours) or not len(theirs):
+            return
+        new, old = self._results(ours, theirs)
+        columns, held = ([new.cell], [old.cell]), {name.casefold(): name for name in self.ledger.notes}
+        for name in self.rows.table.names:
+            if name.casefold() in held:
+                cells, codes = self.rows.table.kept(name)
+                places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
+                notes = notes_of(self.ledger, held[name.casefold()])[theirs]
+                columns[0].append(np.array([places[cell] for cell in cells])[codes[ours]])
+                columns[1].append(np.array([places.get(note, NONE) for note in notes]))
+        ours_cell, theirs_cell = joint_codes(*columns)
+        same = whole_tables(
+            replace(new, cell=ours_cell), replace(old, cell=theirs_cell), self.runs.arrival[theirs]
+        )
+        self._take(ours[same[0]], theirs[same[1]], ours[:0], theirs[:0], doubted=True)
 
     def _completed(self, loose: Ints, waiting: Ints, new: Results, old: Results, theirs: Ints) -> Ints:
         """A half-filled sheet that has been filled further holds the runs still out, and those answered."""
@@ -166,10 +193,11 @@ class Comparer:
         whole = same.shape[1] == len(answered) and np.array_equal(sheet, np.sort(rows.variant[loose]))
         return np.array([same[0], answered[same[1]]]) if whole else same[:, :0]
 
-    def _results(self, ours: Ints, theirs: Ints) -> tuple[Results, Results]:
+    def _results(self, ours: Ints, theirs: Ints, *, by_block: bool = True) -> tuple[Results, Results]:
         rows, runs = self.rows, self.runs
         cells = joint_codes(
-            [rows.variant[ours], rows.block[ours]], [rows.variants[runs.point[theirs]], runs.block[theirs]]
+            [rows.variant[ours], rows.block[ours] * by_block],
+            [rows.variants[runs.point[theirs]], runs.block[theirs] * by_block],
         )
         return Results(cells[0], rows.total[ours], rows.count[ours]), Results(
             cells[1], runs.total[theirs], runs.count[theirs]
@@ -178,9 +206,8 @@ class Comparer:
     def _take(self, same: Ints, as_held: Ints, mended: Ints, as_mended: Ints, *, doubted: bool) -> None:
         """A row that may be mended is new unless it is to correct, or its run or its cell says otherwise."""
         found, rows = self.found, self.rows
-        identified = (found.row[mended] != NONE) | (
-            (rows.block[mended] != NONE) & (self.ledger.settings.rate is not None)
-        )
+        dated = (rows.block[mended] != NONE) & (self.runs.block[as_mended] != NONE)
+        identified = (found.row[mended] != NONE) | (dated & (self.ledger.settings.rate is not None))
         taken = identified | (self.old == "correct")
         ours, theirs = np.r_[same, mended[taken]], np.r_[as_held, as_mended[taken]]
         found.row[ours], found.names_extra[ours], self.free[theirs] = theirs, rows.has_run[ours], False
@@ -193,9 +220,7 @@ class Comparer:
             ", ..." if len(old) > 5 else ""
         )
         dated = settings.rate is not None and (rows.block[old] != NONE).all()
-        what = (
-            f"are for a variant and {settings.block or 'period'} that" if dated else "look like results that"
-        )
+        what = f"are for a variant and {rows.block_column} that" if dated else "look like results that"
         told = [
             f"{len(old):,} of the {len(rows.point):,} rows of {rows.table.origin} {what} were added before "
             f"({'row' if len(old) == 1 else 'rows'} {numbers})."

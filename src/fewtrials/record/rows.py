@@ -16,9 +16,12 @@ from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, numbe
 from fewtrials.record.settings import FAILED, LARGEST, RUN
 from fewtrials.space.factor import Factor
 from fewtrials.space.points import distinct
-from fewtrials.tables.cells import natural_order
+from fewtrials.tables.cells import fold, natural_order
+from fewtrials.tables.dates import days
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
+
+_DAYS = ("day", "date")
 
 
 @dataclass(eq=False)
@@ -29,6 +32,7 @@ class Rows:
     points: Floats
     variants: Ints  # for each point, equal where they are runs of the same variant
     blocks: list[str]
+    block_column: str | None
     has_run: Mask
     number: Ints
     labels: dict[int, str]
@@ -77,7 +81,9 @@ def read_rows(ledger: Ledger, table: Table) -> Rows:
     settings, size = ledger.settings, len(table)
     outcome = settings.outcome_columns[0]
     has_run, number, labels = read_names(table)
-    points, point = _points(ledger, table, has_run, number, labels)
+    whole = all(name in table for name in (*ledger.space.names, settings.block or outcome))
+    own = np.full(size, NONE) if whole else _own_runs(ledger, has_run, number, labels)
+    points, point = _points(ledger, table, own)
     if settings.rate:
         total, limit = table.numbers(outcome, words=(FAILED,), whole=True), np.zeros(size, np.int64)
         count = _trials(table, total, *settings.rate)
@@ -91,10 +97,13 @@ def read_rows(ledger: Ledger, table: Table) -> Rows:
     done = ~np.isnan(total)
     state = np.select([done, table.says(outcome, FAILED)], [State.DONE, State.FAILED], State.PENDING)
     variants = distinct(ledger.space.intended(points))[1]
-    blocks, block = _blocks(ledger, table, done)
-    return Rows(
-        table, points, variants, blocks, has_run, number, labels, point, state, total, count, limit, block
-    )
+    name = _block_column(ledger, table, done)
+    if settings.block and name not in table and done.any():
+        blocks, block = list(ledger.blocks), _own_blocks(ledger, own, done)
+    else:
+        blocks, block = _blocks(ledger, table, name, done)
+    columns = has_run, number, labels, point, state, total, count, limit, block
+    return Rows(table, points, variants, blocks, name, *columns)
 
 
 def read_names(table: Table) -> tuple[Mask, Ints, dict[int, str]]:
@@ -105,18 +114,20 @@ def read_names(table: Table) -> tuple[Mask, Ints, dict[int, str]]:
     return has_run, serials, labels
 
 
-def _points(
-    ledger: Ledger, table: Table, has_run: Mask, number: Ints, labels: dict[int, str]
-) -> tuple[Floats, Ints]:
+def _own_runs(ledger: Ledger, has_run: Mask, number: Ints, labels: dict[int, str]) -> Ints:
+    """A run that the study knows needs no more than its number: the ledger's row has the rest."""
+    runs, own, given = ledger.runs, np.full(len(number), NONE), np.flatnonzero(has_run)
+    own[given] = runs.find(number[given], [labels[row] for row in given[number[given] == LABELLED].tolist()])
+    own[own != NONE] = runs.holding(own[own != NONE])
+    return own
+
+
+def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
     space, known = ledger.space, ledger.points.points
     absent = [name for name in space.names if name not in table]
     planned = np.zeros(0, np.int64)
     if absent:
-        # A run that the study knows needs no more than its number.
-        rows = ledger.runs.find(
-            number, [labels.get(row, "") for row in np.flatnonzero(number == LABELLED).tolist()]
-        )
-        if (unknown := (rows == NONE) | ~has_run).any():
+        if (unknown := own == NONE).any():
             place = (
                 f"In {table.where(int(unknown.argmax()), RUN)}: this is no run of the study. "
                 if RUN in table
@@ -126,8 +137,7 @@ def _points(
                 f"{place}The results have no column {absent[0]!r}. Give every factor "
                 f"({', '.join(space.names)}), or a {RUN!r} column that holds only runs of this study."
             )
-        twins = ledger.runs.twin[rows]
-        planned = ledger.runs.point[np.where((twins != NONE) & ledger.runs.named[twins], twins, rows)]
+        planned = ledger.runs.point[own]
 
     # Rows are told apart a column at a time, as whole numbers, which a million of them need.
     point, columns = np.zeros(len(table), np.int64), []
@@ -176,13 +186,32 @@ def _trials(table: Table, successes: Floats, successes_name: str, trials_name: s
     return np.nan_to_num(trials).astype(np.int64)
 
 
-def _blocks(ledger: Ledger, table: Table, done: Mask) -> tuple[list[str], Ints]:
-    """New blocks are numbered in the order of their names, so that the order of the rows decides nothing."""
-    name, required = ledger.settings.block_column(ledger.space.names), ledger.settings.block is not None
-    if name is None or not done.any() or not (required or name in table):
-        return list(ledger.blocks), np.full(len(table), NONE)
-    if name not in table:
+def _block_column(ledger: Ledger, table: Table, done: Mask) -> str | None:
+    """Counts that name no block or period are known by their dates, if they have any."""
+    settings, factors = ledger.settings, ledger.space.names
+    name = settings.block_column(factors)
+    if settings.rate and not settings.block and name not in table:
+        for other in table.names:
+            if fold(other) in _DAYS and other not in (*factors, *settings.rate):
+                cells, codes = table.kept(other)
+                if all(any(days(str(cells[code]))) for code in np.flatnonzero(np.bincount(codes[done]))):
+                    return other
+    return name
+
+
+def _own_blocks(ledger: Ledger, own: Ints, done: Mask) -> Ints:
+    block = np.where(done, np.r_[ledger.runs.block, NONE][own], NONE)
+    if (done & (block == NONE)).any():
+        name = ledger.settings.block
         raise InputError(f"The results have no column {name!r}, which is this study's block; add it.")
+    return block
+
+
+def _blocks(ledger: Ledger, table: Table, name: str | None, done: Mask) -> tuple[list[str], Ints]:
+    """New blocks are numbered in the order of their names, so that the order of the rows decides nothing."""
+    required = ledger.settings.block is not None
+    if name is None or not done.any() or name not in table:
+        return list(ledger.blocks), np.full(len(table), NONE)
     labels, codes = table.coded_blocks(name, known=tuple(ledger.blocks))
     used = {labels[code] for code in np.flatnonzero(np.bincount(codes[done])).tolist()}
     blocks = [*ledger.blocks, *sorted(used - {"", *ledger.blocks}, key=natural_order)]

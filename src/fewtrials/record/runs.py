@@ -105,6 +105,11 @@ class Runs:
             rows[numbers == LABELLED] = [self._labelled.get(label, NONE) for label in labels]
         return rows
 
+    def holding(self, rows: Ints) -> Ints:
+        """Where each run's result is kept: in its own row, or in one that came without its number."""
+        twins = self.twin[rows]
+        return np.where((twins != NONE) & self.named[twins], twins, rows)
+
     def names(self, rows: Ints) -> list[RunName]:
         numbers = self.number[rows]
         names: list[RunName] = numbers.tolist()

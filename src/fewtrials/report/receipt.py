@@ -27,6 +27,11 @@ class Receipt:
         ]
         told += [f"{counted(taken.pending, 'run')} still out"] if taken.pending else []
         notes = {
+            f"Left out, though they differ from what was counted: {counted(taken.passed_over, 'row')}; "
+            "correct=True (--correct) takes them instead": taken.passed_over,
+            "Counted as new, though they may be old ones that were changed: "
+            f"{counted(taken.in_doubt, 'row')}": taken.in_doubt,
+            f"Replaced, and no longer counted: {counted(taken.replaced, 'earlier row')}": taken.replaced,
             f"Off the grid, and kept as given: {taken.off_grid:,}": taken.off_grid,
             f"Beyond a limit, and counted as that limit: {taken.beyond_limit:,}": taken.beyond_limit,
             f"Rows without numbers had answered {taken.second_answers:,} of these runs with other values; "

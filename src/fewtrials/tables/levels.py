@@ -1,6 +1,7 @@
 """The levels that a file's column holds, where no study says what to expect."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 
 from fewtrials.tables.cells import Cell, Level, is_label, quote, spell, tidy
@@ -68,9 +69,9 @@ def _are_pairs(texts: Collection[str]) -> bool:
 
 
 def _labels(cells: list[Cell]) -> list[Level]:
-    """Spellings that differ only in spaces are one level. Letter case counts: Co is not CO."""
+    """Spellings that differ only in spaces or in how an accent is stored are one level. Co is not CO."""
     first: dict[str, Level] = {}
-    return [first.setdefault(tidy(cell), spell(cell).strip()) for cell in cells]
+    return [first.setdefault(unicodedata.normalize("NFC", tidy(cell)), spell(cell).strip()) for cell in cells]
 
 
 def _typed(cell: Cell) -> Level:

@@ -119,7 +119,9 @@ class Table:
         with self._reading(name) as column:
             for index, cell in enumerate(column.distinct):
                 if is_blank(cell):
-                    raise CellProblem(index, "the cell is blank. Fill in its level, or remove the row.")
+                    raise CellProblem(
+                        index, "the cell is blank. Fill it in, or leave out the row or the column."
+                    )
                 if isinstance(cell, float) and math.isinf(cell):
                     raise CellProblem(
                         index, f"a level cannot be {cell}. Write it as text, or remove the row."
