@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -54,11 +55,16 @@ def results(levels, rows, rate):
     return table.assign(y=rng.normal(3 * truth).round(3))
 
 
+def write_results(path, levels, rows, rate):
+    results(levels, rows, rate).to_csv(path, index=False)
+
+
 def one_study(levels, rows, kind, folder):
     factors = [
         f"f{position}=" + ",".join(f"L{i}" for i in range(size)) for position, size in enumerate(levels)
     ]
-    results(levels, rows, kind == "rate").to_csv(Path(folder, "results.csv"), index=False)
+    with ProcessPoolExecutor(1) as apart:  # a command's peak memory never reads below its parent's
+        apart.submit(write_results, Path(folder, "results.csv"), levels, rows, kind == "rate").result()
     return {
         "init": timed(f"init s {' '.join(factors)} {KINDS[kind]} --seed 0", folder),
         "add": timed("add s results.csv", folder),

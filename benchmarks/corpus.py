@@ -81,14 +81,14 @@ def looks_at(table, seed, batch=None, noise=0.03, confidence=0.95):
         table.measure(study, batch, noise, rng)
         verdict = study.best()
         with study._record.current() as ledger:
-            judgement = ledger.strategy.judged(ledger.history.observations)[1]
+            judgement = ledger.strategy.judged(ledger.history)[1]
         race, never_run = judgement.race, ~judgement.race.measured
         beats = table.truth[race.rivals] > table.truth[race.leader] + WITHIN
         look = {"table": table.name, "family": table.family, "seed": seed, "runs": runs, "batch": batch}
         look |= {"settled": verdict.settled, "risk": 1 - verdict.probability, "wrong": beats.any()}
         look |= {"loss": table.truth.max() - table.truth[race.leader], "to_go": verdict.runs_to_go}
         if never_run.any():
-            look |= {"missed": beats[never_run].any(), "score": judgement.scores[never_run].min()}
+            look["missed"] = beats[never_run].any()
             look |= {f"feature_{place}": value for place, value in enumerate(judgement.features)}
         looks.append(look)
         if verdict.settled:
@@ -141,7 +141,7 @@ def verdicts(options):
 
 def fitted(looks):
     """Logistic regression in which each family of tables has the same weight."""
-    rows = np.column_stack([np.ones(len(looks)), np.arcsinh(looks.score), looks.filter(like="feature_")])
+    rows = looks.filter(like="feature_").to_numpy()
     weights = (
         (1 / looks.groupby("family").family.transform("size")).to_numpy()
         * len(looks)
@@ -157,12 +157,11 @@ def fitted(looks):
 def fit(options):
     """From studies that go on to a higher confidence, so that small risks are seen too."""
     settings = [{}, {"noise": 0}, {"batch": 96}]
-    looks = pd.concat([replays(options, confidence=0.99, **one) for one in settings]).dropna(subset="score")
+    looks = pd.concat([replays(options, confidence=0.99, **one) for one in settings]).dropna(subset="missed")
     looks = looks.reset_index(drop=True)
     risk = pd.Series(0.0, looks.index)
     for family, own in looks.groupby("family"):
-        base, slope, *weights = fitted(looks[looks.family != family])
-        risk[own.index] = expit(base + slope * np.arcsinh(own.score) + own.filter(like="feature_") @ weights)
+        risk[own.index] = expit(own.filter(like="feature_") @ fitted(looks[looks.family != family]))
     print(f"Each family, by a fit to the others:\n{calibration(risk, looks.missed.astype(bool))}")
     print(f"Now: {VERDICT.untried}\nFitted to all: {tuple(fitted(looks).round(2).tolist())}")
 

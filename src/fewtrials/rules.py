@@ -14,11 +14,12 @@ class Priors:
     """Of the Gaussian process. Variances are in squares of a typical difference between variants."""
 
     shared: tuple[LogNormal, ...] = ((0.4, 1.0), (0.7, 1.0), (0.08, 1.0))  # from broad trends to fine detail
-    own: LogNormal = (0.03, 1.2)  # what a variant shares with no other
+    own: LogNormal = (0.2, 0.4)  # what a variant shares with no other
     noise: LogNormal = (0.03, 1.5)
     block: LogNormal = (0.1, 1.5)  # the variance that the blocks' medians show is added to this
     category_decay: float = 0.5  # the distance expected between two levels
     numeric_decay: float = 1.0  # and between the ends of a numeric factor
+    step_decay: float = 0.15  # and between two of its few levels, whatever lies between them
     decay_spread: float = 0.8  # of the log of each factor's decay alone
     common_decay_spread: float = 0.3  # and of all together
     strong_factors: int = 6  # with more, each counts for less, or all variants would look unrelated
@@ -36,11 +37,7 @@ class LinkRules:
 @dataclass(frozen=True)
 class NoiseRules:
     level: float = 1e-4  # a stated sigma is set aside when repeats scatter more than this chance allows
-    variance_chances: tuple[float, ...] = (
-        0.1,
-        0.05,
-        0.85,
-    )  # that variances differ much, a little, not at all
+    variance_chances: tuple[float, ...] = (0.1, 0.05, 0.85)  # that they differ much, a little, not at all
     skew_level: float = 0.04  # the chance of taking one of two normal arms for skewed, on a given side
     lopsided: float = 1.5  # and its other side must reach this much further, or two values would pass
     exact_values: tuple[int, int] = (3, 5)  # different values that repeat exactly, before there is no noise
@@ -81,20 +78,15 @@ class VerdictRules:
     single_run: float = 0.1  # the least risk of a leader that rests on one run, which may be a slip
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
-    untried: tuple[float, ...] = (-0.72, 1.53, -0.27, 1.21)
+    untried: tuple[float, ...] = (0.25, 1.9, -0.55, 0.25)
 
 
 @dataclass(frozen=True)
 class PlanRules:
     batch: tuple[int, int] = (8, 48)  # unasked; smaller batches save a few runs, for more trips to the bench
     near_verdict: float = 0.15  # the risk below which the runs that check the noise come first
-    leader_share: float = (
-        0.3  # a run of the leader tells on all rivals, but only this share of the sum counts
-    )
+    leader_share: float = 0.3  # a run of the leader tells on all rivals, but only so much of the sum counts
     failure_penalty: float = 2.0  # the log of the factor by which a failed run lowers its variant's worth
-    ambition: float = 0.0
-    boldness: float = 1.0
-    neighbours: float = 1.0
     check_share: float = 0.2  # while earning, of the runs that go to what a verdict waits for
     doubt: float = 1.5  # standard deviations by which a lead may yet move
     forecast: tuple[float, float, float] = (2.0, 0.4, 0.3)  # effort, overlap and surprises; see `runs_to_go`

@@ -44,7 +44,7 @@ def rows(size=70, blocks=4, space=SPACE):
 
 def prior_covariance(scales):
     numeric = (POINTS[:, None, 2] - POINTS[:, 2]) ** 2 / 16
-    distance = scales.decays[0] * numeric + (POINTS[:, None, :2] != POINTS[:, :2]) @ scales.decays[1:]
+    distance = scales.decays[0] * numeric + (POINTS[:, None] != POINTS) @ scales.decays[1:]
     shared = np.exp(-distance[..., None] * REACHES) @ scales.shared
     return shared + LEVEL_VARIANCE + scales.own * np.eye(len(POINTS))
 
@@ -137,7 +137,7 @@ def test_the_risk_and_the_shares_match_plain_draws(within):
     raw, rng = rows(25, 1)[1], np.random.default_rng(0)
     posterior = fit(raw)
     draws = rng.multivariate_normal(posterior.mean(POINTS), posterior.covariance(POINTS), 60_000)
-    race = Race(Field(Shown.of(SPACE, raw), posterior))
+    race = Race(Field(Shown.of(SPACE, raw), posterior, 0))
     risk = np.mean(draws.max(axis=1) - draws[:, race.leader] > within)
     assert 0.002 < risk < 0.9
     assert race.risk((race.leads + within) / race.spreads) == pytest.approx(risk, rel=0.12)
@@ -157,5 +157,5 @@ def test_copies_of_a_descriptor_weigh_as_one_factor_and_names_as_none():
         [*[POINTS[:, 0]] * 20, POINTS[:, 2], np.ones(len(POINTS)), np.arange(len(POINTS))]
     )
     decays = Kernel.of(columns, [False] * 22 + [True]).decays
-    assert len(decays) == 21
+    assert len(decays) == 22  # the last is the lone number's, as a category
     assert decays[:20].sum() == pytest.approx(decays[20])

@@ -91,6 +91,40 @@ def test_revenue_with_few_buyers_seldom_names_the_worse_arm(model):
     assert wrong <= 1
 
 
+@pytest.mark.parametrize("spread", [0, 0.3])
+def test_a_page_that_has_sold_nothing_yet_is_not_taken_to_be_cheap(spread):
+    named = []
+    for seed in range(12):
+        study, rng = ft.Study({"page": ["cheap", "dear"]}, maximize="y"), np.random.default_rng(seed)
+        for day in range(8):
+            dear = rng.random(300) < 0.5
+            sales = np.where(dear, 400, 10) * (rng.random(300) < np.where(dear, 0.002, 0.05))
+            rows = {"run": 300 * day + np.arange(1, 301), "page": np.where(dear, "dear", "cheap")}
+            study.add(rows | {"y": sales * rng.lognormal(0, spread, 300)})
+            if (verdict := study.best()).settled:
+                named.append(verdict.leader["page"])
+                break
+    assert "cheap" not in named
+
+
+def test_a_page_that_never_sells_does_lose():
+    study, sales = ft.Study({"page": ["a", "b"]}, maximize="y"), np.random.default_rng(0).random(3000) < 0.05
+    study.add({"page": ["a"] * 3000 + ["b"] * 3000, "y": np.r_[10 * sales, np.zeros(3000)]})
+    assert study.best().settled
+    assert "not bell-shaped" in str(study.best())
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "ideal", "settled"),
+    [("<0.5", 0.4, None, False), (">0.5", 0.4, None, True), ("<0.01", "<0.01", 0, True)],
+)
+def test_results_beyond_a_limit_on_the_better_side_rule_nothing_out(first, second, ideal, settled):
+    study = ft.Study({"c": list("ABC")}, minimize="y", within=0.05, sigma=0.01, ideal=ideal)
+    study.add({"c": list("ABC") * 9, "y": [first, second, 0.2] * 9})
+    assert study.best().settled == settled
+    assert ("c=A lie beyond a limit" in str(study.best())) != settled
+
+
 def test_two_hits_among_zeros_are_found():
     for seed in range(8):
         factors = {"a": list("abcdefgh"), "b": list("abcdefghijkl")}

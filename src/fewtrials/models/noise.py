@@ -15,6 +15,7 @@ from fewtrials.rules import NOISE
 # The arms' variances scatter about a typical one as if each rested on so many degrees of freedom. The last
 # stands for equal variances.
 PRIOR_FREEDOM = np.array([2.0, 10.0, 1e5])
+BINARY = ((0.0, 1.0), (-1.0, 0.0))
 
 Kind = Literal["stated", "two values", "exact", "equal", "unequal"]
 
@@ -134,6 +135,19 @@ class Noise:
             slopes[:, self.stuck] = self.extremes[::-1].max(axis=1, keepdims=True)
         return slopes
 
+    @cached_property
+    def event_share(self) -> float:
+        """The share of runs that make a skewed outcome, as buyers make revenue; 1 if none is skewed.
+
+        With m the mean's distance from the crowded edge and v the variance, it is m^2 / (m^2 + v).
+        """
+        if self.values:
+            edges = np.abs(self.means[:, None] - self.values).min(axis=1) * ~self.stuck
+        else:
+            edges = self.skewed.any(axis=0) * (0 if self.extremes is None else self.extremes.min(axis=0))
+        held = float(self.runs @ edges**2)
+        return held / (held + float(self.squares[edges > 0].sum())) if held else 1.0
+
     @property
     def slip(self) -> int | None:
         """An arm one of whose runs holds nearly all of the scatter of many."""
@@ -182,7 +196,7 @@ def _normal_reaches(runs: int) -> Floats:
 
 def binary_bounds(tally: Tally) -> tuple[float, float] | None:
     """The two values, if all outcomes are 0 and 1, or those negated in order to minimise."""
-    return next((pair for pair in ((0.0, 1.0), (-1.0, 0.0)) if on_bounds(tally, pair)), None)
+    return next((pair for pair in BINARY if on_bounds(tally, pair)), None)
 
 
 def on_bounds(tally: Tally, bounds: tuple[float, float]) -> bool:

@@ -52,6 +52,7 @@ def history_of(ledger: Ledger, observations: Observations | None) -> History:
         _without_outcomes(ledger, np.flatnonzero(runs.state == State.FAILED)),
         _without_outcomes(ledger, lost, planned=True),
         _without_outcomes(ledger, suspect, planned=True),
+        _without_outcomes(ledger, np.flatnonzero((runs.state == State.DONE) & (sign * runs.limit > 0))),
         tuple(bet for plan in ledger.plans[ledger.first_plan :] for bet in plan.get("bets", ())),
         ledger.started,
         len(ledger.restarts),

@@ -22,6 +22,10 @@ SENTENCES = {
         "depends on the outcome, the rest mislead, so the verdict waits. Give those runs values, or retire "
         "it."
     ),
+    Why.CAPPED_RIVAL: (
+        "The results of {variant} lie beyond a limit on the better side, so they cannot rule it out. Give "
+        "them values, retire it, or state the ideal outcome if the limit is near it."
+    ),
     Why.UPSET: (
         "Later results put {variant} ahead of the variant that was proven best, so that verdict no longer "
         "stands. Correct them if they are slips; any change to the study starts the proof again."
@@ -59,6 +63,9 @@ SENTENCES = {
     Why.SIGMA_SET_ASIDE: (
         "Repeats differ more than the stated sigma allows, so the noise was learned instead."
     ),
+    Why.CAPPED_LEADER: (
+        "The leader's results lie beyond a limit and count as that limit, so it may be better than estimated."
+    ),
     Why.CONFOUNDED: (
         "Each {named_block} had only one setting of {factors}, so that effect cannot be told from the "
         "{named_block}'s own shift, and the intervals are wider for it. Vary it within one, or repeat its "
@@ -75,6 +82,10 @@ SENTENCES = {
     Why.UNEQUAL_NOISE: (
         "Some variants are noisier than others, so each is judged by its own noise. This assumes independent "
         "runs, and no rare outcome far beyond those seen."
+    ),
+    Why.RARE_VALUES: (
+        "The outcomes are not bell-shaped. This assumes independent runs, and no outcome far rarer and "
+        "larger than those seen."
     ),
     Why.RANDOM_TRIALS: (
         "This assumes that trials are independent, and that each was given its variant at random."

@@ -17,6 +17,7 @@ class Why(Enum):
     RATES_MISFIT = (Role.OBJECTION, auto())
     SIGMA_TOO_SMALL = (Role.OBJECTION, auto())
     UNEVEN_LOSSES = (Role.OBJECTION, auto())
+    CAPPED_RIVAL = (Role.OBJECTION, auto())
     UPSET = (Role.OBJECTION, auto())
 
     REPEATS = (Role.WAIT, auto())
@@ -35,6 +36,7 @@ class Why(Enum):
 
     SLIP = (Role.WARNING, auto())
     SIGMA_SET_ASIDE = (Role.WARNING, auto())
+    CAPPED_LEADER = (Role.WARNING, auto())
     CONFOUNDED = (Role.WARNING, auto())
 
     STATED_NOISE = (Role.ASSUMPTION, auto())
@@ -42,6 +44,7 @@ class Why(Enum):
     NO_NOISE = (Role.ASSUMPTION, auto())
     EQUAL_NOISE = (Role.ASSUMPTION, auto())
     UNEQUAL_NOISE = (Role.ASSUMPTION, auto())
+    RARE_VALUES = (Role.ASSUMPTION, auto())
     RANDOM_TRIALS = (Role.ASSUMPTION, auto())
     BLOCKS = (Role.ASSUMPTION, auto())
     PERIODS = (Role.ASSUMPTION, auto())

@@ -117,7 +117,7 @@ class Shrinkage(BatchPolicy[Plan]):
         failed = sum((round.given_up for round in self._rounds), nothing)
         out = (Cells.of({None: Tally(counts, nothing, nothing)}) for counts in (due, failed, nothing))
         pending, given_up, none = (self._rows([(0, cells)]) for cells in out)
-        return History(self._observations, pending, given_up, none, none)
+        return History(self._observations, pending, given_up, none, none, none)
 
     def _rows(self, told: list[tuple[int, Cells]]) -> Observations:
         parts = (

@@ -40,9 +40,8 @@ class History:
     pending: Observations
     failed: Observations
     lost: Observations  # runs that a proof's round was promised, and had to give up
-    suspect: (
-        Observations  # those of them that failed or passed a limit; the mean is -1 if it was on the bad side
-    )
+    suspect: Observations  # those that failed or passed a limit; the mean is -1 if it was on the bad side
+    capped: Observations  # results of any kind that passed a limit on the good side
     bets: tuple[dict[str, Any], ...] = ()  # as the proposals gave them, since the evidence last started
     started: int = 0  # what arrived before this is no evidence
     restarts: int = 0

@@ -18,6 +18,7 @@ FARTHEST = 15.0
 KNOTS = 9
 # Candidates from which the correlations between numeric columns are taken.
 SAMPLE = 2000
+FEW_LEVELS = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +54,16 @@ class Kernel:
         sample = points[np.random.default_rng(0).permutation(len(points))[:SAMPLE]]
         weights = np.r_[_novelty(kernel.code(sample)[:, : len(rulers)]), np.ones(len(sizes))]
         decays = weights * np.repeat([PRIORS.numeric_decay, PRIORS.category_decay], [len(rulers), len(sizes)])
-        return replace(kernel, decays=decays * min(1, PRIORS.strong_factors / weights.sum()))
+        # A number with few levels is a category too, weakly: 2 threads and 4 may differ as no curve would.
+        # Descriptors that go together are no settings, and get no such part.
+        few = [2 < ruler.levels <= FEW_LEVELS for ruler in rulers.values()]
+        stepped = np.flatnonzero(np.array(few, bool) & (weights[: len(rulers)] > 0.5))
+        return replace(
+            kernel,
+            categories=[*sizes, *(list(rulers)[place] for place in stepped)],
+            decays=np.r_[decays, PRIORS.step_decay * weights[stepped]]
+            * min(1, PRIORS.strong_factors / weights.sum()),
+        )
 
     def code(self, points: Floats) -> Floats:
         """The numeric factors' places, from -1/2 to 1/2 over the candidates, and then the categories."""
@@ -121,6 +131,7 @@ class _Ruler:
     knots: Floats
     places: Floats
     logarithmic: bool
+    levels: int
 
     @classmethod
     def of(cls, levels: Floats) -> "_Ruler":
@@ -131,7 +142,8 @@ class _Ruler:
 
         logarithmic = bool(levels[0] > 0 and unevenness(np.log(levels)) < unevenness(levels) - 1e-9)
         chosen = np.unique(np.linspace(0, len(levels) - 1, KNOTS).round().astype(int))
-        return cls(np.log(levels[chosen]) if logarithmic else levels[chosen], even[chosen], logarithmic)
+        knots = np.log(levels[chosen]) if logarithmic else levels[chosen]
+        return cls(knots, even[chosen], logarithmic, len(levels))
 
     def place(self, values: Floats) -> Floats:
         knots, places = self.knots, self.places

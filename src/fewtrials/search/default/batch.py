@@ -25,7 +25,6 @@ class Aim:
 
     race: Race
     gains: Floats  # by how much each must beat the leader to matter
-    boldness: Floats  # the factor by which its doubt is wider than the posterior has it
 
 
 def choose_runs(
@@ -70,7 +69,6 @@ class _Lookahead:
         self.variance = field.variance[pool] / unit**2
         self.with_leader = aim.race.with_leader[pool] / unit**2 if aim else np.zeros(len(pool))
         self.shortfall = (field.mean[pool[0]] - field.mean[pool] + (aim.gains[pool] if aim else 0)) / unit
-        self.boldness = aim.boldness[pool] if aim else np.ones(len(pool))
         self.penalty = PLANS.failure_penalty * failed[pool]
         self.covariance = field.covariance(pool[: POOL_SIZES[1]]) / unit**2
         self.taught = np.empty((MAX_FOLLOWED, len(self.covariance)))
@@ -78,7 +76,7 @@ class _Lookahead:
         self.unfollowed = np.zeros(len(pool))  # runs that shrink only their own candidate's variance
 
     def learn(self, place: int, runs: int, follow: bool = True) -> None:
-        joint, self.boldness[place] = len(self.covariance), 1
+        joint = len(self.covariance)
         if not follow or place >= joint or self.followed == MAX_FOLLOWED:
             self.unfollowed[place] += runs
             return
@@ -103,7 +101,7 @@ class _Lookahead:
                 return _rounded(np.log(variance) - self.penalty)
             with_leader = self.with_leader * kept * kept[0]
             doubt = np.maximum(variance + variance[0] - 2 * with_leader, 1e-30)
-            gain = _log_improvement(self.shortfall, np.sqrt(doubt) * self.boldness)
+            gain = _log_improvement(self.shortfall, np.sqrt(doubt))
             gain[0] = -np.inf
             # The share of each rival's doubt that a run of it, or of the leader, would remove.
             by_own = _ratio((variance - with_leader) ** 2, (variance + self.noise) * doubt, 0.0)
@@ -125,7 +123,7 @@ def _pool(
     others = race.rivals if race else np.flatnonzero(field.shown.available)
     promise = -PLANS.failure_penalty * failed[others].astype(np.float64)
     if aim and race:
-        promise += _log_improvement(race.leads + aim.gains[others], race.spreads * aim.boldness[others])
+        promise += _log_improvement(race.leads + aim.gains[others], race.spreads)
         promise -= np.log(field.posterior.unit)
         promise[(field.variance[others] == 0) & (field.run_variance[others] == 0)] = -np.inf
     size = max(int(np.clip(POOL_PER_RUN * runs, *POOL_SIZES)), 2 * runs)

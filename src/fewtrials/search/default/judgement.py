@@ -7,6 +7,7 @@ from scipy.special import chdtri, ndtr
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.likelihood import Likelihood, OwnMeans
+from fewtrials.models.noise import BINARY
 from fewtrials.rules import VERDICT, Hidden
 from fewtrials.search.default import untried
 from fewtrials.search.default.looks import as_normal, duel_risks, duel_scores, posterior_risks
@@ -97,6 +98,7 @@ class Judgement:
         risks = posterior_risks(self.scores, (self.typical_gap / race.spreads) ** 2) * race.measured
         if self.duelled.any():
             risks[self.duelled] = self.duel_risks[self.duelled[race.measured]]
+        risks[self.field.capped[race.rivals]] = EVEN_ODDS  # a limit says nothing of how far it was passed
         # At within=0 a tie is wrong whichever side is named.
         return np.minimum(risks * (1 if self.goal.within else 2), EVEN_ODDS)
 
@@ -129,6 +131,14 @@ class Judgement:
         return np.r_[self.leader, rivals], np.r_[slack.min(initial=np.inf), slack]
 
     @cached_property
+    def suspect(self) -> Mask:
+        """The watched that are stuck on one value, or skewed to the side that would change the verdict."""
+        noise, arms = self.likelihood.noise, self.field.arms[self.watched[0]]
+        if noise is None or noise.values in BINARY:
+            return np.zeros(len(arms), bool)
+        return np.asarray(np.r_[noise.skewed[1, arms[0]], noise.skewed[0, arms[1:]]] | noise.stuck[arms])
+
+    @cached_property
     def hidden_risks(self) -> Floats:
         """For each one watched: that it has an outcome which has not shown yet, and which matters."""
         return self.hidden_risks_after(0)
@@ -141,7 +151,7 @@ class Judgement:
         arms, (low, high) = self.field.arms[places], self.goal.outcome.ends
         runs, means = noise.runs[arms] + more, self.field.means[places]
         risks = np.where((places == self.leader) & (runs < 2), VERDICT.single_run, 0.0)
-        if noise.kind in ("stated", "two values"):
+        if noise.kind == "stated":
             return risks
         room = np.r_[means[0] - low, high - means[1:]]
         # A few repeats may agree by luck, so the noise is taken at the top of its interval.
@@ -152,12 +162,13 @@ class Judgement:
         repeats = float((noise.runs - 1).sum()) + more * len(places)
         # Repeats of others speak for the shape of its noise too, as far as it has had its share of them.
         shared = runs - 1 + np.minimum(repeats - runs + 1, (len(noise.runs) - 1) * runs)
-        suspect = np.r_[noise.skewed[1, arms[0]], noise.skewed[0, arms[1:]]] | noise.stuck[arms]
-        kinds = (
-            [(VERDICT.exact, shared)]
-            if noise.exact
-            else [(VERDICT.ordinary, shared), (VERDICT.suspect, np.where(suspect, runs, np.inf))]
-        )
+        kinds = [(VERDICT.exact, shared)]
+        if not noise.exact:
+            # Where few runs make most of the outcome, what is hidden may be so much rarer, and larger.
+            rare, events = VERDICT.suspect, noise.event_share
+            rare = Hidden(rare.chance, rare.share * events, rare.reach / np.sqrt(events))
+            kinds = [(rare, np.where(self.suspect, runs, np.inf))]
+            kinds += [(VERDICT.ordinary, shared)] * (noise.kind != "two values")
         for kind, exposure in kinds:
             reach = np.maximum(np.minimum(kind.reach * deviations, room), 1e-300)
             risks = np.maximum(

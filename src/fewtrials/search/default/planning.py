@@ -10,7 +10,7 @@ from fewtrials.search.default.judgement import Judgement
 from fewtrials.search.default.race import Field
 
 # The numbers of further runs of one variant that a check on the noise is offered.
-CHECK_RUNS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 90, 200)
+CHECK_RUNS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 90, 200, 500, 1000, 2000, 5000, 10_000, 20_000, 50_000)
 
 
 def plan_runs(
@@ -33,14 +33,9 @@ def plan_runs(
 
 
 def _aim(judgement: Judgement) -> Aim:
-    race, field = judgement.race, judgement.field
-    gains, boldness = np.zeros(len(field.mean)), np.ones(len(field.mean))
-    gains[race.rivals] = judgement.credits
-    if judgement.apparent_risk > 0.3:
-        gains = np.maximum(gains, PLANS.ambition * field.posterior.unit)
-    boldness[field.shown.runs == 0] = PLANS.boldness
-    boldness[race.rivals[race.neighbours & ~race.measured]] *= PLANS.neighbours
-    return Aim(race, gains, boldness)
+    gains = np.zeros(len(judgement.field.mean))
+    gains[judgement.race.rivals] = judgement.credits
+    return Aim(judgement.race, gains)
 
 
 def check_runs(judgement: Judgement) -> Ints:

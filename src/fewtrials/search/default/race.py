@@ -23,8 +23,9 @@ ROUNDING = 1e-9
 class Field:
     """On the link's scale."""
 
-    def __init__(self, shown: Shown, posterior: ProcessPosterior) -> None:
+    def __init__(self, shown: Shown, posterior: ProcessPosterior, capped: Ints) -> None:
         self.shown, self.posterior = shown, posterior
+        self.capped = 2 * capped >= shown.runs.clip(1)  # half its results passed a limit on the good side
         self.mean, self.variance = posterior.predict(shown.points)
         self.run_variance = posterior.run_variances(shown.points, self.mean)
 

@@ -40,7 +40,7 @@ class DefaultStrategy:
         self._latest: tuple[Observations, Field, Judgement | None] | None = None
 
     def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
-        (field, judgement), goal = self.judged(history.observations), self._goal
+        (field, judgement), goal = self.judged(history), self._goal
         shown = field.shown
         if goal.outcome.traffic:  # a new split replaces the last, so what is pending changes nothing
             shares = self._shares(field, judgement)
@@ -58,7 +58,7 @@ class DefaultStrategy:
         return Proposal(shown.points[counts > 0], counts[counts > 0])
 
     def assess(self, history: History) -> Assessment:
-        field, judgement = self.judged(history.observations)
+        field, judgement = self.judged(history)
         means, lows, highs = self._intervals(field)
         if judgement is None:
             return Assessment(field.shown, means, lows, highs, field.shown.available)
@@ -79,10 +79,12 @@ class DefaultStrategy:
             reasons=(*self._doubts(judgement), *self._assumptions(judgement)),
         )
 
-    def judged(self, observations: Observations) -> tuple[Field, Judgement | None]:
+    def judged(self, history: History) -> tuple[Field, Judgement | None]:
         """There is no judgement until an available point has a result."""
+        observations = history.observations
         if self._latest is None or self._latest[0] is not observations:
-            field = Field(Shown.of(self._space, observations), posterior := self._model.fit(observations))
+            shown, posterior = Shown.of(self._space, observations), self._model.fit(observations)
+            field = Field(shown, posterior, shown.counts(self._space, history.capped))
             field.run_variance *= len(observations) > 0 or self._goal.outcome.sigma != 0
             judgement = None
             if posterior.likelihood and field.shown.runs[field.shown.available].any():
@@ -149,7 +151,9 @@ class DefaultStrategy:
         )
         if judgement.settled:
             return
-        if noise and noise.alike and noise.kind != "stated":
+        if (capped := race.rivals[field.capped[race.rivals]]).size and judgement.apparent_risk > delta:
+            yield Why.CAPPED_RIVAL(variant=int(capped[0]))
+        elif noise and noise.alike and noise.kind != "stated":
             yield Why.ALL_ALIKE()
         elif judgement.apparent_risk <= delta and noise:
             stuck = noise.stuck[field.arms[judgement.watched[0]]].any() and not noise.exact
@@ -180,7 +184,9 @@ class DefaultStrategy:
             yield Why.RANDOM_TRIALS()
         else:
             yield from [Why.SIGMA_SET_ASIDE()] * (goal.outcome.sigma is not None and noise.kind != "stated")
-            yield NOISES[noise.kind]()
+            yield from [Why.CAPPED_LEADER()] * bool(judgement.field.capped[judgement.leader])
+            rare = noise.kind in ("equal", "unequal", "two values") and judgement.suspect.any()
+            yield Why.RARE_VALUES() if rare else NOISES[noise.kind]()
             yield from [Why.BLOCKS()] * goal.blocked
         if judgement.near_ideal and (noise or np.isfinite(goal.ideal)):
             yield Why.IDEAL()
