@@ -157,11 +157,13 @@ def fitted(looks):
 def fit(options):
     """From studies that go on to a higher confidence, so that small risks are seen too."""
     settings = [{}, {"noise": 0}, {"batch": 96}]
-    looks = pd.concat([replays(options, confidence=0.99, **one) for one in settings]).dropna(subset="missed")
+    looks = pd.concat([replays(options, confidence=0.98, **one) for one in settings]).dropna(subset="missed")
     looks = looks.reset_index(drop=True)
     risk = pd.Series(0.0, looks.index)
     for family, own in looks.groupby("family"):
         risk[own.index] = expit(own.filter(like="feature_") @ fitted(looks[looks.family != family]))
+    if options.save:
+        looks.to_csv(options.save, index=False)
     print(f"Each family, by a fit to the others:\n{calibration(risk, looks.missed.astype(bool))}")
     print(f"Now: {VERDICT.untried}\nFitted to all: {tuple(fitted(looks).round(2).tolist())}")
 
@@ -196,6 +198,7 @@ if __name__ == "__main__":
     parser.add_argument("job", choices=["verdicts", "fit", "finding"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--save", type=Path, help="a CSV file for the looks that were fitted")
     for name, default in {
         "seeds": 4,
         "first-seed": 0,

@@ -78,7 +78,7 @@ class VerdictRules:
     single_run: float = 0.1  # the least risk of a leader that rests on one run, which may be a slip
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
-    untried: tuple[float, ...] = (0.25, 1.9, -0.55, 0.25)
+    untried: tuple[float, ...] = (-0.7, 2.0, -0.45, 0.8)
 
 
 @dataclass(frozen=True)
@@ -90,6 +90,7 @@ class PlanRules:
     check_share: float = 0.2  # while earning, of the runs that go to what a verdict waits for
     doubt: float = 1.5  # standard deviations by which a lead may yet move
     forecast: tuple[float, float, float] = (2.0, 0.4, 0.3)  # effort, overlap and surprises; see `runs_to_go`
+    forecast_height: tuple[float, float, float] = (0.22, 2.45, 0.75)  # likewise
     forecast_range: float = 2.2  # the factor within which 4 forecasts of 5 hold
     even_traffic: tuple[float, float] = (0.1, 0.02)  # split evenly while searching, and while earning
     new_traffic: tuple[float, float] = (0.3, 0.1)  # likewise, the most kept for variants with no trials yet

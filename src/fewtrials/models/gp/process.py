@@ -162,6 +162,7 @@ class ProcessPosterior(Posterior):
             mean[outer] = observed - kept[outer] * (observed - mean[outer])
             variance[outer] *= kept[outer]
 
+        self.surprises = surprise / np.sqrt(spread)
         belief, doubt = _tail_belief(surprise, spread, error)
         smoothing = error * surprise / spread
         variance += belief * error**2 / spread + doubt * smoothing**2

@@ -111,6 +111,10 @@ def runs_to_go(judgement: Judgement) -> int:
     needed = np.maximum(lacking(judgement, PLANS.doubt)[judgement.race.rivals[judgement.open]], 1).sum()
     needed += lacking(judgement, PLANS.doubt)[judgement.leader]
     runs = effort * needed / max(judgement.open.sum(), 1) ** overlap + surprises * field.shown.runs.sum()
+    if judgement.untried_risk > judgement.goal.delta:
+        # That risk falls steadily, so what is left goes with its logarithm's height above the one allowed.
+        least, typical, power = PLANS.forecast_height
+        runs *= ((least + np.log(judgement.apparent_risk / judgement.goal.delta)) / typical) ** power
     if not field.run_variance.any():
         runs = min(runs, (~judgement.race.measured).sum())
     return int(max(np.ceil(min(runs, _runs_to_ideal(judgement))), checks, 1))

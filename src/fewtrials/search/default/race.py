@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Floats, Ints
 from fewtrials.models.gp.process import ProcessPosterior
 from fewtrials.models.posterior import DRAWS, chances_of_best, normal_draws
 from fewtrials.search.strategy import Shown
@@ -57,13 +57,6 @@ class Race:
         self.leads: Floats = field.mean[leader] - field.mean[self.rivals] + self.rounding
         pull = (field.variance[leader] - self.with_leader[self.rivals]) / self.spreads**2
         self.meeting = field.mean[leader] - np.clip(pull, 0, 1) * self.leads  # where each would likeliest tie
-
-    @cached_property
-    def neighbours(self) -> Mask:
-        """The rivals that differ from the leader in the fewest factors."""
-        points = self.field.shown.points
-        differing = (points != points[self.leader]).sum(axis=1)[self.rivals]
-        return np.asarray(differing == differing.min(initial=points.shape[1]))
 
     def credits(self, within: float) -> Floats:
         return self.field.posterior.link.span(self.meeting, within)

@@ -14,18 +14,12 @@ from fewtrials.search.default.race import Race
 
 def features(race: Race, scores: Floats, within: float) -> Floats:
     """`scores` are those of the rivals that were never run."""
-    field, never_run = race.field, ~race.measured
+    field = race.field
     near = field.means[race.leader] - field.means[race.rivals[race.measured]] <= within
-    return np.array(
-        [
-            1.0,
-            _squeezed(
-                np.logaddexp.reduce(log_ndtr(-scores))
-            ),  # how many the posterior expects to beat the leader
-            np.log(near.sum() + 1),  # a plateau of good variants is seldom beaten
-            never_run[race.neighbours].mean(),
-        ]
-    )
+    expected = np.logaddexp.reduce(log_ndtr(-scores))  # the log of how many would beat the leader
+    plateau = np.log(near.sum() + 1)  # which is seldom beaten
+    surprise = field.posterior.surprises[field.arms[race.leader]]  # a leader that was one suggests others
+    return np.array([1.0, _squeezed(expected), plateau, np.arcsinh(np.clip(surprise, 0, 10))])
 
 
 def untried_risk(features: Floats) -> float:
