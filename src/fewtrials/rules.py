@@ -78,7 +78,7 @@ class VerdictRules:
     single_run: float = 0.1  # the least risk of a leader that rests on one run, which may be a slip
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
-    untried: tuple[float, ...] = (-0.7, 2.0, -0.45, 0.8)
+    untried: tuple[float, ...] = (-0.6, 2.0, -0.47, 0.45)
 
 
 @dataclass(frozen=True)
