@@ -70,7 +70,7 @@ def test_rows_with_no_result_are_not_yet_made(run):
     result = json.loads(
         run("design --candidates all.csv --have all.csv --outcome yield -n 4 --effort 0 --json").out
     )
-    assert (result["earlier"], list(result["runs"][0])) == (21, [*"abc"])
+    assert (result["earlier"], list(result["runs"][0])) == (21, ["block", *"abc"])
     assert "--outcome" in run("design --candidates all.csv -n 4", status=1).err
 
 

@@ -217,8 +217,8 @@ def test_lack_of_fit_and_an_outlier_are_told():
     assert ft.fit(SPLIT, "y").lack_of_fit["df"] == 4
     slipped = SPLIT.assign(y=SPLIT["y"].mask(SPLIT.index == 5, 5.89))
     assert "(y 5.89) lies further" in ft.fit(slipped, "y").warnings[-1]
-    assert "one run has C=tim" in ft.fit(SPLIT.assign(C=["tim", *"ab" * 11, "a"]), "y").warnings[-1]
-    assert "include cost" in ft.fit(SPLIT.assign(cost=SPLIT["y"] ** 0.5), "y").warnings[-1]
+    assert "one run has C=tim" in ft.fit(SPLIT.assign(C=["tim", *"ab" * 11, "a"]), "y").warnings[-2]
+    assert "include cost" in ft.fit(SPLIT.assign(cost=SPLIT["y"] ** 0.5), "y").warnings[-2]
     assert (
         ft.fit(SPLIT.assign(C=SPLIT["C"].map({-1: "Co", 1: "CO"})), "y", model="interactions").warnings == []
     )
@@ -227,7 +227,7 @@ def test_lack_of_fit_and_an_outlier_are_told():
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (SPLIT.assign(note=[f"n{i}" for i in range(24)]), {}, "'note'.*ignore"),
+        (SPLIT.assign(label=[f"n{i}" for i in range(24)]), {}, "'label'.*ignore"),
         (SPLIT.assign(B=[None, *SPLIT["B"][1:]]), {}, "'B'.*blank"),
         (SPLIT.assign(plot=[None, *SPLIT["plot"][1:]]), {}, "'plot'.*blank"),
         (SPLIT.assign(C=["Glass.", *["glass", "tin"] * 11, "tin"]), {}, "nearly the same as 'glass'"),

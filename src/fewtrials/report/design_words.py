@@ -8,6 +8,7 @@ from fewtrials.designs.assessment import Assessment
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.models.regression.power import TermPower, term_powers
+from fewtrials.report.fit_warnings import measured_factors
 from fewtrials.report.phrases import counted, listed
 from fewtrials.report.term_words import alias_sentence, figure, model_name, never_varies
 
@@ -47,6 +48,8 @@ class Judgement:
     centres: int = 0
     hard: tuple[str, ...] = ()
     least: bool = False  # the number of runs was chosen for its power
+    inferred: bool = False  # every column of the runs was taken for a factor
+    unheeded: bool = False  # the earlier runs have groups that this search cannot take
 
     @cached_property
     def columns(self) -> Columns:
@@ -92,7 +95,7 @@ class Judgement:
     @cached_property
     def warnings(self) -> list[str]:
         runs, region = self.assessment, self.assessment.region
-        warnings = []
+        warnings = list(measured_factors(region.space, runs.points)) if self.inferred else []
         for varies, cause in ((False, ": no other setting is allowed"), (True, " in these runs")):
             if still := [p for p in runs.unvaried if region.varying[p] == varies]:
                 settings = region.space.describe(runs.points[0])
@@ -105,6 +108,10 @@ class Judgement:
             warnings.append(alias_sentence(self.lost) + remedy * (len(runs.points) < needed))
         elif runs.root is None:
             warnings.append("These runs cannot estimate the model.")
+        if self.unheeded:
+            warnings.append(
+                "This search cannot heed the earlier runs' blocks or plots, so it may overstate the power."
+            )
         if region.terms.aliased:
             warnings.append(
                 f"These candidates cannot wholly separate {listed(region.terms.aliased)} "
@@ -203,7 +210,11 @@ class Judgement:
             sentences.append(
                 f"No {spare} is left over to test {listed(untestable)}; that needs more {spare}s."
             )
-        if self.least:
+        if self.least and self.earlier == self.assessment.groups.runs:
+            sentences.append(
+                f"They already reach {share(sought.power)} on every main effect, so no run is added."
+            )
+        elif self.least:
             sentences.append(
                 f"This is the smallest design found that reaches {share(sought.power)} on every main effect."
             )

@@ -6,14 +6,18 @@ from itertools import compress
 
 import numpy as np
 
-from fewtrials.arrays import Ints
+from fewtrials.arrays import Floats, Ints
 from fewtrials.models.regression.analysis import Analysis
+from fewtrials.models.regression.doubts import in_step, missing_terms, unsupported
 from fewtrials.models.regression.power import ALPHA
 from fewtrials.report.phrases import listed
 from fewtrials.report.term_words import alias_sentence, never_varies, p_equals
+from fewtrials.space.points import distinct
+from fewtrials.space.space import Space
+from fewtrials.space.terms import NAMED_MODELS
 
 
-def fit_warnings(analysis: Analysis, outcome: str, row_numbers: Ints) -> Iterator[str]:
+def fit_warnings(analysis: Analysis, outcome: str, model: str, row_numbers: Ints) -> Iterator[str]:
     space, runs, mixed = analysis.space, analysis.runs, analysis.mixed
     levels = np.array([len(np.unique(column)) for column in runs.points.T])
     if still := list(compress(space.names, levels == 1)):
@@ -31,11 +35,34 @@ def fit_warnings(analysis: Analysis, outcome: str, row_numbers: Ints) -> Iterato
     elif untested := [name for name, (test, _) in analysis.tests.items() if not test.df_error]:
         yield f"There is no p-value for {listed(untested)}: no plot or run is left over to show the noise."
 
+    if close := [space.names[place] for place in in_step(space, runs.points)]:
+        yield (
+            f"These runs can hardly tell {listed(close)} from the other factors: they move in step. "
+            "A real effect may not show; leave one out."
+        )
+
+    missing = missing_terms(analysis) if model in NAMED_MODELS else []
+    remedy = (
+        "Look for a slip, a missing factor or a scale that needs a logarithm"
+        if model == "quadratic"
+        else "Add interactions or squares"
+    )
     if analysis.lack_of_fit.p < ALPHA:
         yield (
             "The model does not fit: it misses the results by more than repeated runs differ "
-            f"(p {p_equals(analysis.lack_of_fit.p)}). Add interactions or squares before you rely on it."
+            f"(p {p_equals(analysis.lack_of_fit.p)}). {remedy} before you rely on it."
         )
+    if missing:
+        wider = "quadratic" if any("^" in name for name in missing) else "interactions"
+        yield (
+            f"The model lacks {listed(missing, 'or')}, which shows clearly in these runs. "
+            f"Add it in a formula, or fit the {wider} model."
+        )
+    settings = len(distinct(runs.points)[0])
+    if mixed.noise > 0 and len(runs.points) >= 2 * settings == 2 * len(
+        distinct(np.c_[runs.points, runs.outcomes])[0]
+    ):
+        yield "Repeated runs have the very same result. If rows were entered twice, errors are too small."
     if (run := analysis.outlier) is not None:
         yield (
             f"Row {row_numbers[run]} ({outcome} {runs.outcomes[run]:.10g}) lies further from the fit than "
@@ -46,10 +73,24 @@ def fit_warnings(analysis: Analysis, outcome: str, row_numbers: Ints) -> Iterato
         if not factor.numeric and len(counts) > 1 and counts.min() == 1 and np.sort(counts)[1] >= 4:
             rare = factor.written(values[counts == 1])[0]
             yield f"Only one run has {factor.name}={rare}. Check its spelling."
-    # Settings repeat, and measurements do not.
-    scattered = (levels > max(0.8 * len(runs.points), 7)) & ~space.tied
-    if 0 < scattered.sum() < len(levels) and levels[~scattered].max() <= len(runs.points) / 2:
+    yield from measured_factors(space, runs.points)
+
+
+def measured_factors(space: Space, points: Floats) -> Iterator[str]:
+    """Settings repeat, and measurements do not."""
+    levels = np.array([len(np.unique(column)) for column in points.T])
+    scattered = (levels > max(0.8 * len(points), 7)) & ~space.tied
+    if 0 < scattered.sum() < len(levels) and levels[~scattered].max() <= len(points) / 2:
         yield (
             f"The factors include {listed(list(compress(space.names, scattered)))}, with another value in "
             "nearly every run. Leave out an outcome or a label with --ignore (ignore=)."
+        )
+
+
+def extrapolations(analysis: Analysis, outcome: str, highest: Floats, lowest: Floats) -> Iterator[str]:
+    if words := list(compress(("highest", "lowest"), unsupported(analysis, np.array([highest, lowest])))):
+        yield (
+            f"No run vouches for the {listed(words)} predicted {outcome}: such settings lie far from "
+            "those that were run, or rest on an aliased term. "
+            "Confirm them by a run, or rule them out with --forbid (forbid=)."
         )

@@ -12,7 +12,7 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.models.regression.analysis import Analysis
 from fewtrials.models.regression.optimum import lowest_point
 from fewtrials.models.regression.power import ALPHA
-from fewtrials.report.fit_warnings import fit_warnings
+from fewtrials.report.fit_warnings import extrapolations, fit_warnings
 from fewtrials.report.phrases import Units, counted, listed, variant
 from fewtrials.report.term_words import figure, model_name, p_equals, p_value
 from fewtrials.space.drawing import settle
@@ -42,7 +42,10 @@ class Findings:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return list(fit_warnings(self.analysis, self.outcome, self.row_numbers))
+        warnings = list(fit_warnings(self.analysis, self.outcome, self.model, self.row_numbers))
+        if np.ptp(self.analysis.runs.outcomes):
+            warnings += extrapolations(self.analysis, self.outcome, self._highest, self._lowest)
+        return warnings
 
     @cached_property
     def sentences(self) -> list[str]:

@@ -26,7 +26,7 @@ NAMED_MODELS = ("main", "interactions", "quadratic", "independent")
 REDUNDANT = 1e-10
 
 _INTERCEPT = Term("1", ())
-_OUTCOME = re.compile(r"""^\s*(`[^`]*`\s*|[^~`'"]*)~\s*""")  # a formula's left side, which is ignored
+_OUTCOME = re.compile(r"""^\s*(`[^`]*`\s*|[^~`'"]*)~\s*""")  # a formula's left side
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +142,11 @@ def model_source(names: list[str], model: object) -> Source:
     if model.isidentifier() and model not in (known := [*NAMED_MODELS, *names]):
         raise InputError(f"{rule}: {nearest(model, known)}.")
     return Source(_OUTCOME.sub("", model), names, "formula")
+
+
+def left_side(model: str) -> str:
+    found = _OUTCOME.match(model)
+    return found[1].strip().strip("`") if found else ""
 
 
 def _named_terms(coding: Coding, model: str) -> list[Term]:

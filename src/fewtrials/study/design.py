@@ -22,6 +22,7 @@ from fewtrials.space.mixture import mixture_in
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.study.design_plan import MAX_RUNS, Plan
+from fewtrials.study.own_columns import likely_factors
 from fewtrials.study.run_sheet import RunSheet
 from fewtrials.threads import one_blas_thread
 
@@ -118,7 +119,7 @@ def design(
     made: Experiment | None
     if candidates is None:
         made = Experiment.read(source, outcome, ignore=ignored, **roles)
-        space, earlier = _require_runs(made).space(dict.fromkeys(made.others), mixture)
+        space, earlier = _require_runs(made).space(dict.fromkeys(likely_factors(made)), mixture)
     else:
         others = [name for name in (outcome, block, plot, *ignored) if name is not None]
         space = _space(
@@ -131,6 +132,14 @@ def design(
     if runs == 0:
         assert made is not None
         _require_runs(made)
+    by_list = (
+        model == "independent"
+        or (runs != 0 and criterion not in EXCHANGED)
+        or (runs or 0) > MOST_EXCHANGED_RUNS
+    )
+    if made is not None and runs != 0 and not by_list:
+        # A fit will heed the earlier runs' groups, so the new runs and their power must too.
+        block, plot = made.block, made.plot
     groups = _earlier_groups(
         made, ratio, blocks=bool(blocks or block), plots=bool(held or plots or plot), judged=runs == 0
     )
@@ -142,11 +151,6 @@ def design(
         raise InputError(f"Runs in blocks or plots can be chosen by criterion D, A or I, not {criterion}.")
 
     space = _constrained(space, forbid)
-    by_list = (
-        model == "independent"
-        or (runs != 0 and criterion not in EXCHANGED)
-        or (runs or 0) > MOST_EXCHANGED_RUNS
-    )
     region = Region.of(
         space.gridded() if by_list else space,
         model,
@@ -171,6 +175,8 @@ def design(
             advance,
         )
         judgement = plan.smallest(rng) if runs is None else plan.of_size(runs, rng) if runs else plan.judged()
+    unheeded = made is not None and not groups.labels and bool(made.block or made.plot)
+    judgement = replace(judgement, inferred=candidates is None, unheeded=unheeded)
     return RunSheet(judgement, names, (0, 0) if made is None else made.last_groups)
 
 

@@ -140,6 +140,8 @@ class Plan:
         plots, needed = self.plots, self._plots_needed
         if plots is None and self.hard.any():
             plots = min(max(runs // PLOT_SIZE, needed + SPARE_PLOTS + (self.blocks or 1) - 1), runs)
+        elif plots is None and self.earlier_groups.plots is not None:
+            plots = runs  # with nothing held, each run is set afresh
         for kind, count in (("blocks", self.blocks), ("plots", plots)):
             if count is not None and count > runs:
                 raise NoDesignError(

@@ -11,14 +11,17 @@ from fewtrials.checks import as_names
 from fewtrials.errors import InputError
 from fewtrials.models.regression.analysis import Analysis, Runs
 from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.doubts import rough_mixture
 from fewtrials.record.experiment import NO_RESULT, Experiment
 from fewtrials.report.fit_words import Findings
 from fewtrials.space.coding import Coding
 from fewtrials.space.expressions import as_conditions
 from fewtrials.space.factor import Factor
 from fewtrials.space.syntax import Source
-from fewtrials.space.terms import NAMED_MODELS, model_products, model_source
+from fewtrials.space.terms import NAMED_MODELS, left_side, model_products, model_source
 from fewtrials.study.fitted_model import FittedModel
+from fewtrials.study.own_columns import likely_factors
+from fewtrials.tables.cells import fold
 from fewtrials.threads import one_blas_thread
 
 # The plots' variance takes a matrix of plots by plots, and each block a column.
@@ -67,10 +70,12 @@ def fit(
             f"A fit needs at least two results, but column {outcome!r} has {len(made.table)}. Fill it in."
         )
     conditions = tuple(as_conditions(forbid))
-    given = given or dict.fromkeys(_used(made.others, model, conditions, mixture))
+    given = given or dict.fromkeys(_used(made, model, conditions, mixture))
     if not given:
         raise InputError(f"{made.table.origin} has no factor beside {outcome!r}; give each factor a column.")
     space, points = made.space(given, mixture)
+    if space.mixture is None and model in NAMED_MODELS and (rough := rough_mixture(space, points)):
+        space, points = made.space(given, rough)
     space = replace(space, forbid=conditions)
     space.allows(points)  # a condition that cannot be read is refused now
     outcomes = made.table.numbers(outcome, NO_RESULT[:1])
@@ -83,6 +88,7 @@ def fit(
         raise InputError(f"There are more than {MOST_GROUPS:,} blocks or plots, which is the limit.")
 
     coding = Coding(space.factors, model_source(space.names, model), points, len(points), space.mixture)
+    _require_outcome(left_side(model), outcome, made)
     products = model_products(coding, model)[1]
     # A number that a formula takes as a category has no settings between those that were run.
     labels = {variable.position for product in products for variable in product if variable.categorical}
@@ -98,14 +104,25 @@ def fit(
     return FittedModel(Findings(analysis, outcome, model, made.lost, made.table.row_numbers), encoding)
 
 
-def _used(names: list[str], model: str, conditions: tuple[str, ...], mixture: Any) -> list[str]:
+def _require_outcome(left: str, outcome: str, made: Experiment) -> None:
+    """A plain name that heads no column, such as y, stands for the outcome."""
+    placeholder = left.isidentifier() and fold(left) not in map(fold, made.table.names)
+    if fold(left) not in ("", fold(outcome)) and not placeholder:
+        raise InputError(
+            f"The formula's left side is {left!r}, but the outcome is {outcome!r}. "
+            "To fit anything else, such as a logarithm, give it a column and name that as the outcome."
+        )
+
+
+def _used(made: Experiment, model: str, conditions: tuple[str, ...], mixture: Any) -> list[str]:
     """Under a formula, only the columns that it or the region mentions."""
+    names = made.others
     if model in NAMED_MODELS or mixture is not None:
-        return names
+        return likely_factors(made)
     source = model_source(names, model)
     texts = [source.masked, *(Source(text, names, "condition").masked for text in conditions)]
     if re.search(r"(?<![\w.])\.(?![\w.])", source.masked):
-        return names
+        return likely_factors(made)
     return [
         names[place] for word, place in source.factors.items() if any(word in text for text in texts)
     ] or names

@@ -150,8 +150,10 @@ class Walkers:
         self._weighted += goal.precision[runs][:, :, None] * sides[:, :1]
         if goal.factor is None:
             self.loss -= np.log(ratio) / goal.rank
+        elif (traces := np.einsum("wpq,pq->w", self.inverse @ goal.factor, goal.factor)).min() > 0:
+            self.loss = np.log(traces)
         else:
-            self.loss = np.log(np.einsum("wpq,pq->w", self.inverse @ goal.factor, goal.factor))
+            self._renew()  # rounding has spoilt an inverse that was nearly singular
 
     def _menus(self, points: Floats, rows: Floats) -> tuple[Floats, np.ndarray, Mask]:
         targets, allowed = self.moves.around(points, self.rng)
