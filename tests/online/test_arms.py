@@ -4,6 +4,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -132,7 +133,7 @@ def test_exactly_the_latest_unrewarded_choices_are_open(expiry, script):
     ("options", "message"),
     [
         ({"arms": [[1, np.nan]]}, "row 0, column 1"),
-        ({"arms": [1, 2]}, "2-D"),
+        ({"arms": [1, 2]}, "names as text.*2-D"),
         ({"arms": np.eye(2), "n_arms": 2}, "either arms"),
         ({"arms": 5000}, "past the limit"),
         ({"arms": 100, "n_arms": 10_000}, "past the limit"),
@@ -197,3 +198,14 @@ def test_a_fit_goes_on_where_the_quicker_svd_fails(monkeypatch):
     expected = fitted()
     monkeypatch.setattr(np.linalg, "svd", failing)
     np.testing.assert_allclose(fitted(), expected)
+
+
+def test_flags_by_name_are_read_by_name():
+    policy, flags = ft.Thompson(["a", "b", "c"], rng=0), {"c": True, "b": False, "a": False}
+    for available in (flags, pd.Series(flags), pd.Series([False, False, True]), pd.Series(["c"], ["row"])):
+        assert policy.probabilities(available=available).tolist() == [0, 0, 1]
+    rows = [flags, {"c": False, "b": True, "a": False}] * 10
+    for available in (rows, pd.DataFrame(rows), [{"c"}, {"b"}] * 10):
+        assert list(policy.choose_many(contexts=[{"x": 1}] * 20, available=available).arms) == ["c", "b"] * 10
+    with pytest.raises(ft.InputError, match="each need True or False"):
+        policy.choose(context={}, available={"a": 0, "c": 1})

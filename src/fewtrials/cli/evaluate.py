@@ -49,10 +49,12 @@ def evaluate(
 
 def _policy(text: str, log: Path, arm: str, encoding: str | None) -> Any:
     from fewtrials.store.policies import load_policy
+    from fewtrials.study.spellings import require_distinct_arms
     from fewtrials.tables.reading import read_table
 
     if text == "uniform":
         arms = [name for name in read_table(log, [arm], encoding=encoding).coded_texts(arm)[0] if name]
+        require_distinct_arms(arms)
         return {name: 1 / len(arms) for name in arms}
     if "=" not in text or os.path.exists(text):
         return load_policy(text)

@@ -1,12 +1,13 @@
 """Arms by name. Inside a policy an arm is its index, which never changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
+from fewtrials.online.named import row_names
 
 
 def listed_names(arms: Any) -> list[Any] | None:
@@ -21,6 +22,22 @@ def listed_names(arms: Any) -> list[Any] | None:
         return None
     names = sorted(arms, key=str) if isinstance(arms, set | frozenset) else list(arms)
     return names if any(isinstance(name, str) for name in names) else None
+
+
+def flagged_names(flags: Any) -> list[Any] | None:
+    """The names that are True, if `flags` is a dict or a pandas Series of True and False by name."""
+    if hasattr(flags, "iloc") and flags.ndim == 1:
+        by_name = row_names(flags.to_frame()) is not None and all(map(_is_flag, flags))
+        flags = flags.to_dict() if by_name else None
+    if not isinstance(flags, Mapping):
+        return None
+    if not all(map(_is_flag, flags.values())):
+        raise InputError("Arms given as a dict or a frame each need True or False. Or list their names.")
+    return [name for name, flag in flags.items() if flag]
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
 
 
 class ArmNames:

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.checks import as_floats, as_indices, as_whole
 from fewtrials.errors import InputError
-from fewtrials.online.arm_names import ArmNames
+from fewtrials.online.arm_names import ArmNames, flagged_names
 from fewtrials.online.inputs import State, as_available, as_context, as_rows
 
 # A posterior holds (features + 1)^2 values for each parameter, and a refit about ten times as many.
@@ -137,8 +137,10 @@ class ArmSet:
         """
         closed, size = (self.removed, self.count) if offered is None else (None, offered)
         if available is not None:
+            if hasattr(available, "columns") and self.names is not None:
+                available = [dict(zip(available.columns, row, strict=True)) for row in available.to_numpy()]
             by_row = contexts and isinstance(available, list | np.ndarray) and len(available) == contexts
-            if by_row and np.ndim(available[0]) == 1:
+            if by_row and (isinstance(available[0], dict | set) or np.ndim(available[0]) == 1):
                 absent = ~self._masks(available)
             else:
                 absent = ~(self.mask(available) if offered is None else as_available(available, size))
@@ -155,6 +157,8 @@ class ArmSet:
     def mask(self, arms: Any, name: str = "available") -> Mask:
         if self.names is None:
             return as_available(arms, self.count, name)
+        if (flagged := flagged_names(arms)) is not None:
+            arms = flagged
         given = [arms] if isinstance(arms, str) or not hasattr(arms, "__iter__") else list(arms)
         if given and all(isinstance(value, bool | np.bool_) for value in given):
             return as_available(given, self.count, name)

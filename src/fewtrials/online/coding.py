@@ -55,6 +55,15 @@ class FeatureCoding:
         return list(dict.fromkeys(feature.column for feature in self.places))
 
     @property
+    def categories(self) -> dict[str, list[str]]:
+        """The labels with a feature of their own, in each column that has held only text."""
+        labels: dict[str, list[str]] = {}
+        for feature in self.places:
+            if feature.kind == CATEGORY and feature.column not in self.fills:
+                labels.setdefault(feature.column, []).append(feature.label)
+        return labels
+
+    @property
     def indicators(self) -> Mask:
         return np.array([feature.kind != NUMBER for feature in self.places], dtype=bool)
 

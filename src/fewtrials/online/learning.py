@@ -61,6 +61,11 @@ class LearningPolicy:
         self._arms = ArmSet(n_arms if names is None else len(names), width)
         if names is None and arms is not None:
             names, named = row_names(arms), many_named(arms)
+            if named is None and len(shape := as_floats(arms, "arms").shape) == 1 and shape != (width,):
+                raise InputError(
+                    "A flat list of numbers could be the arms' names or a feature of theirs. Give names as "
+                    "text, such as '10', or features as a 2-D array with a row for each arm."
+                )
             if named is not None:
                 arms, self._codings = self._codings.read(
                     named, "features", self._arms, grow=True, in_use=False

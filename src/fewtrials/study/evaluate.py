@@ -72,9 +72,10 @@ def evaluate(
     """
     method, confidence = as_option(method, "method", METHODS), as_probability(confidence, "confidence")
     given = [context] if isinstance(context, str) else list(context)
-    needed = policy.context_columns if isinstance(policy, OnlinePolicy) else []
+    online = isinstance(policy, OnlinePolicy)
+    needed, categories = (policy.context_columns, policy._codings.context.categories) if online else ([], {})
     columns = list(dict.fromkeys(map(str, [*needed, *given])))
-    logged = read_choice_log(log, arm, reward, probability, columns, encoding)
+    logged = read_choice_log(log, arm, reward, probability, columns, categories, encoding)
     target = TargetPolicy(policy, logged)
     estimate = off_policy_value(logged.choices, target.chances, len(target.arms), method, confidence)
     if estimate is None:

@@ -11,6 +11,7 @@ from fewtrials.checks import as_floats
 from fewtrials.errors import InputError
 from fewtrials.online.policy import OnlinePolicy
 from fewtrials.study.choice_log import ChoiceLog
+from fewtrials.study.spellings import require_distinct_arms
 from fewtrials.tables.cells import as_text
 
 # Chances that were rounded for typing, as 0.33 three times, may miss a sum of 1 by this much.
@@ -19,12 +20,23 @@ SUM_TOLERANCE = 0.011
 DRAWS, DRAWS_WITHOUT_CONTEXT = 200, 200_000
 
 
+class _NoContext(dict[str, Any]):
+    """With a plain empty dict, a rule that calls `get` would be judged on its fallback alone."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name]
+
+    def __missing__(self, name: str) -> Any:
+        raise InputError(f"The policy reads {name!r}. Name the log's columns that it needs as context.")
+
+
 class TargetPolicy:
     """`arms` are the log's, followed by any that only the policy has."""
 
     def __init__(self, policy: Any, log: ChoiceLog) -> None:
         self._places = {label: place for place, label in enumerate(log.arms)}
         self._log = log
+        self._named: set[str] = set()
         self._online: OnlinePolicy | None = None
         # A row for each distinct context, and each logged row's place among those.
         self._table, self._kinds = np.zeros((1, 0)), np.zeros(len(log.choices.arms), dtype=np.int64)
@@ -39,6 +51,7 @@ class TargetPolicy:
                 "policy must be a Thompson or LinUCB policy, a function from a context to each arm's chance, "
                 f"or a dict of chances; not {type(policy).__name__}."
             )
+        require_distinct_arms(self._places, self._named)
 
     @property
     def arms(self) -> list[str]:
@@ -77,11 +90,13 @@ class TargetPolicy:
         contexts = self._log.choices.contexts
         firsts, self._kinds = self._distinct(np.arange(len(self._kinds)))
         columns = [_with_none(column[firsts]) for column in contexts.values()]
-        rows = zip(*columns, strict=True) if columns else [()]
-        self._table = self._tabulated(function(dict(zip(contexts, row, strict=True))) for row in rows)
+        rows = (dict(zip(contexts, row, strict=True)) for row in zip(*columns, strict=True))
+        self._table = self._tabulated(map(function, rows if columns else [_NoContext()]))
 
     def _columns_of(self, arms: Any) -> list[int]:
-        columns = [self._places.setdefault(as_text(arm), len(self._places)) for arm in arms]
+        labels = list(map(as_text, arms))
+        self._named.update(labels)
+        columns = [self._places.setdefault(label, len(self._places)) for label in labels]
         if len(set(columns)) < len(columns):
             raise InputError(f"A log cannot tell all of the arms {list(arms)} apart; rename them.")
         return columns
