@@ -42,7 +42,15 @@ def test_spaces_and_a_point_zero_change_nothing(arm, odd):
 
 
 @pytest.mark.parametrize(
-    ("arm", "odd"), [("offer", "Offer"), ("offer", "offer\u200b"), ("007", "7"), ("0.5", "0.50")]
+    ("arm", "odd"),
+    [
+        ("offer", "Offer"),
+        ("offer", "offer\u200b"),
+        ("offer", "offer."),
+        ("\xe9", "e\u0301"),
+        ("007", "7"),
+        ("0.5", "0.50"),
+    ],
 )
 def test_lookalike_arms_are_refused_unless_the_policy_names_each(arm, odd):
     log = log_of([arm, "plain"])
@@ -97,5 +105,6 @@ def test_exports_that_overlap_are_refused():
     log = log_of().assign(id=range(400), time="2026-01-01T00:00:00.000+00:00", open=False)
     earlier = log[:50].assign(open=True)
     assert ft.evaluate({"offer": 1}, saved(pd.concat([earlier, log]))).rows == 400
+    assert ft.evaluate({"offer": 1}, saved(log.assign(id=""))).rows == 400
     with pytest.raises(ft.InputError, match="row 52: an earlier row has this id"):
         ft.evaluate({"offer": 1}, saved(pd.concat([log[:50], log])))

@@ -81,6 +81,7 @@ def _require_each_once(table: Table, arms: Ints) -> None:
     keys = np.array([table.columns[ID].coded().codes, table.columns[TIME].coded().codes, arms])
     order = np.lexsort(keys)
     again = order[1:][~np.diff(keys[:, order]).any(axis=0)]
+    again = again[~table.says(ID, "")[again]] if len(again) else again
     if len(again):
         raise InputError(
             f"In {table.where(int(again.min()))}: an earlier row has this id, time and arm. "

@@ -1,5 +1,6 @@
 """Labels in a log that may be one label, written in two ways."""
 
+import unicodedata
 from collections.abc import Collection, Hashable, Iterable
 
 from fewtrials.errors import InputError
@@ -7,8 +8,8 @@ from fewtrials.tables.cells import fold, readings
 
 
 def likeness(label: str) -> Hashable:
-    """Equal for Web and web, and for 1.50 and 1.5: what typing or a spreadsheet makes of one label."""
-    folded = fold(label)
+    """Equal for Web and web., and for 1.50 and 1.5: what typing or a spreadsheet makes of one label."""
+    folded = fold(label).removesuffix(".")
     return next(iter(readings(folded).values()), folded)
 
 
@@ -23,7 +24,9 @@ def require_distinct_arms(arms: Iterable[str], named: Collection[str] = ()) -> N
     """Only a policy that has `named` each of two lookalikes shows that they are two arms."""
     for group in lookalikes(arms).values():
         if len(group) > 1 and not all(arm in named for arm in group):
+            look_equal = len({unicodedata.normalize("NFC", arm) for arm in group}) < len(group)
+            shown = " and ".join(map(ascii if look_equal else repr, group[:5]))
             raise InputError(
-                f"{' and '.join(map(repr, group[:5]))} look like one arm. If so, spell it one way in the log "
+                f"{shown} look like one arm. If so, spell it one way in the log "
                 "and the policy. If not, give each a chance of its own in the policy, even if 0."
             )
