@@ -1,6 +1,7 @@
 """The default study on a folder of fully measured tables: its verdicts, its chances, and how soon it finds.
 
     python -m benchmarks.corpus verdicts FOLDER [--seeds 4] [--batch N] [--noise 0.03] [--confidence 0.95]
+        [--variants N] [--largest ROWS]
     python -m benchmarks.corpus fit FOLDER
     python -m benchmarks.corpus finding FOLDER
 
@@ -53,6 +54,13 @@ class Table:
         """Tables of one source, such as the plates of one screen, share the start of their names."""
         return self.name.split("_")[0].rstrip("0123456789")
 
+    def some(self, variants, seed):
+        """A few of its best tenth, where the gaps are near `within`."""
+        best = np.argsort(-self.truth)[: max(len(self.truth) // 10, variants)]
+        rows = np.random.default_rng(seed).choice(best, variants, replace=False)
+        candidates = self.candidates.iloc[rows]
+        return Table(self.name, candidates.loc[:, candidates.nunique() > 1], self.truth[rows])
+
     def rows(self, sheet):
         index = pd.MultiIndex.from_frame(self.candidates)
         return index.get_indexer(pd.MultiIndex.from_frame(pd.DataFrame(sheet)[list(self.candidates)]))
@@ -71,11 +79,12 @@ def tables(folder, names):
     ]
 
 
-def looks_at(table, seed, batch=None, noise=0.03, confidence=0.95):
+def looks_at(table, seed, batch=None, noise=0.03, confidence=0.95, variants=0):
     """A row for each look at one study, up to its verdict."""
+    table = table.some(variants, seed) if variants else table
     size, rng, looks = len(table.truth), np.random.default_rng([7, seed]), []
     batch = batch or (12 if size < 300 else 24 if size < 1000 else 48)
-    most = min(480, int(1.5 * size)) if size < 1000 else 720
+    most = 480 if variants else min(480, int(1.5 * size)) if size < 1000 else 720
     study = Study(table.candidates, maximize="truth_", within=WITHIN, confidence=confidence, seed=seed)
     for runs in range(batch, max(most, batch) + 1, batch):
         table.measure(study, batch, noise, rng)
@@ -102,6 +111,7 @@ def replays(options, **settings):
         delayed(looks_at)(t, seed, **settings)
         for t in tables(options.folder, options.tables)
         for seed in seeds
+        if len(t.truth) <= options.largest
     )
     return pd.DataFrame([look for looks in Parallel(options.workers)(jobs) for look in looks])
 
@@ -119,9 +129,8 @@ def summary(looks):
     last = looks.groupby(["table", "seed"]).last()
     runs = np.exp(np.log(last.runs * np.where(last.settled, 1, 1.5)).mean())
     wrong = (last.wrong & last.settled).groupby("table").agg(["sum", "size"]).query("sum > 0")
-    ahead = looks.join(last[["runs", "settled"]], on=["table", "seed"], rsuffix="_last").query(
-        "settled_last and not settled"
-    )
+    ends = last[["runs", "settled"]].add_suffix("_last")
+    ahead = looks.join(ends, on=["table", "seed"]).query("settled_last and not settled")
     took = (ahead.runs_last - ahead.runs) / ahead.batch
     low, high = (
         np.ceil(ahead.to_go * factor / ahead.batch)
@@ -136,7 +145,8 @@ def summary(looks):
 
 
 def verdicts(options):
-    print(summary(replays(options, batch=options.batch, noise=options.noise, confidence=options.confidence)))
+    settings = {name: vars(options)[name] for name in ("batch", "noise", "confidence", "variants")}
+    print(summary(replays(options, **settings)))
 
 
 def fitted(looks):
@@ -203,6 +213,8 @@ if __name__ == "__main__":
         "seeds": 4,
         "first-seed": 0,
         "batch": 0,
+        "variants": 0,
+        "largest": 10**9,
         "workers": -1,
         "noise": 0.03,
         "confidence": 0.95,

@@ -3,6 +3,7 @@
 import argparse
 
 import numpy as np
+import pandas as pd
 
 from fewtrials import Study
 
@@ -48,6 +49,21 @@ def search(case, seed, batch, looks, variants, sigma=None):
     return None, runs
 
 
+def spend(path, studies, looks=60):
+    """Hillstrom's customers, drawn again: no e-mail against the men's, which earns 0.77 more."""
+    groups = pd.read_csv(path).groupby("segment").spend
+    arms, named = {name: groups.get_group(name).to_numpy() for name in ("No E-Mail", "Mens E-Mail")}, []
+    for seed in range(studies):
+        study, rng = Study({"arm": list(arms)}, maximize="y", within=0.1), np.random.default_rng(seed)
+        for look in range(looks):
+            values = np.concatenate([rng.choice(arm, 100) for arm in arms.values()])
+            study.add({"run": 200 * look + np.arange(1, 201), "arm": np.repeat(list(arms), 100), "y": values})
+            if (verdict := study.best()).settled:
+                named.append(verdict.leader["arm"])
+                break
+    print(f"{studies} studies: {len(named)} settled, {named.count('No E-Mail')} wrongly")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=[*CASES, "gaussian"], default=[*CASES, "gaussian"])
@@ -55,7 +71,11 @@ def main():
     parser.add_argument("--batch", type=int, default=10)
     parser.add_argument("--looks", type=int, default=60)
     parser.add_argument("--variants", type=int, default=2, help="all but the first are the worse")
+    parser.add_argument("--spend", help="Hillstrom's table, to replay in place of the cases")
     options = parser.parse_args()
+    if options.spend:
+        spend(options.spend, options.studies, options.looks)
+        return
 
     def many(case, sigma=None):
         settings = options.batch, options.looks, options.variants, sigma

@@ -79,7 +79,8 @@ class MeasuredLikelihood(Likelihood):
         return noise * ratios * self.link.slope(self.link.inverse(latent)) ** 2
 
     def typical_gap(self, run_variance: float) -> float:
-        return float(np.sqrt(run_variance))
+        """The noise; or where a few runs make the outcome, about its mean, which is much less."""
+        return float(np.sqrt(run_variance * self.noise.event_share))
 
 
 def _trust(cells: Cells, shifts: Floats) -> Floats:

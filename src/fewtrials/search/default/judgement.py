@@ -1,5 +1,6 @@
 """The one verdict rule: settled is when the chance that the leader is good enough reaches the confidence."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -162,18 +163,17 @@ class Judgement:
         repeats = float((noise.runs - 1).sum()) + more * len(places)
         # Repeats of others speak for the shape of its noise too, as far as it has had its share of them.
         shared = runs - 1 + np.minimum(repeats - runs + 1, (len(noise.runs) - 1) * runs)
-        kinds = [(VERDICT.exact, shared)]
+        kinds = [(VERDICT.exact, shared, 1.0)]
         if not noise.exact:
-            # Where few runs make most of the outcome, what is hidden may be so much rarer, and larger.
-            rare, events = VERDICT.suspect, noise.event_share
-            rare = Hidden(rare.chance, rare.share * events, rare.reach / np.sqrt(events))
-            kinds = [(rare, np.where(self.suspect, runs, np.inf))]
-            kinds += [(VERDICT.ordinary, shared)] * (noise.kind != "two values")
-        for kind, exposure in kinds:
-            reach = np.maximum(np.minimum(kind.reach * deviations, room), 1e-300)
-            risks = np.maximum(
-                risks, _risk(kind, np.minimum(slack, reach) / np.minimum(reach, 1e300), exposure)
-            )
+            kinds = [(VERDICT.ordinary, shared, 1.0)] * (noise.kind != "two values")
+            kinds += [(VERDICT.suspect, np.where(self.suspect, runs, np.inf), 1.0)]
+            # Where few runs make the outcome, one that has had none of them may have rarer and larger ones.
+            stuck = np.where(self.suspect & noise.stuck[arms], runs, np.inf)
+            kinds += [(VERDICT.suspect, stuck, noise.event_share)]
+        for kind, exposure, events in kinds:
+            reach = np.maximum(np.minimum(kind.reach * deviations / np.sqrt(events), room), 1e-300)
+            share = np.minimum(slack, reach) / np.minimum(reach, 1e300)
+            risks = np.maximum(risks, _risk(replace(kind, share=kind.share * events), share, exposure))
         return np.maximum(risks, EVEN_ODDS * (noise.alike and np.isinf(room).any()))
 
     @cached_property
