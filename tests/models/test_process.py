@@ -137,7 +137,7 @@ def test_the_risk_and_the_shares_match_plain_draws(within):
     raw, rng = rows(25, 1)[1], np.random.default_rng(0)
     posterior = fit(raw)
     draws = rng.multivariate_normal(posterior.mean(POINTS), posterior.covariance(POINTS), 60_000)
-    race = Race(Field(Shown.of(SPACE, raw), posterior, 0))
+    race = Race(Field(Shown.of(SPACE, raw), posterior, 0, 0))
     risk = np.mean(draws.max(axis=1) - draws[:, race.leader] > within)
     assert 0.002 < risk < 0.9
     assert race.risk((race.leads + within) / race.spreads) == pytest.approx(risk, rel=0.12)

@@ -125,6 +125,24 @@ def test_results_beyond_a_limit_on_the_better_side_rule_nothing_out(first, secon
     assert ("c=A lie beyond a limit" in str(study.best())) != settled
 
 
+@pytest.mark.parametrize(("failures", "settled"), [(1, True), (15, False)])
+def test_a_leader_whose_runs_fail_more_than_by_chance_does_not_settle(failures, settled):
+    study, rng = ft.Study({"v": ["A", "B"]}, maximize="y"), np.random.default_rng(0)
+    study.add({"v": ["A", "B"] * 40, "y": rng.normal([3, 0] * 40)})
+    assert study.best().settled
+    study.add({"v": ["A"] * failures, "y": ["failed"] * failures})
+    assert study.best().settled == settled
+    assert ("15 failed or passed a limit" in str(study.best())) != settled
+
+
+def test_one_run_does_not_rule_out_one_of_a_few_variants():
+    study, rng = ft.Study({"v": list("abcdefghijkl")}, maximize="y", within=0.5), np.random.default_rng(0)
+    study.add({"v": list("abcdefghijk" * 4), "y": rng.normal(([1] + [0] * 10) * 4, 0.2)})
+    study.add({"v": ["l"], "y": [-2]})
+    assert not study.best().settled
+    assert "l" in study.next_columns(8)["v"]
+
+
 def test_two_hits_among_zeros_are_found():
     for seed in range(8):
         factors = {"a": list("abcdefgh"), "b": list("abcdefghijkl")}

@@ -13,6 +13,7 @@ from fewtrials.rules import VERDICT, Hidden
 from fewtrials.search.default import untried
 from fewtrials.search.default.looks import as_normal, duel_risks, duel_scores, posterior_risks
 from fewtrials.search.default.race import Race
+from fewtrials.search.losses import chance_of_losses
 from fewtrials.search.strategy import Goal
 
 # Doubt that is only a matter of caution stops at even odds, which no confidence accepts.
@@ -37,7 +38,14 @@ class Judgement:
 
     @property
     def risk(self) -> float:
-        return max(self.apparent_risk, float(self.hidden_risks.max(initial=0)))
+        hidden = float(self.hidden_risks.max(initial=0))
+        return max(self.apparent_risk, hidden, EVEN_ODDS * self.leader_loses_runs)
+
+    @cached_property
+    def leader_loses_runs(self) -> bool:
+        """More often than the others do. If its worst runs are those that fail, the rest flatter it."""
+        failed, runs = self.field.failed, self.field.shown.runs
+        return bool(failed[self.leader]) and chance_of_losses(failed, runs, self.leader) < VERDICT.loss_level
 
     @property
     def settled(self) -> bool:
@@ -127,7 +135,7 @@ class Judgement:
         means, within = self.field.means, self.goal.within
         if self.near_ideal:
             return np.array([self.leader]), means[[self.leader]] + within - self.goal.ceiling
-        rivals = self.race.rivals[self._nearest(VERDICT.watched - 1)]
+        rivals = self.race.rivals[self._nearest(VERDICT.few if self._all_watched else VERDICT.watched - 1)]
         slack = means[self.leader] - means[rivals] + within
         return np.r_[self.leader, rivals], np.r_[slack.min(initial=np.inf), slack]
 
@@ -151,7 +159,9 @@ class Judgement:
             return np.zeros(len(places))
         arms, (low, high) = self.field.arms[places], self.goal.outcome.ends
         runs, means = noise.runs[arms] + more, self.field.means[places]
-        risks = np.where((places == self.leader) & (runs < 2), VERDICT.single_run, 0.0)
+        # One run cannot show that its variant is noisier than the rest.
+        doubted = (places == self.leader) | (self._all_watched and noise.kind in ("equal", "unequal"))
+        risks = np.where(doubted & (runs < 2), VERDICT.single_run, 0.0)
         if noise.kind == "stated":
             return risks
         room = np.r_[means[0] - low, high - means[1:]]
@@ -191,6 +201,10 @@ class Judgement:
             threats = untried.threats(self.features, self.scores[never_run], delta / 2)
             open_[never_run] = threats | (self.flat_risk > delta / 2)
         return open_ | (self.look_risks > delta)
+
+    @property
+    def _all_watched(self) -> bool:
+        return len(self.race.rivals) < VERDICT.few and bool(self.race.measured.all())
 
     def _nearest(self, count: int) -> Ints:
         measured = np.flatnonzero(self.race.measured)

@@ -23,8 +23,8 @@ ROUNDING = 1e-9
 class Field:
     """On the link's scale."""
 
-    def __init__(self, shown: Shown, posterior: ProcessPosterior, capped: Ints) -> None:
-        self.shown, self.posterior = shown, posterior
+    def __init__(self, shown: Shown, posterior: ProcessPosterior, capped: Ints, failed: Ints) -> None:
+        self.shown, self.posterior, self.failed = shown, posterior, failed
         self.capped = 2 * capped >= shown.runs.clip(1)  # half its results passed a limit on the good side
         self.mean, self.variance = posterior.predict(shown.points)
         self.run_variance = posterior.run_variances(shown.points, self.mean)

@@ -37,7 +37,7 @@ class DefaultStrategy:
         self._space, self._goal = space, goal
         likelihood = partial(goal.outcome.likelihood, within=goal.within, blocked=goal.blocked)
         self._model = GaussianProcess(space, likelihood)
-        self._latest: tuple[Observations, Field, Judgement | None] | None = None
+        self._latest: tuple[History, Field, Judgement | None] | None = None
 
     def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
         (field, judgement), goal = self.judged(history), self._goal
@@ -52,9 +52,7 @@ class DefaultStrategy:
             shares = self._shares(field, judgement)
             counts = draw_counts(shares, runs, rng)
             return Proposal(shown.points[counts > 0], counts[counts > 0], shares[counts > 0])
-        counts = planning.plan_runs(
-            field, judgement, runs, pending, shown.counts(self._space, history.failed), rng
-        )
+        counts = planning.plan_runs(field, judgement, runs, pending, field.failed, rng)
         return Proposal(shown.points[counts > 0], counts[counts > 0])
 
     def assess(self, history: History) -> Assessment:
@@ -82,15 +80,20 @@ class DefaultStrategy:
     def judged(self, history: History) -> tuple[Field, Judgement | None]:
         """There is no judgement until an available point has a result."""
         observations = history.observations
-        if self._latest is None or self._latest[0] is not observations:
-            shown, posterior = Shown.of(self._space, observations), self._model.fit(observations)
-            field = Field(shown, posterior, shown.counts(self._space, history.capped))
+        if self._latest is None or self._latest[0] is not history:
+            unchanged = self._latest is not None and self._latest[0].observations is observations
+            posterior = (
+                self._latest[1].posterior if self._latest and unchanged else self._model.fit(observations)
+            )
+            shown = Shown.of(self._space, observations)
+            capped, failed = (shown.counts(self._space, runs) for runs in (history.capped, history.failed))
+            field = Field(shown, posterior, capped, failed)
             field.run_variance *= len(observations) > 0 or self._goal.outcome.sigma != 0
             judgement = None
             if posterior.likelihood and field.shown.runs[field.shown.available].any():
                 own = posterior.likelihood.own_means(posterior.noise, posterior.block)
                 judgement = Judgement(Race(field), posterior.likelihood, own, self._goal)
-            self._latest = observations, field, judgement
+            self._latest = history, field, judgement
         return self._latest[1:]
 
     def _shares(self, field: Field, judgement: Judgement | None) -> Floats:
@@ -151,7 +154,10 @@ class DefaultStrategy:
         )
         if judgement.settled:
             return
-        if (capped := race.rivals[field.capped[race.rivals]]).size and judgement.apparent_risk > delta:
+        if judgement.leader_loses_runs:
+            lost = int(field.failed[race.leader])
+            yield Why.UNEVEN_LOSSES(variant=race.leader, lost=lost, runs=lost + field.shown.runs[race.leader])
+        elif (capped := race.rivals[field.capped[race.rivals]]).size and judgement.apparent_risk > delta:
             yield Why.CAPPED_RIVAL(variant=int(capped[0]))
         elif noise and noise.alike and noise.kind != "stated":
             yield Why.ALL_ALIKE()

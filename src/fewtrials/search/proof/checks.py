@@ -1,9 +1,5 @@
 """What a proof assumes, held against the results: the model, and that runs are lost at random."""
 
-import numpy as np
-from scipy.special import gammaln, logsumexp
-
-from fewtrials.arrays import Floats
 from fewtrials.models.observations import Cells
 from fewtrials.search.betting.lack_of_fit import Finding, LackOfFit
 from fewtrials.search.proof.search import StudySearch
@@ -16,8 +12,6 @@ FEWEST_COMPARISONS = 6
 TRAFFIC_GROWTH = 0.5
 # Results that were not planned are tested as one batch, at this level.
 IMPORTED_LEVEL = 0.01
-# The leader's losses flatter it, so they hold the verdict back sooner than a rival's.
-LOSS_LEVELS = (0.15, 0.05)
 
 
 class ModelCheck:
@@ -86,19 +80,3 @@ class ModelCheck:
     @property
     def _irregular(self) -> bool:
         return not self._search.traffic and self._search.noise.kind != "gaussian"
-
-
-def uneven_losses(lost: Floats, kept: Floats, leader: int) -> int | None:
-    """An arm that loses more of its runs than chance explains, by Fisher's exact test against the rest."""
-    runs = lost + kept
-    for arm in sorted(np.flatnonzero(lost).tolist(), key=lambda arm: arm != leader):
-        level = LOSS_LEVELS[0] if arm == leader else LOSS_LEVELS[1] / np.count_nonzero(runs)
-        as_many = np.arange(lost[arm], min(runs[arm], lost.sum()) + 1)
-        ways = _log_choose(runs[arm], as_many) + _log_choose(runs.sum() - runs[arm], lost.sum() - as_many)
-        if logsumexp(ways) - _log_choose(runs.sum(), lost.sum()) < np.log(level):
-            return int(arm)
-    return None
-
-
-def _log_choose(n: float, k: Floats | float) -> Floats:
-    return np.asarray(gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1))
