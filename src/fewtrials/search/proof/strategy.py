@@ -13,7 +13,6 @@ from fewtrials.models.linear import LinearModel, LinearPosterior
 from fewtrials.models.noise import binary_bounds
 from fewtrials.models.observations import Observations
 from fewtrials.search.losses import uneven_losses
-from fewtrials.search.proof.checks import uneven_losses
 from fewtrials.search.proof.evidence import Evidence
 from fewtrials.search.reasons import Reason, Role, Why
 from fewtrials.search.rounds import apportion
