@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from fewtrials.arrays import Floats
-from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.region import Region
 from fewtrials.space.coding import Expansion, Product
 from fewtrials.space.formulas import Variable
@@ -21,7 +21,7 @@ MOST_POTENTIAL = 70
 POTENTIAL_WEIGHT = 0.2
 
 
-def aliasing(region: Region, goal: Goal, points: Floats) -> list[float]:
+def aliasing(region: Region, goal: ExchangeGoal, points: Floats) -> list[float]:
     """The sum of squares of the alias matrix, for the products of two factors, of three, and so on."""
     rows = goal.rows(points)
     estimator = np.linalg.solve(goal.information(rows), rows.T @ goal.precision)
@@ -35,7 +35,7 @@ def aliasing(region: Region, goal: Goal, points: Floats) -> list[float]:
     return [round(float(np.vdot(estimator @ gram, estimator)), 7) for gram in grams[2:]]
 
 
-def with_potential_terms(region: Region, goal: Goal) -> Goal | None:
+def with_potential_terms(region: Region, goal: ExchangeGoal) -> ExchangeGoal | None:
     """The determinant with the next products too, under a tight prior (DuMouchel and Jones, 1994)."""
     coding, variables = region.terms.coding, _variables(region)
     products: list[Product] = []

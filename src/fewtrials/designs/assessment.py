@@ -15,7 +15,7 @@ from fewtrials.space.points import distinct
 
 
 @dataclass(frozen=True, eq=False)
-class Assessment:
+class DesignQuality:
     """Variances are in units of one run's noise, and infinite if the runs cannot estimate the model."""
 
     region: Region

@@ -11,7 +11,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Mask
 from fewtrials.designs.aliasing import aliasing, with_potential_terms
 from fewtrials.designs.exact import NoDesignError, as_legs, exact_design, too_few_runs
-from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.exchange.search import TIE, Search
 from fewtrials.designs.groups import Groups
 from fewtrials.designs.region import Region
@@ -79,13 +79,13 @@ class Request:
         return _efficiency(self.goal.score(points), ideal)
 
     @cached_property
-    def goal(self) -> Goal:
+    def goal(self) -> ExchangeGoal:
         whitener = np.eye(self.region.rank) if self.region.whitener is None else self.region.whitener
         factor = whitener.T if self.criterion == "A" else None
         if self.criterion == "I":
             factor = root_of(whitener.T @ self.region.moments @ whitener)
         fixed, plots = self.fixed @ whitener, self.groups.plots if self.hard.any() else None
-        return Goal(
+        return ExchangeGoal(
             self.region.whitened, self.groups.precision(), fixed.T @ fixed, factor, plots, self.replicates
         )
 
@@ -193,7 +193,7 @@ class Request:
 class _Best:
     """The designs that share the lowest loss so far."""
 
-    def __init__(self, goal: Goal) -> None:
+    def __init__(self, goal: ExchangeGoal) -> None:
         self.goal, self.loss = goal, math.inf
         self.ties: list[Floats] = []
 

@@ -8,7 +8,7 @@ import numpy as np
 from fewtrials.atomic import FilePath
 from fewtrials.report.axis import Axis
 from fewtrials.report.curves import Curves, curve
-from fewtrials.report.design_words import Judgement, share
+from fewtrials.report.design_words import Appraisal, share
 from fewtrials.report.page import write_page
 from fewtrials.report.term_words import figure
 from fewtrials.space.coding import Expansion
@@ -18,7 +18,7 @@ MOST_TERMS, MOST_CORRELATED, MOST_RUNS = 200, 45, 2_000
 
 
 def write_design_page(
-    judgement: Judgement, runs: dict[str, list[Any]], path: FilePath, *, overwrite: bool
+    judgement: Appraisal, runs: dict[str, list[Any]], path: FilePath, *, overwrite: bool
 ) -> None:
     sought, total = judgement.sought, len(judgement.assessment.points)
     headline, *sentences = judgement.sentences
@@ -56,7 +56,7 @@ def write_design_page(
     )
 
 
-def _correlations(judgement: Judgement) -> dict[str, Any] | None:
+def _correlations(judgement: Appraisal) -> dict[str, Any] | None:
     """Between the model's terms, and the products of two factors that it leaves out, as far as they fit."""
     terms = judgement.assessment.region.terms
     own = [product for product in terms.products if product][:MOST_CORRELATED]
@@ -86,7 +86,7 @@ def _correlations(judgement: Judgement) -> dict[str, Any] | None:
     }
 
 
-def _variance(judgement: Judgement) -> Curves | None:
+def _variance(judgement: Appraisal) -> Curves | None:
     runs = judgement.assessment
     if runs.root is None:
         return None

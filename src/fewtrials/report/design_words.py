@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from fewtrials.designs.assessment import Assessment
+from fewtrials.designs.assessment import DesignQuality
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.models.regression.power import TermPower, term_powers
@@ -39,8 +39,8 @@ class Sought:
 
 
 @dataclass(frozen=True, eq=False)
-class Judgement:
-    assessment: Assessment  # of all the runs, the earlier ones first
+class Appraisal:
+    assessment: DesignQuality  # of all the runs, the earlier ones first
     criterion: str
     efficiency: float | None
     sought: Sought

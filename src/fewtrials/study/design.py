@@ -21,7 +21,7 @@ from fewtrials.space.expressions import as_conditions
 from fewtrials.space.mixture import mixture_in
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
-from fewtrials.study.design_plan import MAX_RUNS, Plan
+from fewtrials.study.design_plan import MAX_RUNS, DesignPlan
 from fewtrials.study.own_columns import likely_factors
 from fewtrials.study.run_sheet import RunSheet
 from fewtrials.threads import one_blas_thread
@@ -160,7 +160,7 @@ def design(
     )
     blocks = blocks or (None if groups.blocks is None else 1)
     with progress("Designing") as advance:
-        plan = Plan(
+        plan = DesignPlan(
             region,
             criterion,
             earlier,

@@ -9,14 +9,14 @@ from functools import cache, cached_property
 import numpy as np
 
 from fewtrials.arrays import Floats, Mask
-from fewtrials.designs.assessment import Assessment
+from fewtrials.designs.assessment import DesignQuality
 from fewtrials.designs.centres import centres
 from fewtrials.designs.choosing import MOST_EXCHANGED_RUNS, Request
 from fewtrials.designs.exact import NoDesignError
 from fewtrials.designs.groups import Groups
 from fewtrials.designs.region import Region
 from fewtrials.errors import InputError
-from fewtrials.report.design_words import Judgement, Sought, share
+from fewtrials.report.design_words import Appraisal, Sought, share
 from fewtrials.report.phrases import listed
 
 # The table has a row a run, and a spreadsheet holds about this many.
@@ -28,7 +28,7 @@ ENDLESS = 1e6
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class DesignPlan:
     region: Region
     criterion: str
     earlier: Floats
@@ -42,19 +42,19 @@ class Plan:
     effort: float
     advance: Callable[[int, int], None]
 
-    def judged(self) -> Judgement:
+    def judged(self) -> Appraisal:
         """The earlier runs, as a design of their own."""
         assessment, nothing = (
-            Assessment(self.region, self.earlier, self.earlier_groups),
+            DesignQuality(self.region, self.earlier, self.earlier_groups),
             np.zeros((0, self.region.rank)),
         )
         request = Request(self.region, self.earlier_groups, self.criterion, self.hard, nothing, True)
         efficiency = request.efficiency(self.earlier) if assessment.root is not None else None
-        return Judgement(
+        return Appraisal(
             assessment, self.criterion, efficiency, self.sought, len(self.earlier), hard=self._hard_names
         )
 
-    def of_size(self, runs: int, rng: np.random.Generator) -> Judgement:
+    def of_size(self, runs: int, rng: np.random.Generator) -> Appraisal:
         region, groups = self.region, self._groups(runs)
         middle = centres(region, self.centres, self.hard)
         fixed = np.vstack(
@@ -64,8 +64,8 @@ class Plan:
         points, efficiency = request.choose(self.effort, rng, self.advance)
         order, groups = groups.with_centres(self.centres).shuffled(rng)
         points = np.vstack([self.earlier, np.vstack([points, middle])[order]])
-        assessment = Assessment(region, points, self.earlier_groups.followed_by(groups))
-        return Judgement(
+        assessment = DesignQuality(region, points, self.earlier_groups.followed_by(groups))
+        return Appraisal(
             assessment,
             self.criterion,
             efficiency,
@@ -75,13 +75,13 @@ class Plan:
             self._hard_names,
         )
 
-    def smallest(self, rng: np.random.Generator) -> Judgement:
+    def smallest(self, rng: np.random.Generator) -> Appraisal:
         """Brackets the size with quick searches, and settles it with full ones, each from the same seed."""
         if len(self.earlier) and not (made := self.judged()).short and not made.lost:
             return replace(made, least=True)
 
         @cache
-        def tried(runs: int, effort: float) -> Judgement | None:
+        def tried(runs: int, effort: float) -> Appraisal | None:
             try:
                 return replace(self, effort=effort).of_size(runs, copy.deepcopy(rng))
             except NoDesignError:
@@ -107,7 +107,7 @@ class Plan:
         assert found is not None
         return replace(found, least=True)
 
-    def _require_hope(self, found: Judgement | None, runs: int, most: int) -> None:
+    def _require_hope(self, found: Appraisal | None, runs: int, most: int) -> None:
         sought, ratio = self.sought, self.earlier_groups.ratio
         aim = f"{share(sought.power)} power for a change of {sought.detect:g}"
         if (

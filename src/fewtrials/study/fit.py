@@ -9,7 +9,7 @@ import numpy as np
 
 from fewtrials.checks import as_names
 from fewtrials.errors import InputError
-from fewtrials.models.regression.analysis import Analysis, Runs
+from fewtrials.models.regression.analysis import Analysis, FittedRuns
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.doubts import rough_mixture
 from fewtrials.record.experiment import NO_RESULT, Experiment
@@ -99,7 +99,7 @@ def fit(
         for place, (factor, column) in enumerate(zip(space.factors, points.T, strict=True))
     )
     space = replace(space, factors=tuple(listed))
-    runs = Runs(points, outcomes, blocks, plots, made.block, tuple(names))
+    runs = FittedRuns(points, outcomes, blocks, plots, made.block, tuple(names))
     analysis = Analysis(space, Columns.of(coding, products, points, blocks), runs)
     return FittedModel(Findings(analysis, outcome, model, made.lost, made.table.row_numbers), encoding)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from fewtrials.atomic import FilePath
-from fewtrials.report.design_words import Judgement
+from fewtrials.report.design_words import Appraisal
 from fewtrials.tables.cells import printable
 from fewtrials.tables.writing import as_frame
 
@@ -20,7 +20,7 @@ FIGURES = ("efficiency", "max_variance", "mean_variance", "parameters", "candida
 
 @dataclass(frozen=True, eq=False)
 class RunSheet:
-    judgement: Judgement
+    judgement: Appraisal
     group_names: tuple[str, str] = ("block", "plot")
     last_groups: tuple[int, int] = (0, 0)  # the numbers that earlier blocks and plots have taken
 

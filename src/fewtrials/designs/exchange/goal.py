@@ -13,7 +13,7 @@ UNMEASURED = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
-class Goal:
+class ExchangeGoal:
     """Choose the points X for the information M = prior + f(X)' precision f(X)."""
 
     model: Callable[[Floats], Floats]  # f, whitened over the region

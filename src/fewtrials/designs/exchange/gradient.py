@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.exchange.walkers import ridged
 from fewtrials.space.space import Space
 
@@ -13,7 +13,7 @@ ITERATIONS = 80
 NUDGE = 1e-4
 
 
-def slid(goal: Goal, space: Space, design: Floats, places: Ints, hard: Mask) -> Floats:
+def slid(goal: ExchangeGoal, space: Space, design: Floats, places: Ints, hard: Mask) -> Floats:
     """The factors at `places`, which no condition ties, follow the gradient and then go to round settings."""
     runs = np.arange(goal.runs)
     units = np.where(hard[places], (runs if goal.plots is None else goal.plots)[:, None], runs[:, None])

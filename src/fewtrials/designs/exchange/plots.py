@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Mask
-from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.exchange.moves import Moves
 from fewtrials.designs.exchange.walkers import PROGRESS, ridged
 
@@ -26,7 +26,7 @@ class PlotMoves:
         points, fits = self.easy.fitting(np.where(self.hard, leaders, designs.reshape(leaders.shape)), rng)
         return np.where(fits[:, None], points, leaders).reshape(shape)
 
-    def descend(self, goal: Goal, designs: Floats, rng: np.random.Generator) -> Floats:
+    def descend(self, goal: ExchangeGoal, designs: Floats, rng: np.random.Generator) -> Floats:
         """One pass over the plots, each of which takes its best setting."""
         assert goal.plots is not None
         designs, rows, each = designs.copy(), goal.rows(designs), np.arange(len(designs))

@@ -7,7 +7,7 @@ from itertools import cycle
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.exchange.gradient import slid
 from fewtrials.designs.exchange.listed import MOST_LISTED, Listed
 from fewtrials.designs.exchange.moves import Coordinates, Moves
@@ -40,7 +40,7 @@ TIE = 1e-9
 
 
 class Search:
-    def __init__(self, region: Region, goal: Goal, hard: Mask, rng: np.random.Generator) -> None:
+    def __init__(self, region: Region, goal: ExchangeGoal, hard: Mask, rng: np.random.Generator) -> None:
         self.region, self.goal, self.hard, self.rng = region, goal, hard, rng
         self.coarse, self.coarse_plots = self._moves(hard, region.coarse_levels)
         self.fine, self.fine_plots = self._moves(hard, None)

@@ -7,7 +7,7 @@ w its diagonal entry of precision. That has rank two, whatever the groups are.
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.designs.exchange.goal import Goal
+from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.exchange.moves import Moves
 
 # Lets a singular start be improved like any other, as a share of one run's information.
@@ -27,7 +27,7 @@ WEIGHED_EVERY = 8
 _CROSSING, _COFACTORS = np.array([[0, 1], [1, 0]]), np.array([[-1, 1], [1, -1]])
 
 
-def ridged(goal: Goal, information: Floats) -> Floats:
+def ridged(goal: ExchangeGoal, information: Floats) -> Floats:
     return information + RIDGE * float(goal.precision.sum()) / goal.runs * np.eye(goal.rank)
 
 
@@ -36,7 +36,7 @@ class Walkers:
     loss: Floats  # in logs
 
     def __init__(
-        self, goal: Goal, moves: Moves, designs: Floats, offered: int, rng: np.random.Generator
+        self, goal: ExchangeGoal, moves: Moves, designs: Floats, offered: int, rng: np.random.Generator
     ) -> None:
         """Each step weighs the moves of `offered` runs of each design."""
         self.goal, self.moves, self.rng = goal, moves, rng

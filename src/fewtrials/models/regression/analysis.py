@@ -28,7 +28,7 @@ OUTLIER_RISK = 0.01
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
+class FittedRuns:
     points: Floats
     outcomes: Floats
     blocks: Ints | None = None
@@ -41,7 +41,7 @@ class Runs:
 class Analysis:
     space: Space
     columns: Columns
-    runs: Runs
+    runs: FittedRuns
 
     @cached_property
     def mixed(self) -> Mixed:
