@@ -17,8 +17,8 @@ import pandas as pd
 
 REPEATS = 3
 # Levels of each factor, and results.
-SIZES = [((3, 3), 20), ((10, 10, 10, 6), 500), ((10, 10, 3), 100_000), ((10,) * 5, 1_000)]
-LARGE_SIZES = [((10, 10, 3), 1_000_000), ((10,) * 6, 1_000), ((10, 10, 10, 6), 10_000)]
+SIZES = [((3, 3), 20), ((10, 10, 10, 6), 500), ((10, 10, 3), 1_000_000), ((10,) * 5, 1_000)]
+LARGE_SIZES = [((10,) * 6, 1_000), ((10, 10, 10, 6), 10_000)]
 KINDS = {
     "auto": "--maximize y --within 1",
     "main": "--maximize y --within 1 --model main",

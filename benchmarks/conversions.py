@@ -101,7 +101,7 @@ def looks(scale: float) -> None:
         ),
         (
             "1 of 27 barely beyond within",
-            20,
+            109,
             lambda seed: Site([3, 3, 3], lone(27, seed, 0.04, barely), 40_000),
             {"within": 0.003},
         ),

@@ -75,6 +75,7 @@ class VerdictRules:
     exact: Hidden = Hidden(0.25, 0.19)  # behind repeats that agree exactly: 8
     suspect: Hidden = Hidden(0.5, 0.025, 100)  # behind a variant that is stuck on one value, or skewed: 90
     flat: Hidden = Hidden(1.0, 0.02)  # among variants never run, while all others look alike
+    unforeseen: float = 1.5  # the least risk of those never run: this, times their share, over the number run
     single_run: float = 0.1  # the least risk while the leader, or one of a few variants, has only one run
     loss_level: float = 0.01  # the chance below which the leader's failed runs are too many
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.

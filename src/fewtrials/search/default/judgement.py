@@ -72,7 +72,15 @@ class Judgement:
 
     @cached_property
     def untried_risk(self) -> float:
-        return 0.0 if self.race.measured.all() else max(untried.untried_risk(self.features), self.flat_risk)
+        if self.race.measured.all():
+            return 0.0
+        return max(untried.untried_risk(self.features), self.flat_risk, self.unforeseen_risk)
+
+    @cached_property
+    def unforeseen_risk(self) -> float:
+        """However sure the model is, n variants cannot show an exception that is rarer than 1 in n."""
+        share = 1 - float(self.race.measured.mean())
+        return min(VERDICT.unforeseen * share / len(self.own.means), EVEN_ODDS)
 
     @cached_property
     def flat_risk(self) -> float:
@@ -199,7 +207,7 @@ class Judgement:
         if self.untried_risk > delta / 2:
             never_run = ~self.race.measured
             threats = untried.threats(self.features, self.scores[never_run], delta / 2)
-            open_[never_run] = threats | (self.flat_risk > delta / 2)
+            open_[never_run] = threats | (self.flat_risk > delta / 2) | (self.unforeseen_risk > delta)
         return open_ | (self.look_risks > delta)
 
     @property

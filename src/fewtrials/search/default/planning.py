@@ -207,4 +207,6 @@ def likely_gain(judgement: Judgement, runs: int = 24) -> float:
         field.shown.points[np.r_[race.leader, likeliest]], 200, np.random.default_rng(0)
     )
     values = np.minimum(field.posterior.link.inverse(draws), judgement.goal.ceiling)
-    return float(np.mean(values.max(axis=1) - values[:, 0]))
+    # The posterior's long tail promises too much. A new record seldom passes the spacing of the last few.
+    spacing = np.ptp(np.sort(field.means[field.shown.runs > 0])[-3:]) or np.inf
+    return float(np.minimum(values.max(axis=1) - values[:, 0], spacing).mean())
