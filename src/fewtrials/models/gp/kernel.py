@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -145,13 +146,17 @@ class _Ruler:
         knots = np.log(levels[chosen]) if logarithmic else levels[chosen]
         return cls(knots, even[chosen], logarithmic, len(levels))
 
+    @cached_property
+    def _slopes(self) -> Floats:
+        return np.diff(self.places) / np.diff(self.knots)
+
     def place(self, values: Floats) -> Floats:
         knots, places = self.knots, self.places
         if self.logarithmic:
             values = np.log(np.maximum(values, np.exp(2 * knots[0] - knots[-1])))
         # The ruler goes on past its ends, for a setting that lies outside the levels.
         step = np.searchsorted(knots[1:-1], values)
-        placed: Floats = places[step] + (values - knots[step]) / np.diff(knots)[step] * np.diff(places)[step]
+        placed: Floats = places[step] + (values - knots[step]) * self._slopes[step]
         return placed
 
 

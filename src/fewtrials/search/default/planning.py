@@ -142,7 +142,8 @@ def lacking(judgement: Judgement, doubt: float, rivals_part: float = 0.5) -> Flo
     )
     # An open rival lacks something even where the model, which borrows from its neighbours, thinks not.
     runs[rivals] = np.maximum(wanted - held, 0.1 * np.minimum(wanted, held))
-    runs[race.leader] = max(wanted.max() - own.runs[field.arms[race.leader]], 0)
+    leaders = np.maximum(noise, field.run_variance[race.leader]) * (targets / leads) ** 2 / rivals_part
+    runs[race.leader] = max(leaders.max() - own.runs[field.arms[race.leader]], 0)
     return runs
 
 
