@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.gp.conditional import Conditional
 from fewtrials.models.gp.kernel import Anchors, Kernel
 from fewtrials.models.gp.scales import LEVEL_VARIANCE, Scales, fit_scales
@@ -53,9 +53,23 @@ class GaussianProcess:
         if posterior.measures and (intended != observations.points).any():
             misses = (observations.points - intended)[observations.point]
             for _ in range(2):
-                slopes = posterior.slopes(repeats.points, np.abs(misses).max(axis=0))[repeats.point]
+                slopes = self._slopes(posterior, repeats.points, np.abs(misses).max(axis=0) > 0)[
+                    repeats.point
+                ]
                 posterior = self._fit(replace(repeats, mean=repeats.mean - (misses * slopes).sum(axis=1)))
         return posterior
+
+    def _slopes(self, posterior: "ProcessPosterior", points: Floats, factors: Mask) -> Floats:
+        """Of the outcome along these factors, between the levels on either side of each point."""
+        slopes = np.zeros(points.shape)
+        for factor in np.flatnonzero(factors).tolist():
+            levels, down, up = np.unique(self.space.points[:, factor]), points.copy(), points.copy()
+            places = np.searchsorted(levels, points[:, factor])
+            down[:, factor], up[:, factor] = (levels.take(places + side, mode="clip") for side in (-1, 1))
+            low, high = (posterior.link.inverse(posterior.mean(side)) for side in (down, up))
+            steps = (up - down)[:, factor]
+            np.divide(high - low, steps, out=slopes[:, factor], where=steps > 0)
+        return slopes
 
     def _fit(self, observations: Observations) -> "ProcessPosterior":
         likelihood = self.likelihood(observations)
@@ -132,16 +146,6 @@ class ProcessPosterior(Posterior):
         if self.likelihood is None:
             return np.full(len(points), self.noise)
         return self.likelihood.run_variances(means, self.arms(points), self.noise)
-
-    def slopes(self, points: Floats, steps: Floats) -> Floats:
-        """Of the outcome along each factor that has a step, from what the points share."""
-        assert self._core is not None
-        slopes = np.zeros(points.shape)
-        for factor in np.flatnonzero(steps).tolist():
-            step = np.eye(1, len(steps), factor) * steps[factor]
-            up, down = (self._core.expect(self.kernel.code(points + side)) for side in (step, -step))
-            slopes[:, factor] = (up - down) / (2 * steps[factor])
-        return slopes / self.link.slope(self.link.inverse(self.mean(points)))[:, None]
 
     def _condition(self, summary: Summary, coded: Floats, inner: Ints, outer: Ints) -> None:
         core = self._core = Conditional(self.kernel, coded, summary.take(inner), self.scales)
