@@ -214,4 +214,5 @@ def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]
                     else "Export the study to see the runs that are still out"
                 )
                 raise InputError(f"Run {name} {how}. {remedy}.")
-    return {"row": np.unique(rows)} if len(rows) else None, len(np.unique(rows))
+    rows = np.unique(rows)
+    return {"row": rows} if len(rows) else None, len(rows)

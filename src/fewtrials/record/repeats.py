@@ -106,12 +106,8 @@ class Comparer:
         held = np.flatnonzero(theirs)
         new, old = self._results(ours, held)
         size = len(ours) + len(held)
-        ours, new, held, old = (
-            ours[a := np.isin(new.cell, old.cell)],
-            new.take(a),
-            held[b := np.isin(old.cell, new.cell)],
-            old.take(b),
-        )
+        repeating, repeated = np.isin(new.cell, old.cell), np.isin(old.cell, new.cell)
+        ours, new, held, old = ours[repeating], new.take(repeating), held[repeated], old.take(repeated)
         sums = [
             [np.bincount(side.cell, column, size) for column in (side.total, side.count, None)]
             for side in (new, old)

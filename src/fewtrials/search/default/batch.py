@@ -27,14 +27,12 @@ class Aim:
     gains: Floats  # by how much each must beat the leader to matter
 
 
-def choose_runs(
-    field: Field, aim: Aim | None, pending: Ints, failed: Ints, runs: int, rng: np.random.Generator
-) -> Ints:
+def choose_runs(field: Field, aim: Aim | None, pending: Ints, runs: int, rng: np.random.Generator) -> Ints:
     """By expected improvement beyond the gain aimed at, times the share of doubt that a run removes.
 
     With no leader yet, the most uncertain candidate goes next, which spreads the runs over all levels.
     """
-    ahead = _Lookahead(field, aim, failed, _pool(field, aim, pending, failed, runs, rng))
+    ahead = _Lookahead(field, aim, _pool(field, aim, pending, runs, rng))
     for place in np.flatnonzero(pending[ahead.pool]).tolist():
         ahead.learn(place, pending[ahead.pool[place]])
     counts = np.zeros(len(pending), np.int64)
@@ -62,14 +60,14 @@ def choose_runs(
 class _Lookahead:
     """The pool's variances as runs are added to the plan. Means stay, as no outcome is known yet."""
 
-    def __init__(self, field: Field, aim: Aim | None, failed: Ints, pool: Ints) -> None:
+    def __init__(self, field: Field, aim: Aim | None, pool: Ints) -> None:
         self.pool, self.racing = pool, aim is not None
         unit = field.posterior.unit
         self.noise = field.run_variance[pool] / unit**2
         self.variance = field.variance[pool] / unit**2
         self.with_leader = aim.race.with_leader[pool] / unit**2 if aim else np.zeros(len(pool))
         self.shortfall = (field.mean[pool[0]] - field.mean[pool] + (aim.gains[pool] if aim else 0)) / unit
-        self.penalty = PLANS.failure_penalty * failed[pool]
+        self.penalty = PLANS.failure_penalty * field.failed[pool]
         self.covariance = field.covariance(pool[: POOL_SIZES[1]]) / unit**2
         self.taught = np.empty((MAX_FOLLOWED, len(self.covariance)))
         self.followed = 0
@@ -115,13 +113,11 @@ class _Lookahead:
         return _rounded(worth - self.penalty)
 
 
-def _pool(
-    field: Field, aim: Aim | None, pending: Ints, failed: Ints, runs: int, rng: np.random.Generator
-) -> Ints:
+def _pool(field: Field, aim: Aim | None, pending: Ints, runs: int, rng: np.random.Generator) -> Ints:
     """The leader, pending points, the most promising, and more drawn by promise for variety."""
     race = aim.race if aim else None
     others = race.rivals if race else np.flatnonzero(field.shown.available)
-    promise = -PLANS.failure_penalty * failed[others].astype(np.float64)
+    promise = -PLANS.failure_penalty * field.failed[others].astype(np.float64)
     if aim and race:
         promise += _log_improvement(race.leads + aim.gains[others], race.spreads)
         promise -= np.log(field.posterior.unit)

@@ -14,21 +14,16 @@ CHECK_RUNS = (1, 2, 3, 5, 8, 12, 20, 30, 50, 90, 200, 500, 1000, 2000, 5000, 10_
 
 
 def plan_runs(
-    field: Field,
-    judgement: Judgement | None,
-    runs: int,
-    pending: Ints,
-    failed: Ints,
-    rng: np.random.Generator,
+    field: Field, judgement: Judgement | None, runs: int, pending: Ints, rng: np.random.Generator
 ) -> Ints:
     if judgement is None:
-        return choose_runs(field, None, pending, failed, runs, rng)
+        return choose_runs(field, None, pending, runs, rng)
     wanted = urgent_runs(judgement)
     if len(judgement.likelihood.cells.labelled) > 1 and runs > 1:  # one known run tells a new block's shift
         wanted[judgement.leader] = max(wanted[judgement.leader], 1)
     counts = _first_in_turn(np.maximum(wanted - pending, 0), runs)
     if rest := runs - int(counts.sum()):
-        counts += choose_runs(field, _aim(judgement), pending + counts, failed, rest, rng)
+        counts += choose_runs(field, _aim(judgement), pending + counts, rest, rng)
     return counts
 
 
@@ -108,8 +103,8 @@ def runs_to_go(judgement: Judgement) -> int:
     if judgement.apparent_risk <= judgement.goal.delta:
         return checks
     effort, overlap, surprises = PLANS.forecast
-    needed = np.maximum(lacking(judgement, PLANS.doubt)[judgement.race.rivals[judgement.open]], 1).sum()
-    needed += lacking(judgement, PLANS.doubt)[judgement.leader]
+    lacks = lacking(judgement, PLANS.doubt)
+    needed = np.maximum(lacks[judgement.race.rivals[judgement.open]], 1).sum() + lacks[judgement.leader]
     runs = effort * needed / max(judgement.open.sum(), 1) ** overlap + surprises * field.shown.runs.sum()
     if judgement.untried_risk > judgement.goal.delta:
         # That risk falls steadily, so what is left goes with its logarithm's height above the one allowed.

@@ -52,7 +52,7 @@ class DefaultStrategy:
             shares = self._shares(field, judgement)
             counts = draw_counts(shares, runs, rng)
             return Proposal(shown.points[counts > 0], counts[counts > 0], shares[counts > 0])
-        counts = planning.plan_runs(field, judgement, runs, pending, field.failed, rng)
+        counts = planning.plan_runs(field, judgement, runs, pending, rng)
         return Proposal(shown.points[counts > 0], counts[counts > 0])
 
     def assess(self, history: History) -> Assessment:
@@ -80,12 +80,8 @@ class DefaultStrategy:
     def judged(self, history: History) -> tuple[Field, Judgement | None]:
         """There is no judgement until an available point has a result."""
         observations = history.observations
-        if self._latest is None or self._latest[0] is not history:
-            unchanged = self._latest is not None and self._latest[0].observations is observations
-            posterior = (
-                self._latest[1].posterior if self._latest and unchanged else self._model.fit(observations)
-            )
-            shown = Shown.of(self._space, observations)
+        if self._latest is None or not _judged_alike(self._latest[0], history):
+            shown, posterior = Shown.of(self._space, observations), self._model.fit(observations)
             capped, failed = (shown.counts(self._space, runs) for runs in (history.capped, history.failed))
             field = Field(shown, posterior, capped, failed)
             field.run_variance *= len(observations) > 0 or self._goal.outcome.sigma != 0
@@ -135,8 +131,7 @@ class DefaultStrategy:
         values = np.where(np.isinf(values), values, posterior.link.inverse(values))
         if (limits := likelihood.limits(goal.delta)) is not None:
             limits = limits[:, field.arms[measured]]
-            # Among many variants, neighbours may speak for one with few results, but not against a count of
-            # 0.
+            # Among many variants, neighbours may speak for one with few results, but not against a 0.
             kept = (others < VERDICT.few) | (limits == [[low], [high]])
             limits = np.where(kept, limits, np.nan)
             values[1:, measured] = (
@@ -196,6 +191,14 @@ class DefaultStrategy:
             yield from [Why.BLOCKS()] * goal.blocked
         if judgement.near_ideal and (noise or np.isfinite(goal.ideal)):
             yield Why.IDEAL()
+
+
+def _judged_alike(one: History, other: History) -> bool:
+    """A plan changes only what is pending, which no judgement depends on."""
+    return one.observations is other.observations and all(
+        np.array_equal(a, b)
+        for a, b in zip(vars(one.failed).values(), vars(other.failed).values(), strict=True)
+    )
 
 
 def _margin(judgement: Judgement) -> float | None:
