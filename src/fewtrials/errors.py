@@ -7,3 +7,7 @@ class FewtrialsError(Exception):
 
 class InputError(FewtrialsError, ValueError):
     """A value, array or table that cannot be used as given."""
+
+
+class EmptyRegion(InputError):
+    """No setting of the factors meets the conditions."""

@@ -12,7 +12,6 @@ from fewtrials.record.candidates import as_space, parse_factors
         ("x=6,6.5, 12", [6, 6.5, 12]),
         ("x=007,NA,1e3", ["007", "NA", "1e3"]),
         ('x=DBU,"2,6-Lutidine",a=b', ["DBU", "2,6-Lutidine", "a=b"]),
-        ("x=150..200", list(range(150, 201, 5))),
         ("x=0.1..0.5:5", [0.1, 0.2, 0.3, 0.4, 0.5]),
         ("x=-1..1:5", [-1, -0.5, 0, 0.5, 1]),
         ("x=1.0..3.0:3", [1.0, 2.0, 3.0]),
@@ -26,7 +25,9 @@ def test_levels_keep_their_type_and_ranges_are_tidy(text, levels):
 
 @pytest.mark.parametrize(("factors", "levels"), [(4, 11), (5, 5), (7, 3), (12, 3)])
 def test_ranges_thin_out_as_the_grid_grows(factors, levels):
-    assert {len(given) for given in parse_factors(f"f{i}=0..1" for i in range(factors)).values()} == {levels}
+    assert {len(f.levels) for f in as_space(parse_factors(f"f{i}=0..1" for i in range(factors))).factors} == {
+        levels
+    }
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from fewtrials import InputError, Range
 from fewtrials.record.candidates import as_space, parse_factors, parse_mixture
 from fewtrials.space.space import Space
 
-TABLET = parse_factors(["api=5..20", "mcc=20..60", "lactose=20..60", "ccs=2..8", "mgst=0.5..2"], ranges=True)
+TABLET = parse_factors(["api=5..20", "mcc=20..60", "lactose=20..60", "ccs=2..8", "mgst=0.5..2"])
 
 
 def region(factors, *forbid, mixture=None):
@@ -59,8 +59,8 @@ def test_refusals(make, message):
 
 def test_a_method_that_needs_a_list_gets_the_coarse_grid():
     texts = ["a=0..1", "b=0.1..10:log", "c=x,y", "d=0..1:4"]
-    space = as_space(parse_factors(texts, ranges=True))
-    assert space.factors == as_space(parse_factors(texts)).factors
+    space = as_space(parse_factors(texts))
+    assert not space.has_ranges
     assert space.factors[1].levels[::5] == (0.1, 1, 10)
     blends = as_space(TABLET, mixture=(list(TABLET), 100))
     assert {sum(row) for row in printed(blends, blends.candidates[::20])} == {100}

@@ -11,7 +11,7 @@ import fewtrials as ft
 from benchmarks.design_problems import PROBLEMS
 from fewtrials.record.candidates import parse_factors
 
-TABLET = parse_factors(["api=5..20", "mcc=20..60", "lactose=20..60", "ccs=2..8", "mgst=0.5..2"], ranges=True)
+TABLET = parse_factors(["api=5..20", "mcc=20..60", "lactose=20..60", "ccs=2..8", "mgst=0.5..2"])
 SPLIT = pd.DataFrame(
     {
         "plot": np.repeat(range(6), 4),

@@ -158,8 +158,8 @@ def test_progress_retells_each_round():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"maximize": None}, "exactly one"),
-        ({"minimize": "z"}, "exactly one"),
+        ({"maximize": None}, "Name the outcome"),
+        ({"minimize": "Y"}, "named twice"),
         ({"maximize": "Temp"}, "both a factor and the outcome"),
         ({"block": "run"}, "both the run numbers and the block"),
         ({"confidence": 95}, "between 0 and 1"),

@@ -85,7 +85,7 @@ def design(
         # With a seed, the file may turn out to be this very design.
         require_writable(output, overwrite=force or seed is not None)
     experiments.require_report(report, "design", force)
-    given = parse_factors(factors, ranges=True) if factors else candidates
+    given = parse_factors(factors) if factors else candidates
     sheet = library.design(
         given,
         n,

@@ -47,7 +47,7 @@ def fit(
     experiments.require_report(report, "fit", force)
     given: dict[str, Any] = {}
     for text in factors or ():
-        given |= parse_factors([text], ranges=True) if "=" in text else dict.fromkeys(options.columns([text]))
+        given |= parse_factors([text]) if "=" in text else dict.fromkeys(options.columns([text]))
     with progress("Fitting"):
         fitted = library.fit(
             file,

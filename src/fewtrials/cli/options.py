@@ -1,5 +1,6 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,19 +16,38 @@ Factors = Annotated[
 Candidates = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table with one candidate a row.", readable=False)
 ]
-Maximize = Annotated[str | None, typer.Option(metavar="COL", help="The outcome, where more is better.")]
-Minimize = Annotated[str | None, typer.Option(metavar="COL", help="The outcome, where less is better.")]
+Maximize = Annotated[list[str] | None, typer.Option(metavar="COL", help="An outcome where more is better.")]
+Minimize = Annotated[list[str] | None, typer.Option(metavar="COL", help="An outcome where less is better.")]
+Target = Annotated[list[str] | None, typer.Option(metavar="COL=X", help="An outcome to bring to a value.")]
+Require = Annotated[
+    list[str] | None, typer.Option(metavar="EXPR", help='A limit on an outcome: "impurity <= 2".')
+]
+Across = Annotated[
+    list[str] | None,
+    typer.Option(metavar="A,B", help="Factors that are set but not chosen, as substrates are."),
+]
+Describe = Annotated[
+    list[str] | None, typer.Option(metavar="FACTOR=FILE", help="A table of numbers known about each level.")
+]
 MODEL = typer.Option(metavar="M", help="auto, main, interactions, quadratic, independent or a formula.")
-WITHIN = typer.Option(metavar="X", help="Any variant this close to the best will do.")
 GOAL = typer.Option(metavar="G", help="best: find the winner soonest. earn: lose the least on the way.")
 Model = Annotated[str, MODEL]
-Within = Annotated[float, WITHIN]
+Within = Annotated[
+    list[str] | None, typer.Option(metavar="[COL=]X", help="Any variant this close to the best will do.")
+]
 Confidence = Annotated[float, typer.Option(metavar="P", help="How sure a settled verdict must be.")]
 Block = Annotated[
     str | None, typer.Option(metavar="COL", help="A column (day, plate) that shifts all outcomes alike.")
 ]
-Sigma = Annotated[float | None, typer.Option(metavar="S", help="The noise's standard deviation, if known.")]
-Ideal = Annotated[float | None, typer.Option(metavar="X", help="The best true value possible, if known.")]
+Sigma = Annotated[
+    list[str] | None, typer.Option(metavar="[COL=]S", help="The noise's standard deviation, if known.")
+]
+Bounds = Annotated[
+    list[str] | None, typer.Option(metavar="[COL=]LOW..HIGH", help="The range that outcomes cannot leave.")
+]
+Ideal = Annotated[
+    list[str] | None, typer.Option(metavar="[COL=]X", help="The best true value possible, if known.")
+]
 Forbid = Annotated[
     list[str] | None, typer.Option(metavar="EXPR", help='Candidates never to run: "temp + 2.5*time > 250".')
 ]
@@ -70,11 +90,56 @@ def columns(lists: list[str] | None) -> list[str]:
     return [name.strip() for names in lists or () for name in names.split(",")]
 
 
-def require_one_outcome(**options: str | None) -> None:
-    if sum(value is not None for value in options.values()) != 1:
-        raise typer.BadParameter(
-            f"Name the outcome with exactly one of {', '.join('--' + name for name in options)}."
-        )
+def require_outcome(**options: object) -> None:
+    if not any(options.values()):
+        raise typer.BadParameter(f"Name the outcome with {' or '.join('--' + name for name in options)}.")
+
+
+def named(texts: list[str] | None, option: str, read: Callable[[str], Any] = str) -> dict[str, Any] | None:
+    """From NAME=VALUE, given once for each name."""
+    values: dict[str, Any] = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.partition("=") if read is str else text.rpartition("="))
+        if not name or not value:
+            raise typer.BadParameter(f"{option} takes NAME=VALUE, not {text!r}.")
+        if name in values:
+            raise typer.BadParameter(f"{option} is given more than once for {name}.")
+        values[name] = _read(value, option, read)
+    return values or None
+
+
+def by_outcome(texts: list[str] | None, option: str, read: Callable[[str], Any] = float) -> Any:
+    """One value, or one for each outcome that is named."""
+    if not texts or all("=" in text for text in texts):
+        return named(texts, option, read)
+    if len(texts) > 1:
+        raise typer.BadParameter(f"{option} is given more than once; name each one's outcome, as COL=X.")
+    return _read(texts[0], option, read)
+
+
+def outcome_options(
+    within: list[str] | None,
+    sigma: list[str] | None,
+    ideal: list[str] | None,
+    bounds: list[str] | None = None,
+) -> dict[str, Any]:
+    """Those that were given, as the library takes them."""
+    given = {
+        "within": by_outcome(within, "--within"),
+        "sigma": by_outcome(sigma, "--sigma"),
+        "ideal": by_outcome(ideal, "--ideal"),
+        "bounds": by_outcome(bounds, "--bounds", parse_bounds),
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _read(text: str, option: str, read: Callable[[str], Any]) -> Any:
+    try:
+        return read(text)
+    except InputError:
+        raise
+    except ValueError:
+        raise typer.BadParameter(f"{option} takes a number, not {text!r}.") from None
 
 
 def parse_bounds(text: str) -> tuple[float, float]:

@@ -17,12 +17,10 @@ def replay(
     ignore: options.Ignore = None,
     block: options.Block = None,
     model: options.Model = "auto",
-    within: options.Within = 0,
+    within: options.Within = None,
     confidence: options.Confidence = 0.95,
     sigma: options.Sigma = None,
-    bounds: Annotated[
-        str | None, Option(metavar="LOW..HIGH", help="The range of outcomes, if known.")
-    ] = None,
+    bounds: options.Bounds = None,
     ideal: options.Ideal = None,
     batch: Annotated[int, Option(metavar="N", help="Runs in a batch.")] = 10,
     batches: Annotated[int, Option(metavar="N", help="The most batches in a study.")] = 15,
@@ -36,22 +34,19 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Run a study many times against a fully measured table, beside random search."""
-    options.require_one_outcome(maximize=maximize, minimize=minimize)
+    options.require_outcome(maximize=maximize, minimize=minimize)
     from fewtrials.study.replay import replay as run
 
     result = run(
         table,
-        maximize=maximize,
-        minimize=minimize,
+        maximize=maximize[0] if maximize else None,
+        minimize=minimize[0] if minimize else None,
         factors=options.columns(factors),
         ignore=options.columns(ignore),
         block=block,
         model=model,
-        within=within,
         confidence=confidence,
-        sigma=sigma,
-        bounds=None if bounds is None else options.parse_bounds(bounds),
-        ideal=ideal,
+        **options.outcome_options(within, sigma, ideal, bounds),
         batch=batch,
         batches=batches,
         noise=noise,

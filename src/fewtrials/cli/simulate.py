@@ -38,7 +38,7 @@ def simulate(
     learn_sigma: Annotated[bool, Option("--learn-sigma", help="Hide it where it can be learned.")] = False,
     horizon: Annotated[float | None, Option(metavar="T", help="The most pulls in a run: 1e6.")] = None,
     delta: Annotated[float, Option(metavar="P", help="The error rate allowed.")] = 0.05,
-    within: options.Within = 0,
+    within: Annotated[float, Option(metavar="X", help="Any arm this close to the best will do.")] = 0,
     repeats: Annotated[int, Option(metavar="N", help="Runs of each policy.")] = 100,
     seed: options.SeedOption = None,
     workers: Annotated[int | None, Option(metavar="N", help="Processes; all cores if left out.")] = None,

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fewtrials.cli import options
+from fewtrials.cli import experiments, options
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.progress import progress
 
@@ -20,47 +20,84 @@ def init(
     candidates: options.Candidates = None,
     maximize: options.Maximize = None,
     minimize: options.Minimize = None,
+    target: options.Target = None,
     rate: Annotated[
-        str | None, typer.Option(metavar="COL/COL", help="Two count columns: successes/trials.")
+        str | None,
+        typer.Option(metavar="COL[/COL]", help="Counts, as successes/trials; or a column of 0 and 1."),
     ] = None,
+    require: options.Require = None,
     model: options.Model = "auto",
-    within: options.Within = 0,
+    within: options.Within = None,
     confidence: options.Confidence = 0.95,
     goal: Annotated[str, options.GOAL] = "best",
     block: options.Block = None,
     sigma: options.Sigma = None,
-    bounds: Annotated[
-        str | None, typer.Option(metavar="LOW..HIGH", help="The range that outcomes cannot leave.")
-    ] = None,
+    bounds: options.Bounds = None,
     ideal: options.Ideal = None,
     forbid: options.Forbid = None,
+    mixture: experiments.Mixture = None,
+    describe: options.Describe = None,
+    across: options.Across = None,
+    control: Annotated[
+        list[str] | None,
+        typer.Option(metavar="[FACTOR=]LEVEL", help="The variant to compare the others with."),
+    ] = None,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LEVEL=SHARE,...", help="The traffic that was meant, or: free."),
+    ] = None,
+    count: Annotated[
+        str | None, typer.Option(metavar="COL", help="How many outcomes each row sums up.")
+    ] = None,
+    sd: Annotated[str | None, typer.Option(metavar="COL", help="Their standard deviation.")] = None,
+    unit: Annotated[str | None, typer.Option(metavar="COL", help="A user's id; each counts once.")] = None,
+    covariate: Annotated[
+        str | None, typer.Option(metavar="COL", help="A number known before assignment, to take out noise.")
+    ] = None,
+    per: Annotated[
+        str | None, typer.Option(metavar="COL", help="Judge the outcome per this, as revenue per order.")
+    ] = None,
+    period: Annotated[
+        str | None, typer.Option(metavar="day|week", help="Group the block's timestamps by this.")
+    ] = None,
     columns: options.FactorColumns = None,
     ignore: options.Ignore = None,
     encoding: options.Encoding = None,
     seed: options.SeedOption = None,
 ) -> None:
     """Start a study in a new file."""
-    options.require_one_outcome(maximize=maximize, minimize=minimize, rate=rate)
+    options.require_outcome(maximize=maximize, minimize=minimize, target=target, rate=rate)
     if re.fullmatch(r"[^=]+=[^/]*(,|\d\.\.)[^/]*", str(study)) and study.suffix != ".study":
         raise typer.BadParameter(
             f"{study} looks like a factor. Name the study's file first, such as my.study."
         )
+    from fewtrials.record.candidates import parse_mixture
     from fewtrials.study.study import Study
 
     created = Study(
         options.given_candidates(factors, candidates),
         maximize=maximize,
         minimize=minimize,
+        target=options.named(target, "--target", float),
         rate=None if rate is None else _rate_columns(rate),
+        require=require,
         model=model,
-        within=within,
         confidence=confidence,
         goal=goal,
         block=block,
-        sigma=sigma,
-        bounds=None if bounds is None else options.parse_bounds(bounds),
-        ideal=ideal,
+        **options.outcome_options(within, sigma, ideal, bounds),
         forbid=forbid,
+        mixture=None if mixture is None else parse_mixture(mixture),
+        describe=options.named(describe, "--describe"),
+        across=options.columns(across),
+        control=options.by_outcome(control, "--control", str),
+        split="free" if split == ["free"] else options.named(options.columns(split), "--split", float),
+        count=count,
+        sd=sd,
+        unit=unit,
+        covariate=covariate,
+        per=per,
+        period=period,
         factors=options.columns(columns),
         ignore=options.columns(ignore),
         encoding=encoding,
@@ -122,10 +159,9 @@ def add(
         bool, typer.Option("--correct", help="Let rows replace the results added before.")
     ] = False,
     again: Annotated[bool, typer.Option("--again", help="Count rows that look old as new results.")] = False,
-    ramp: Annotated[
-        bool,
-        typer.Option("--no-cumulative", help="Counts that look like running totals are each period's own."),
-    ] = False,
+    cumulative: Annotated[
+        bool | None, typer.Option(help="Rows are totals so far; or only look so, and are each period's own.")
+    ] = None,
     ignore: options.Ignore = None,
     encoding: options.Encoding = None,
 ) -> None:
@@ -138,7 +174,7 @@ def add(
             only_new=only_new,
             correct=correct,
             again=again,
-            cumulative=False if ramp else None,
+            cumulative=cumulative,
             ignore=options.columns(ignore),
             encoding=encoding,
         )
@@ -185,8 +221,15 @@ def change(
     candidates: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add this table's candidates.", readable=False)
     ] = None,
+    was: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FACTOR=LEVEL", help="What the runs so far had of a new factor."),
+    ] = None,
+    describe: options.Describe = None,
+    forbid: options.Forbid = None,
+    require: options.Require = None,
     model: Annotated[str | None, options.MODEL] = None,
-    within: Annotated[float | None, options.WITHIN] = None,
+    within: options.Within = None,
     goal: Annotated[str | None, options.GOAL] = None,
     sigma: options.Sigma = None,
     ideal: options.Ideal = None,
@@ -199,11 +242,13 @@ def change(
     receipt = Study.open(study).change(
         add=options.given_candidates(add, candidates) if add or candidates else None,
         retire=parse_factors(retire) if retire else None,
+        was=options.named(was, "--was"),
+        describe=options.named(describe, "--describe"),
+        forbid=[] if forbid == [""] else forbid,
+        require=[] if require == [""] else require,
         model=model,
-        within=within,
         goal=goal,
-        sigma=sigma,
-        ideal=ideal,
+        **options.outcome_options(within, sigma, ideal),
         encoding=encoding,
     )
     print(receipt)
@@ -224,9 +269,13 @@ def export(study: options.StudyPath, output: options.Output = None, force: optio
     )
 
 
-def _rate_columns(text: str) -> tuple[str, str]:
-    if text.count("/") != 1:
-        raise InputError(f"--rate takes two count columns, such as orders/visitors, not {text!r}.")
+def _rate_columns(text: str) -> str | tuple[str, str]:
+    if "/" not in text:
+        return text
+    if text.count("/") > 1:
+        raise InputError(
+            f"--rate takes one column, or two count columns, such as orders/visitors, not {text!r}."
+        )
     successes, trials = text.split("/")
     return successes.strip(), trials.strip()
 

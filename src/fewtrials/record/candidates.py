@@ -1,22 +1,20 @@
 """The user's candidates, from factors' levels, a table or the command line, as a `Space`."""
 
 import csv
-import math
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.errors import InputError
-from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
 from fewtrials.space.factor import Factor, Level
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
-from fewtrials.space.range import Range, coarse_count
+from fewtrials.space.range import Range
 from fewtrials.space.space import Space, require_listable
 from fewtrials.tables.cells import fold, is_label, parse_level
 from fewtrials.tables.levels import are_versions
@@ -25,6 +23,7 @@ from fewtrials.tables.table import Table
 
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*"
 _RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?(:\s*log\s*)?")
+Blanks: TypeAlias = Literal["nowhere", "by pattern", "anywhere"]
 
 
 def as_space(
@@ -33,12 +32,12 @@ def as_space(
     without: Collection[str] = (),
     ranges: bool = False,
     mixture: Any = None,
-    blanks: bool = False,
+    blanks: Blanks = "nowhere",
 ) -> Space:
     """Every combination of a mapping's levels, or the distinct rows of a table less the columns `without`.
 
-    Unless the caller can search `ranges`, each becomes a few levels. With `blanks`, a table's cell may be
-    blank where its factor does not apply: NaN in a point, or the label "".
+    Unless the caller can search `ranges`, each becomes a few levels. `blanks` says where a table's cell may
+    be blank, as its factor does not apply: NaN in a point, or the label "".
     """
     if isinstance(candidates, Space):
         space = candidates
@@ -49,24 +48,27 @@ def as_space(
     return space if ranges else space.gridded()
 
 
-def _rows(candidates: Any, without: Collection[str], blanks: bool) -> Space:
+def _rows(candidates: Any, without: Collection[str], blanks: Blanks) -> Space:
     table = candidates if isinstance(candidates, Table) else read_table(candidates)
     names = [name for name in table.names if name not in without]
     if not names or not len(table):
         raise InputError("The table of candidates is empty; give a column a factor and a row a candidate.")
     require_listable(len(table))
     _require_distinct(names, "The factors")
-    factors, columns = zip(
-        *(read_levels(table, name, deciding=names * blanks) for name in names), strict=True
-    )
+    deciding = {"nowhere": [], "by pattern": names, "anywhere": None}[blanks]
+    factors, columns = zip(*(read_levels(table, name, deciding=deciding) for name in names), strict=True)
     return Space(factors, distinct(np.column_stack(columns))[0])
 
 
-def read_levels(table: Table, name: str, *, deciding: Sequence[str] = ()) -> tuple[Factor, Floats]:
-    """A column's factor and values. Cells may be blank if one of the columns `deciding` says where."""
-    blank = table.says(name, "") if deciding else np.zeros(len(table), dtype=bool)
-    if not (blank.sum() > 1 and any(_decides(table, other, blank) for other in deciding if other != name)):
+def read_levels(table: Table, name: str, *, deciding: Sequence[str] | None = ()) -> tuple[Factor, Floats]:
+    """A column's factor and values. Cells may be blank if one of the columns `deciding` says where, or with None."""
+    blank = table.says(name, "") if deciding or deciding is None else np.zeros(len(table), dtype=bool)
+    if deciding is not None and not (
+        blank.sum() > 1 and any(_decides(table, other, blank) for other in deciding if other != name)
+    ):
         blank[:] = False
+    if blank.all():
+        return Factor(name, ("",)), np.zeros(len(table))
     levels, codes = (table.take(~blank) if blank.any() else table).levels(name)
     (factor,) = _factors({name: levels})
     values = np.full(len(table), np.nan if factor.numeric else len(levels), dtype=np.float64)
@@ -97,11 +99,8 @@ def as_level(value: Any, factor: str) -> Level:
     )
 
 
-def parse_factors(texts: Iterable[str], *, ranges: bool = False) -> dict[str, Any]:
-    """Levels from `ligand=XPhos,SPhos`, `temp=150..200:6`, `temp=150..200` and `loading=0.1..10:log`.
-
-    The last two give a `Range` if the caller takes `ranges`, and a few levels if not.
-    """
+def parse_factors(texts: Iterable[str]) -> dict[str, Any]:
+    """Levels from `ligand=XPhos,SPhos`, `temp=150..200:6`, `temp=150..200` and `loading=0.1..10:log`."""
     given: dict[str, Any] = {}
     counts: dict[str, int] = {}
     for text in texts:
@@ -115,11 +114,6 @@ def parse_factors(texts: Iterable[str], *, ranges: bool = False) -> dict[str, An
         if found and found[3]:
             counts[name] = int(found[3])
 
-    free = [name for name, levels in given.items() if isinstance(levels, Range) and name not in counts]
-    fixed = math.prod(counts.values()) * math.prod(len(x) for x in given.values() if isinstance(x, list))
-    if not ranges:
-        counts |= dict.fromkeys(free, default := coarse_count(fixed, len(free)))
-        require_listable(fixed * default ** len(free))
     require_listable(sum(counts.values()))
     return given | {name: given[name].coarse(count) for name, count in counts.items()}
 
@@ -204,25 +198,6 @@ def _require_distinct(labels: Sequence[Level], subject: str) -> None:
             if key in seen:
                 raise InputError(f"{subject} include both {seen[key]!r} and {label!r}; give each only once.")
             seen[key] = label
-
-
-def read_candidates(
-    candidates: Any, settings: Settings, factors: list[str], ignore: list[str], encoding: str | None
-) -> tuple[Space, int]:
-    """A study's space, and how many results its table held. The study's own columns are never factors."""
-    if isinstance(candidates, Space | Mapping):
-        if factors or ignore:
-            raise InputError(
-                "factors and ignore pick the columns of a table; here, leave the factor out instead."
-            )
-        return as_space(candidates), 0
-    own = [RUN, *settings.outcome_columns, *([settings.block] if settings.block else [])]
-    table = factor_table(candidates, [], own, factors, ignore, encoding)
-    # An export has further columns of the study's making.
-    own += [*OUR_COLUMNS, *([PERIOD] if settings.rate else [])] if RUN in table else []
-    outcome = settings.outcome_columns[0]
-    results = int((~table.says(outcome, "")).sum()) if outcome in table else 0
-    return as_space(table, without=[*ignore, *(name for name in own if name not in factors)]), results
 
 
 def factor_table(

@@ -1,4 +1,4 @@
-"""A change to a running study as a journal entry: settings, candidates added, candidates retired."""
+"""A change to a running study as a journal entry: settings, factors, candidates added, candidates retired."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -9,65 +9,147 @@ import numpy as np
 from fewtrials.arrays import Floats, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.candidates import as_space
+from fewtrials.record.definition import known_outcomes
+from fewtrials.record.descriptors import described
 from fewtrials.record.ledger import Body, Ledger
-from fewtrials.record.points import points_to_json
-from fewtrials.record.settings import Settings
+from fewtrials.record.points import points_to_json, read_factor
 from fewtrials.space.factor import Factor
 from fewtrials.space.points import PointIndex, distinct
+from fewtrials.space.range import Range
 from fewtrials.space.space import Space, factor_to_json, require_listable
 from fewtrials.tables.cells import fold
 from fewtrials.tables.reading import read_table
 
 
-def change_entry(ledger: Ledger, settings: Body, add: Any, retire: Any, encoding: str | None) -> Body | None:
+def change_entry(
+    ledger: Ledger, settings: Body, add: Any, retire: Any, was: Any, describe: Any, encoding: str | None
+) -> Body | None:
     """None where the study is already as asked."""
-    checked, space = vars(Settings.of(**vars(ledger.settings) | settings)), ledger.space
-    changed = {name: checked[name] for name in settings if checked[name] != getattr(ledger.settings, name)}
-    entry: Body = {"settings": changed, "factors": None, "added": None, "restored": None, "retired": None}
-    if add is not None:
-        wanted = _completed(space, _given(space, add, encoding, exact=True))
-        new = space.find(wanted.points) < 0
-        retired = (
-            PointIndex(wanted.points[:0] if space.retired is None else space.retired).find(wanted.points) >= 0
-        )
-        entry |= {"added": _by_value(wanted, new), "restored": _by_value(wanted, retired)}
-        entry["factors"] = list(map(factor_to_json, wanted.factors)) if new.any() else None
-        space = ledger.changed(entry)[0]
+    space, checked = ledger.space, ledger.settings.changed(settings)
+    entry: Body = {"settings": {}, "factors": None, "added": None, "restored": None, "retired": None}
+    factors = space.factors
+    if was is not None or (isinstance(add, Mapping) and not set(add) <= set(space.names)):
+        new, entry["was"] = _new_factors(space, add, was)
+        factors += new
+    elif add is not None:
+        given = _given(space, add, encoding, exact=True)
+        factors = tuple((dict(zip(space.names + given.names, factors + given.factors, strict=True))).values())
+        entry |= _added(space, given, factors) if _goes_by_list(ledger) else _restored(space, given)
+    if (factors := described(factors, describe, encoding)) != space.factors or entry["added"]:
+        entry["factors"] = list(map(factor_to_json, factors))
+    space = ledger.changed(entry)[0]
     if retire is not None:
         # A level that is retired must not live on in the candidates that have just been added.
-        entry["retired"] = _by_value(
-            space, _matching(space, _given(space, retire, encoding, exact=False)) & space.available
+        entry["retired"] = _retired(
+            space, _given(space, retire, encoding, exact=False), _goes_by_list(ledger)
         )
+    before, after = ledger.settings.to_json(), checked.changed({"known": known_outcomes(space, checked)})
+    if measured := set(after.known) & set(ledger.settings.outcome_columns):
+        raise InputError(f"{measured.pop()!r} is an outcome of the study, so rename that descriptor.")
+    entry["settings"] = {name: value for name, value in after.to_json().items() if value != before[name]}
     return entry if any(entry.values()) else None
+
+
+def _goes_by_list(ledger: Ledger) -> bool:
+    return ledger.space.listed or ledger.settings.needs_list
+
+
+def _new_factors(space: Space, add: Any, was: Any) -> tuple[tuple[Factor, ...], Body]:
+    """The factors, and the setting of each that the runs so far had."""
+    if not isinstance(add, Mapping) or not isinstance(was := was or {}, Mapping):
+        raise InputError('was goes with a new factor, as in add={"base": [...]}, was={"base": "K2CO3"}.')
+    for name in dict.fromkeys([*add, *was]):
+        if name in space.names:
+            raise InputError(f"{name} is a factor already. Add a new factor in a change of its own.")
+        if name not in add:
+            raise InputError(f"was names {name!r}, so add must give that factor's levels.")
+        if name not in was:
+            raise InputError(
+                f"The study has no factor {name!r}; its factors are {', '.join(space.names)}. To add one, "
+                f"say which level the runs so far had, with was= (--was {name}=LEVEL)."
+            )
+    factors, table = _levels(add).factors, read_table({name: [level] for name, level in was.items()})
+    earlier = np.column_stack([read_factor(table, factor) for factor in factors])
+    for factor, value in zip(factors, earlier.T, strict=True):
+        if not factor.holds(value)[0]:
+            raise InputError(f"The runs so far had {factor.name}={was[factor.name]}, so its levels must too.")
+    return factors, points_to_json(factors, earlier)
+
+
+def _added(space: Space, given: Space, factors: tuple[Factor, ...]) -> Body:
+    wanted = Space(factors, _completed(space, given))
+    new, retired = space.find(wanted.points) < 0, space.is_retired(wanted.points)
+    return {"added": _by_value(wanted, new), "restored": _by_value(wanted, retired)}
+
+
+def _restored(space: Space, given: Space) -> Body:
+    """With no list, candidates are retired by their levels alone."""
+    patterns = np.full((given.size, len(space.factors)), np.nan)
+    patterns[:, [space.names.index(name) for name in given.names]] = given.points
+    retired = PointIndex(patterns[:0] if space.retired is None else space.retired).find(patterns) >= 0
+    return {"restored": _by_value(given, retired)}
+
+
+def _retired(space: Space, given: Space, by_list: bool) -> Body | None:
+    places = [space.names.index(name) for name in given.names]
+    if by_list:
+        rows = given.find(space.points[:, places])
+        found, retired = np.isin(np.arange(given.size), rows), _by_value(space, (rows >= 0) & space.available)
+    elif ranged := [factor.name for factor in given.factors if factor.continuous]:
+        raise InputError(f"{ranged[0]} is a range. To leave a part of it out, use forbid (--forbid).")
+    else:
+        found = Space(tuple(space.factors[place] for place in places)).within(given.points)
+        retired = _by_value(given, found)
+    if not found.all():
+        levels = ", ".join(f"{name}={x}" for name, x in given.describe(given.points[found.argmin()]).items())
+        raise InputError(f"The study has no candidate with {levels} to retire.")
+    return retired
 
 
 def _by_value(space: Space, chosen: Mask) -> Body | None:
     return points_to_json(space.factors, space.points[chosen]) if chosen.any() else None
 
 
+def _levels(levels: Mapping[str, Any]) -> Space:
+    """A verdict's leader, with one level a factor, names a candidate too."""
+    return as_space({name: [x] if np.isscalar(x) else x for name, x in levels.items()}, ranges=True)
+
+
 def _given(space: Space, candidates: Any, encoding: str | None, *, exact: bool) -> Space:
     """Candidates that name some of the study's factors, with any new levels after its own."""
-    if isinstance(candidates, Mapping):
-        if unknown := [name for name in candidates if name not in space.names]:
-            raise InputError(
-                f"The study has no factor {unknown[0]!r}; its factors are {', '.join(space.names)}."
-            )
-        # A verdict's leader, with one level a factor, names a candidate too.
-        given = as_space(
-            {name: [levels] if np.isscalar(levels) else levels for name, levels in candidates.items()}
-        )
+    if isinstance(candidates, Mapping) and any(
+        x is None or (isinstance(x, str) and not x) for x in candidates.values()
+    ):
+        candidates = [candidates]
+    if not isinstance(candidates, Mapping):
+        given = as_space(read_table(candidates, space.names, encoding=encoding), blanks="anywhere")
+    elif unknown := [name for name in candidates if name not in space.names]:
+        raise InputError(f"The study has no factor {unknown[0]!r}; its factors are {', '.join(space.names)}.")
     else:
-        given = as_space(read_table(candidates, space.names, encoding=encoding))
+        given = _levels(candidates)
     own = dict(zip(space.names, space.factors, strict=True))
+    if not all(own[factor.name].range for factor in given.factors if factor.range):
+        given = given.gridded()
     factors, values = zip(
         *(_merged(own[factor.name], factor, exact) for factor in given.factors), strict=True
     )
-    columns = [of_levels[codes] for of_levels, codes in zip(values, given.codes(given.points).T, strict=True)]
+    codes = given.codes(given.points).T
+    columns = [np.r_[of_levels, np.nan][column] for of_levels, column in zip(values, codes, strict=True)]
     return Space(factors, distinct(np.column_stack(columns))[0])
 
 
 def _merged(own: Factor, given: Factor, exact: bool) -> tuple[Factor, Floats]:
     """The factor with any new levels, and what each given level is in a point."""
+    if own.numeric and given.levels == ("",):
+        return own, np.array([np.nan])
+    if given.levels[-1:] == ("",):
+        merged, values = _merged(own, replace(given, levels=given.levels[:-1]), exact)
+        merged = merged if "" in merged.levels else replace(merged, levels=(*merged.levels, ""))
+        return merged, np.r_[values, merged.positions[""]]
+    if not given.levels:
+        return own, np.zeros(0)
+    if own.range is not None and given.numeric:
+        return _widened(own, own.range, given), given.values
     places = read_table({own.name: list(given.levels)}).match(own.name, own.levels, missing=-1)
     for position, level in enumerate(given.levels):
         # A result may be sloppy about letter case, but here CO is as distinct from Co as it was at the start.
@@ -87,23 +169,45 @@ def _merged(own: Factor, given: Factor, exact: bool) -> tuple[Factor, Floats]:
     return merged, merged.values[places]
 
 
-def _completed(space: Space, given: Space) -> Space:
+def _widened(own: Factor, old: Range, given: Factor) -> Factor:
+    ends: list[Any] = [old.low, old.high, *given.levels]
+    if (
+        old.step is not None
+        and not Factor(own.name, own.levels, range=replace(old, low=min(ends))).holds(own.values).all()
+    ):
+        raise InputError(f"{own.name} goes in steps of {old.step} from {old.low}, which miss {min(ends)}.")
+    new = replace(old, low=min(ends), high=max(ends))
+    return replace(own, levels=new.levels, range=new)
+
+
+def _completed(space: Space, given: Space) -> Floats:
     """Each given row with every combination of the other factors that the study still runs."""
     named, others = [space.names.index(name) for name in given.names], space.candidates
+    if len(named) < len(space.factors):
+        _require_free(space, given, named)
     others[:, named] = 0
     others = distinct(others)[0]
     require_listable(space.size + given.size * len(others))
     points = np.tile(others, (given.size, 1))
     points[:, named] = np.repeat(given.points, len(others), axis=0)
-    factors = dict(zip(space.names + given.names, space.factors + given.factors, strict=True))
-    return Space(tuple(factors.values()), points)
+    return points
 
 
-def _matching(space: Space, given: Space) -> Mask:
-    rows = given.find(space.points[:, [space.names.index(name) for name in given.names]])
-    if len(unmatched := np.setdiff1d(np.arange(given.size), rows)):
-        levels = ", ".join(
-            f"{name}={level}" for name, level in given.describe(given.points[unmatched[0]]).items()
+def _require_free(space: Space, given: Space, named: list[int]) -> None:
+    """A column that follows from the given ones describes them, and a new level has its own value there."""
+    if (PointIndex(space.points[:, named]).find(given.points) >= 0).all():
+        return
+    settings = len(distinct(space.points[:, named])[0])
+    following = [
+        name
+        for place, name in enumerate(space.names)
+        if place not in named
+        and len(distinct(space.points[:, [place]])[0]) > 1
+        and len(distinct(space.points[:, [*named, place]])[0]) == settings
+    ]
+    if following:
+        raise InputError(
+            f"Each {' and '.join(given.names)} has its own {', '.join(following[:8])}"
+            f"{' and more' * (len(following) > 8)}, so a new one needs its own too. Give them beside it, as "
+            f"in --add {following[0]}=VALUE, or give a table of the new candidates (--candidates FILE)."
         )
-        raise InputError(f"The study has no candidate with {levels} to retire.")
-    return rows >= 0

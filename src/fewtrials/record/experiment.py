@@ -147,14 +147,7 @@ def read_points(table: Table, space: Space, blank: Collection[str] | None = None
     """Each row's point. Numbers that do not apply may be `blank`, by default as in the space's table."""
     if blank is None and space.table is not None:
         blank = list(compress(space.names, np.isnan(space.table).sum(axis=0)))
-    points = np.full((len(table), len(space.factors)), np.nan)
-    for place, factor in enumerate(space.factors):
-        if factor.numeric and factor.name in (blank or ()):
-            filled = ~table.says(factor.name, "")
-            points[filled, place] = read_factor(table.take(filled), factor)
-        else:
-            points[:, place] = read_factor(table, factor)
-    return points
+    return np.column_stack([read_factor(table, f, blanks=f.name in (blank or ())) for f in space.factors])
 
 
 def blended(table: Table, mixture: Mixture, points: Floats) -> Floats:

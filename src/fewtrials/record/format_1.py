@@ -1,14 +1,15 @@
 """The entries of a format-1 study, as they are written now. There a variant was a position in a list."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fewtrials.arrays import Floats
 from fewtrials.record.points import points_to_json
+from fewtrials.record.responses import LARGEST
 from fewtrials.record.runs import LABELLED, NONE, State, number_of
-from fewtrials.record.settings import LARGEST
 from fewtrials.space.factor import Factor
 from fewtrials.space.space import Space, factor_to_json
 from fewtrials.tables.cells import natural_order
@@ -87,7 +88,9 @@ class _OldStudy:
         body: Body = {"settings": _within_limits(old["settings"]), "factors": None, "added": None}
         if old["added"]:
             added = _space(old["added"], ())
-            self.space = self.space.extended(added.factors, added.points)
+            self.space = replace(
+                self.space, factors=added.factors, table=np.vstack([self.space.points, added.points])
+            )
             body |= {
                 "factors": list(map(factor_to_json, added.factors)),
                 "added": self._by_value(added.points),

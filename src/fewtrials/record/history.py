@@ -1,5 +1,7 @@
 """A study's record as its strategy sees it: arrays, with outcomes signed so that larger is better."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fewtrials.arrays import Ints
@@ -7,6 +9,7 @@ from fewtrials.models.blocks import periods
 from fewtrials.models.observations import UNPLANNED, Observations, numbered
 from fewtrials.models.outcomes import Measured, Rate
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.responses import Response
 from fewtrials.record.runs import NONE, State
 from fewtrials.record.settings import Settings
 from fewtrials.search.strategy import Goal, History, Strategy, strategy_for
@@ -14,18 +17,27 @@ from fewtrials.space.space import Space
 
 
 def strategy_of(space: Space, settings: Settings) -> Strategy:
-    sign = settings.sign
-    low, high = sorted(sign * bound for bound in settings.bounds or (0, 0))
-    goal = Goal(
-        outcome=Rate() if settings.rate else Measured(settings.sigma, settings.bounds and (low, high)),
+    first, *others = (_goal(space, settings, response) for response in settings.responses)
+    return strategy_for(space, replace(first, others=tuple(others)))
+
+
+def _goal(space: Space, settings: Settings, response: Response) -> Goal:
+    sign = response.sign
+    low, high = sorted(sign * bound for bound in response.bounds or (0, 0))
+    return Goal(
+        outcome=Rate() if response.rate else Measured(response.sigma, response.bounds and (low, high)),
         model=settings.model,
-        within=settings.within,
+        within=response.within,
         delta=1 - settings.confidence,
-        ideal=np.inf if settings.ideal is None else sign * settings.ideal,
+        ideal=np.inf if response.ideal is None else sign * response.ideal,
         earn=settings.goal == "earn",
         blocked=settings.block is not None,
+        across=tuple(sorted(map(space.names.index, settings.across))),
+        objective=response.objective,
+        target=response.target,
+        limits=tuple(limit.signed(sign) for limit in response.limits),
+        known=(response.name, sign) if response.known else None,
     )
-    return strategy_for(space, goal)
 
 
 def history_of(ledger: Ledger, observations: Observations | None) -> History:

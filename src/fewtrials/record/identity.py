@@ -103,9 +103,9 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
         return
     # A setting may miss its plan, but one that has become another candidate is more likely a slip.
     elsewhere = rows.variants[rows.point[at]] != rows.variants[runs.point[known]]
-    elsewhere[elsewhere] = ledger.space.find(rows.points[rows.point[at[elsewhere]]]) >= 0
+    elsewhere[elsewhere] = ledger.space.within(rows.points[rows.point[at[elsewhere]]])
     elsewhere &= (
-        ~done | (rows.state[at] != State.PENDING) | (ledger.space.find(rows.points[runs.point[known]]) >= 0)
+        ~done | (rows.state[at] != State.PENDING) | ledger.space.within(rows.points[runs.point[known]])
     )
     remedy = "To correct it, add the table with correct=True (--correct)"
     # A result that was taken back as failed does not return with its old sheet.

@@ -44,6 +44,8 @@ class Taken:
 def results_entry(
     ledger: Ledger, table: Table, old: Old, correct: bool, cumulative: bool | None
 ) -> tuple[Body | None, Taken]:
+    if cumulative:
+        raise InputError("Running totals cannot be added; give each period's own counts.")
     settings, runs, rows = ledger.settings, ledger.runs, read_rows(ledger, table)
     found = identify(ledger, rows, old, correct)
     answers = _answers(ledger, rows, found)
@@ -66,7 +68,7 @@ def results_entry(
 
     body = _rows_body(ledger, rows, found, news, answers[news])
     moved = rows.variant[news[held]] != rows.variants[runs.point[known[held]]]
-    moved &= ledger.space.find(rows.points[rows.point[news[held]]]) >= 0
+    moved &= ledger.space.within(rows.points[rows.point[news[held]]])
     corrects = bool((was == State.DONE).any() or moved.any() or len(found.replaces))
     extras = {"corrects": corrects, "ramps": cumulative is False and not ledger.ramps}
     body |= {name: True for name, holds in extras.items() if holds} | _naming(rows, found)
@@ -85,7 +87,7 @@ def results_entry(
         in_doubt=int(found.differs[news].sum()) if old == "skip" else 0,
         replaced=len(found.replaces),
         pending=len(runs.pending) - closed + int((~filled[news]).sum()),
-        off_grid=int((ledger.space.find(rows.points) < 0)[rows.point[news[done]]].sum()),
+        off_grid=int((~ledger.space.within(rows.points))[rows.point[news[done]]].sum()),
         beyond_limit=int((rows.limit[news] != 0).sum()),
         second_answers=int(((was[held] == State.CLOSED) & (runs.twin[known[held]] != NONE)).sum()),
         kept=tuple(kept),

@@ -1,17 +1,16 @@
 """A study's present state, read off the entries of its journal. Their bodies are the file format."""
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.record.amendments import amended, earlier_levels
 from fewtrials.record.points import Register, points_from_json
 from fewtrials.record.runs import LABELLED, NONE, Runs, State
 from fewtrials.record.settings import Settings
-from fewtrials.space.points import PointIndex
-from fewtrials.space.space import Space, factor_from_json
+from fewtrials.space.space import Space
 from fewtrials.store.entry import Entry
 
 if TYPE_CHECKING:
@@ -73,17 +72,7 @@ class Ledger:
         return bool(counted.any())
 
     def changed(self, change: Body) -> tuple[Space, Settings]:
-        space, settings = self.space, Settings.of(**vars(self.settings) | change["settings"])
-        if change["added"]:
-            factors = tuple(map(factor_from_json, change["factors"]))
-            space = space.extended(factors, points_from_json(factors, change["added"]))
-        if change["restored"] or change["retired"]:
-            restored, retired = (
-                points_from_json(space.factors, change[name]) for name in ("restored", "retired")
-            )
-            kept = retired[:0] if space.retired is None else space.retired
-            space = replace(space, retired=np.vstack([kept[PointIndex(restored).find(kept) < 0], retired]))
-        return space, settings
+        return amended(self.space, self.settings, change)
 
     def written(self, state: int, total: float, count: int, limit: int, block: str) -> str:
         if state != State.DONE:
@@ -199,6 +188,8 @@ class Ledger:
     def _change(self, body: Body) -> None:
         self._start_again(body)
         self.space, self.settings = self.changed(body)
+        if body.get("was"):
+            self.points.widen(earlier_levels(self.space, body))
 
     def _start_again(self, change: Body | None) -> None:
         if self.has_evidence:

@@ -1,9 +1,12 @@
 """What would leave a study unable to go on. It is refused before it is written."""
 
-from fewtrials.errors import InputError
+import numpy as np
+
+from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.settings import Settings
 from fewtrials.space.space import Space
+from fewtrials.space.syntax import nearest
 from fewtrials.space.terms import model_terms
 from fewtrials.threads import one_blas_thread
 
@@ -30,8 +33,57 @@ def require_tractable(space: Space, settings: Settings, variants: int, blocks: i
 @one_blas_thread
 def require_workable(ledger: Ledger, space: Space, settings: Settings) -> None:
     settings.require_distinct_columns(space.names)
-    if not space.available.any():
-        raise InputError("That would leave no candidate to run: each is forbidden or retired.")
+    _require_supported(settings)
+    try:
+        if settings.needs_list or space.listed:
+            space.require_candidates()
+        else:
+            space.draw(1, np.random.default_rng(0))
+    except EmptyRegion as error:
+        raise InputError(f"That would leave no candidate to run. {error}") from None
+    _require_described(space, settings)
+    _require_across(space, settings)
     require_tractable(space, settings, 0, len(ledger.blocks))
     if settings.model != "auto":
         model_terms(space.factors, space.points, settings.model, constant=True)
+
+
+def _require_supported(settings: Settings) -> None:
+    objectives = sum(response.objective for response in settings.responses)
+    if settings.model != "auto" and (objectives > 1 or settings.target or settings.require):
+        raise InputError(
+            f"The model {settings.model} proves its verdict for one outcome to maximize or minimize. For "
+            "several, a target or a requirement, use the default model, auto."
+        )
+    if settings.gives_shares and objectives > 1:
+        raise InputError("Earning needs one objective. Turn the others into limits, with require.")
+    for limit in (limit for response in settings.responses for limit in response.limits):
+        if limit.scale and settings.control is None:
+            raise InputError(f"The requirement {limit} needs a control; name one with control=.")
+
+
+def _require_described(space: Space, settings: Settings) -> None:
+    used = {
+        *settings.known,
+        *(factor.name for factor in space.for_conditions(np.zeros((0, len(space.factors))))[0]),
+    }
+    for place, name in (source for alias in used for source in space.descriptors.get(alias, ())):
+        factor = space.factors[place]
+        if (blank := np.isnan(factor.described(name, factor.values))).any():
+            raise InputError(
+                f"The {name} of {factor.levels[blank.argmax()]} is blank in its table; fill it in."
+            )
+
+
+def _require_across(space: Space, settings: Settings) -> None:
+    for name in settings.across:
+        if name not in space.names:
+            raise InputError(f"across names {name!r}, which is no factor; {nearest(name, space.names)}.")
+        if space.factors[space.names.index(name)].continuous:
+            raise InputError(f"across takes listed levels, so give those of {name}, not a range.")
+    if len(settings.across) == len(space.names):
+        raise InputError("across names every factor, which leaves nothing to choose.")
+    if settings.across and settings.model not in ("auto", "independent"):
+        raise InputError(f"across needs the model auto or independent, not {settings.model}.")
+    if space.mixture is not None and set(settings.across) & set(space.mixture.names):
+        raise InputError("The parts of a mixture are chosen together, so none can be in across.")

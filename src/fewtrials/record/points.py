@@ -13,10 +13,17 @@ from fewtrials.space.points import point_keys
 from fewtrials.tables.table import Table
 
 
-def read_factor(table: Table, factor: Factor) -> Floats:
-    """Each row's setting. A number that is none of the levels is kept as it was given."""
+def read_factor(table: Table, factor: Factor, *, blanks: bool = False) -> Floats:
+    """Each row's setting. A number that is none of the levels is kept as it was given.
+
+    With `blanks`, a number may be left out where its factor does not apply, and is then NaN.
+    """
     if not factor.numeric:
         return factor.values[table.match(factor.name, factor.levels)]
+    if blanks and not (filled := ~table.says(factor.name, "")).all():
+        values = np.full(len(table), np.nan)
+        values[filled] = read_factor(table.take(filled), factor)
+        return values
     codes = table.match(factor.name, factor.levels, missing=-1)
     values = factor.values[codes]
     if (codes < 0).any():
@@ -38,7 +45,9 @@ def points_to_json(factors: Sequence[Factor], points: Floats) -> dict[str, Any]:
 def points_from_json(factors: Sequence[Factor], columns: dict[str, Any] | None) -> Floats:
     if not columns:
         return np.zeros((0, len(factors)))
-    values = [columns[f.name] if f.numeric else list(map(f.positions.get, columns[f.name])) for f in factors]
+    blank = [None] * len(next(iter(columns.values())))
+    given = [columns.get(factor.name, blank) for factor in factors]
+    values = [x if f.numeric else list(map(f.positions.get, x)) for f, x in zip(factors, given, strict=True)]
     return np.array(values, np.float64).T
 
 
@@ -57,6 +66,12 @@ class Register:
                 [self._points, np.frombuffer(added, ">f8").reshape(-1, self._points.shape[1])]
             )
         return self._points
+
+    def widen(self, levels: Floats) -> None:
+        """Gives every point these settings of further factors."""
+        points = np.hstack([self.points, np.tile(levels, (len(self.points), 1))])
+        self._numbers, self._points = {}, points[:0]
+        self.add(points)
 
     def add(self, points: Floats) -> Ints:
         numbers = self._numbers

@@ -12,8 +12,9 @@ from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.points import read_factor
+from fewtrials.record.responses import LARGEST
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
-from fewtrials.record.settings import FAILED, LARGEST, RUN
+from fewtrials.record.settings import FAILED, RUN
 from fewtrials.space.factor import Factor
 from fewtrials.space.points import distinct
 from fewtrials.tables.cells import fold, natural_order
@@ -90,8 +91,8 @@ def read_rows(ledger: Ledger, table: Table) -> Rows:
     else:
         (total, limit), count = table.limited(outcome, words=(FAILED,)), np.ones(size, np.int64)
     _refuse(table, np.abs(total) > LARGEST, outcome, f"outcomes are limited to {LARGEST:g} in size.")
-    if settings.bounds and not settings.rate:
-        low, high = settings.bounds
+    if settings.first.bounds and not settings.rate:
+        low, high = settings.first.bounds
         outside = (total < low) | (total > high)
         _refuse(table, outside, outcome, f"the outcome lies outside the study's bounds, {low:g} to {high:g}.")
     done = ~np.isnan(total)
@@ -141,8 +142,11 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
 
     # Rows are told apart a column at a time, as whole numbers, which a million of them need.
     point, columns = np.zeros(len(table), np.int64), []
+    blank = np.isnan(known[:0] if space.table is None else space.table).sum(axis=0).tolist()
     for position, factor in enumerate(space.factors):
-        columns.append(known[planned, position] if factor.name in absent else _settings(table, factor))
+        columns.append(
+            known[planned, position] if factor.name in absent else _settings(table, factor, blank[position])
+        )
         codes = factor.codes(columns[-1])
         if (codes < 0).any():
             codes = np.unique(columns[-1], return_inverse=True)[1]
@@ -151,8 +155,8 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
     firsts[point[::-1]] = np.arange(len(point))[::-1]
     points = np.column_stack([column[firsts] for column in columns])
 
-    on_grid = (space.codes(points) >= 0).all(axis=1)
-    if (unlisted := on_grid & (space.find(points) < 0)).any():
+    on_grid = ((space.codes(points) >= 0) | np.isnan(points)).all(axis=1)
+    if (unlisted := on_grid & ~space.within(points)).any():
         row = int(firsts[unlisted].min())
         levels = ", ".join(f"{name}={level}" for name, level in space.describe(points[point[row]]).items())
         raise InputError(
@@ -163,8 +167,8 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
     return points, places[len(known) :][point]
 
 
-def _settings(table: Table, factor: Factor) -> Floats:
-    values, low, high = read_factor(table, factor), factor.values.min(), factor.values.max()
+def _settings(table: Table, factor: Factor, blanks: bool) -> Floats:
+    values, low, high = read_factor(table, factor, blanks=blanks), factor.values.min(), factor.values.max()
     reach = high - low or abs(high) / 10
     if (far := (values < low - reach) | (values > high + reach)).any():
         cause = (

@@ -1,12 +1,20 @@
 """What a study is after and what its user knows, checked."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial
+from typing import Any, TypeAlias, TypeVar
 
-from fewtrials.checks import as_bounds, as_number, as_option, as_probability
+from fewtrials.checks import as_bounds, as_names, as_number, as_option, as_probability
 from fewtrials.errors import InputError
+from fewtrials.record.responses import Response
+from fewtrials.space.requirements import parse_limits
+from fewtrials.space.syntax import nearest
 from fewtrials.tables.cells import fold
+
+T = TypeVar("T")
+# One value for every objective, or a value for each outcome that is named.
+ByOutcome: TypeAlias = T | dict[str, T]
 
 GOALS = ("best", "earn")
 RUN = "run"
@@ -17,58 +25,142 @@ ROUND = "round"
 CORRECTED = "corrected from"
 # What a plan or an export has beside the factors and the results.
 OUR_COLUMNS = (SHARE, ROUND, CORRECTED, f"{ROUND}_", f"{CORRECTED}_")
-# Squares of outcomes, summed over many runs, must stay finite.
-LARGEST = 1e100
+# A front's boxes, and so the cost of a verdict, grow as a power of the number of objectives.
+MAX_OBJECTIVES = 5
+MAX_OUTCOMES = 12
+BY_OUTCOME = ("within", "sigma", "bounds", "ideal")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
-    maximize: str | None
-    minimize: str | None
-    rate: tuple[str, str] | None
-    model: str
-    within: float
-    confidence: float
-    goal: str
-    block: str | None
-    sigma: float | None
-    bounds: tuple[float, float] | None
-    ideal: float | None
-    forbid: tuple[str, ...]
+    maximize: tuple[str, ...] = ()
+    minimize: tuple[str, ...] = ()
+    target: dict[str, float] = field(default_factory=dict)
+    rate: tuple[str, ...] | None = None
+    require: tuple[str, ...] = ()
+    known: tuple[str, ...] = ()  # outcomes that a table of descriptors gives
+    model: str = "auto"
+    within: ByOutcome[float] = 0.0
+    confidence: float = 0.95
+    goal: str = "best"
+    block: str | None = None
+    sigma: ByOutcome[float] | None = None
+    bounds: ByOutcome[tuple[float, float]] | None = None
+    ideal: ByOutcome[float] | None = None
+    forbid: tuple[str, ...] = ()
+    across: tuple[str, ...] = ()
+    control: Any = None
+    split: Any = None
+    count: str | None = None
+    sd: str | None = None
+    unit: str | None = None
+    covariate: str | None = None
+    per: str | None = None
+    period: str | None = None
     seed: int
 
     @classmethod
     def of(cls, **given: Any) -> "Settings":
         """From a user's arguments, or from their JSON form."""
-        raw = cls(**given)
-        if sum(target is not None for target in (raw.maximize, raw.minimize, raw.rate)) != 1:
-            raise InputError("Name the outcome with exactly one of maximize, minimize and rate.")
+        raw, not_negative = cls(**given), partial(as_number, at_least=0)
+        if raw.target is not None and not isinstance(raw.target, Mapping):
+            raise InputError(f'target maps outcomes to values, such as {{"pH": 7}}, not {raw.target!r}.')
         settings = replace(
             raw,
-            maximize=None if raw.maximize is None else _text(raw.maximize, "maximize"),
-            minimize=None if raw.minimize is None else _text(raw.minimize, "minimize"),
+            maximize=_texts(raw.maximize, "maximize"),
+            minimize=_texts(raw.minimize, "minimize"),
+            target=_by_outcome(raw.target or {}, "target", as_number),
             rate=None if raw.rate is None else _rate_columns(raw.rate),
+            require=_texts(raw.require, "require"),
+            known=tuple(raw.known),
             model=_text(raw.model, "model"),
-            within=as_number(raw.within, "within", at_least=0),
+            within=_by_outcome(raw.within, "within", not_negative),
             confidence=as_probability(raw.confidence, "confidence"),
             goal=as_option(raw.goal, "goal", GOALS),
             block=None if raw.block is None else _text(raw.block, "block"),
-            sigma=None if raw.sigma is None else as_number(raw.sigma, "sigma", at_least=0),
-            bounds=None if raw.bounds is None else as_bounds(raw.bounds),
-            ideal=None if raw.ideal is None else as_number(raw.ideal, "ideal"),
-            forbid=_expressions(raw.forbid),
+            sigma=None if raw.sigma is None else _by_outcome(raw.sigma, "sigma", not_negative),
+            bounds=None
+            if raw.bounds is None
+            else _by_outcome(raw.bounds, "bounds", lambda x, _: as_bounds(x)),
+            ideal=None if raw.ideal is None else _by_outcome(raw.ideal, "ideal", as_number),
+            forbid=_texts(raw.forbid, "forbid"),
+            across=tuple(dict.fromkeys(as_names(raw.across, "across"))),
         )
         settings._require_consistent()
         return settings
 
+    def to_json(self) -> dict[str, Any]:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    def changed(self, changes: Mapping[str, Any]) -> "Settings":
+        """A value for one outcome leaves the others' as they are."""
+        changed = self.to_json() | dict(changes)
+        for option in BY_OUTCOME:
+            held = {
+                one.name: getattr(one, option) for one in self.responses if getattr(one, option) is not None
+            }
+            if isinstance(changes.get(option), Mapping):
+                changed[option] = held | dict(changes[option])
+            elif isinstance(changed[option], dict) and "require" in changes:
+                kept = Settings.of(**changed | {name: {} for name in BY_OUTCOME}).responses
+                changed[option] = {one.name: held[one.name] for one in kept if one.name in changed[option]}
+        return Settings.of(**changed)
+
+    @cached_property
+    def responses(self) -> tuple[Response, ...]:
+        """The objectives, and then the outcomes that only have limits."""
+        signs = dict.fromkeys(self._objectives, 1) | dict.fromkeys(self.minimize, -1)
+        limits = [limit for text in self.require for limit in parse_limits(text)]
+        for limit in limits:
+            if fold(limit.outcome) not in map(fold, signs):
+                signs[limit.outcome] = limit.side
+        stated = {name: getattr(self, name) for name in BY_OUTCOME}
+        for option, values in stated.items():
+            for name in values if isinstance(values, dict) else ():
+                if name not in signs:
+                    raise InputError(f"{option} names {name!r}, which is no outcome; {nearest(name, signs)}.")
+
+        def response(name: str) -> Response:
+            objective = name in self._objectives
+            own: dict[str, Any] = {
+                option: values.get(name) if isinstance(values, dict) else values if objective else None
+                for option, values in stated.items()
+            }
+            own["within"] = own["within"] or 0.0
+            return Response(
+                name,
+                signs[name],
+                objective,
+                self.target.get(name),
+                tuple(limit for limit in limits if fold(limit.outcome) == fold(name)),
+                **own,
+                rate=self.rate is not None and objective,
+                known=name in self.known,
+            )
+
+        return tuple(map(response, signs))
+
+    @property
+    def first(self) -> Response:
+        """The first objective, by which variants are ranked."""
+        return self.responses[0]
+
+    @property
+    def measured(self) -> tuple[Response, ...]:
+        """The outcomes that a table of results gives."""
+        return tuple(response for response in self.responses if not response.known)
+
     @property
     def sign(self) -> int:
-        """Outcomes times this are better when larger."""
-        return -1 if self.minimize else 1
+        return self.first.sign
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
-        return self.rate or (str(self.maximize or self.minimize),)
+        return self.rate or tuple(response.name for response in self.measured)
+
+    @property
+    def _objectives(self) -> tuple[str, ...]:
+        return (*(self.rate or ())[:1], *self.maximize, *self.minimize, *self.target)
 
     @property
     def entry_columns(self) -> tuple[str, ...]:
@@ -78,6 +170,11 @@ class Settings:
     @property
     def gives_shares(self) -> bool:
         return self.rate is not None or self.goal == "earn"
+
+    @property
+    def needs_list(self) -> bool:
+        """A proof, a split of the traffic and a table of lifts each go through every variant."""
+        return self.model != "auto" or self.gives_shares or self.control is not None
 
     def block_column(self, factors: Sequence[str]) -> str | None:
         """Rates drift, so with no block named, counts are compared within periods, which a table may name."""
@@ -102,31 +199,23 @@ class Settings:
             raise InputError(
                 f"confidence is the chance of being right, such as 0.95; {self.confidence:g} is below a half."
             )
-        sizes: dict[str, Any] = {
-            "within": [self.within],
-            "sigma": [self.sigma],
-            "ideal": [self.ideal],
-            "bounds": self.bounds,
-        }
-        for name, values in sizes.items():
-            if any(abs(value or 0) > LARGEST for value in values or ()):
-                raise InputError(
-                    f"{name} is limited to {LARGEST:g} in size, as outcomes are; use larger units."
-                )
-        if 0 < (self.sigma or 0) < 1 / LARGEST:
+        objectives = self._objectives
+        if not objectives or (self.rate and len(objectives) > 1):
+            raise InputError("Name the outcome with maximize, minimize or target, or else with rate alone.")
+        if twice := [
+            name for place, name in enumerate(objectives) if fold(name) in map(fold, objectives[:place])
+        ]:
+            raise InputError(f"{twice[0]!r} is named twice among maximize, minimize and target; keep one.")
+        if len(objectives) > 1 and self.ideal is not None and not isinstance(self.ideal, dict):
+            raise InputError(f"Say whose ideal it is, as in ideal={{{objectives[0]!r}: {self.ideal:g}}}.")
+        if len(objectives) > MAX_OBJECTIVES or len(self.responses) > MAX_OUTCOMES:
             raise InputError(
-                f"sigma is limited to {1 / LARGEST:g} at the least; give 0 if there is no noise."
+                f"A study takes at most {MAX_OBJECTIVES} objectives, and {MAX_OUTCOMES} outcomes in all. "
+                "Turn the lesser objectives into limits, with require."
             )
-        if self.rate and (self.sigma is not None or self.bounds not in (None, (0, 1))):
-            raise InputError("A rate's noise and bounds follow from its counts; leave out sigma and bounds.")
-        if self.rate and self.within >= 1:
+        if not self.measured:
             raise InputError(
-                f"within is a difference of rates, so 0.003 means 0.3 points; {self.within:g} is too large."
-            )
-        bounds = (0, 1) if self.rate else self.bounds
-        if bounds and self.ideal is not None and not bounds[0] <= self.ideal <= bounds[1]:
-            raise InputError(
-                f"ideal is {self.ideal:g}, but outcomes lie between {bounds[0]:g} and {bounds[1]:g}."
+                f"{self.first.name!r} is known from its table, so name an outcome to measure too."
             )
 
 
@@ -150,7 +239,15 @@ def _rate_columns(rate: object) -> tuple[str, str]:
     return _text(rate[0], "rate's successes column"), _text(rate[1], "rate's trials column")
 
 
-def _expressions(forbid: object) -> tuple[str, ...]:
-    if forbid is None:
+def _texts(given: object, name: str) -> tuple[str, ...]:
+    if given is None:
         return ()
-    return tuple(_text(one, "forbid") for one in (forbid if isinstance(forbid, tuple | list) else [forbid]))
+    return tuple(_text(one, name) for one in (given if isinstance(given, tuple | list) else [given]))
+
+
+def _by_outcome(given: Any, name: str, check: Callable[[Any, str], T]) -> Any:
+    if not isinstance(given, Mapping):
+        return check(given, name)
+    return {
+        _text(key, f"An outcome in {name}"): check(value, f"{name} of {key}") for key, value in given.items()
+    }

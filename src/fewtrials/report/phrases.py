@@ -10,7 +10,7 @@ NAMES_SHOWN = 8
 
 
 def variant(levels: Mapping[str, Level]) -> str:
-    return ", ".join(f"{name}={level}" for name, level in levels.items())
+    return ", ".join(f"{name}={level}" for name, level in levels.items() if level not in ("", None))
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,9 +5,9 @@ from typing import Any
 
 from fewtrials.report.phrases import chance, counted, listed, variant
 from fewtrials.report.standings import Standings
-from fewtrials.search.reasons import Reason, Why
+from fewtrials.search.reasons import Kind, Reason, Why
 
-SENTENCES = {
+SENTENCES: dict[Kind, str] = {
     Why.MISFIT: (
         "The results contradict the model {model!r}: they miss it by about {misfit:.3g}, where the noise is "
         "{noise:.3g}."
@@ -133,7 +133,7 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "block": block,
         "named_block": settings.block or block,
         "as_they_came": "" if settings.block else ", as the tables of results came in",
-        "noise": f"noise of at most {settings.sigma:g}" if settings.sigma else "no noise",
+        "noise": f"noise of at most {settings.first.sigma:g}" if settings.first.sigma else "no noise",
         "beat": standings.beat,
     }
     writers: dict[str, Callable[[Any], str]] = {

@@ -42,7 +42,7 @@ class Standings:
             found.shown.runs.astype(np.int64),
             sign * found.shown.observed,
         )
-        return cls(ledger.settings, ledger.space, found, found.shown.available, *figures)
+        return cls(ledger.settings, found.shown.space, found, found.shown.available, *figures)
 
     @property
     def points(self) -> Floats:
@@ -54,7 +54,7 @@ class Standings:
 
     @property
     def beat(self) -> str:
-        within = self.settings.within
+        within = self.settings.first.within
         return f"beat it by more than {self.units.stated_gap(within)}" if within else "beat it"
 
     def describe(self, place: int) -> dict[str, Level]:

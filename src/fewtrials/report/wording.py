@@ -35,7 +35,7 @@ class Wording:
         self.leader = self.assessment.leader or 0
         self.units = standings.units
         self.unit = "trial" if self.settings.rate else "run"
-        self.within = self.units.stated_gap(self.settings.within)
+        self.within = self.units.stated_gap(self.settings.first.within)
 
     def said(self, *roles: Role) -> tuple[str, ...]:
         reasons = (reason for role in roles for reason in self.assessment.reasons if reason.role is role)
@@ -76,7 +76,7 @@ class Wording:
 
     @property
     def _claim(self) -> str:
-        return f"within {self.within} of the best" if self.settings.within else "the best"
+        return f"within {self.within} of the best" if self.settings.first.within else "the best"
 
     def _headline(self) -> Iterator[str]:
         name = variant(self.standings.describe(self.leader))
@@ -175,7 +175,7 @@ class Wording:
             yield f"{counted(int(rivals.sum()), 'rival')}{never_run} may yet {self.standings.beat}."
         if assessment.runs_to_go:
             yield f"Settling should take {self._work(assessment.runs_to_go)}."
-        if assessment.margin is not None and self.settings.within < assessment.margin < math.inf:
+        if assessment.margin is not None and self.settings.first.within < assessment.margin < math.inf:
             yield f"The results so far put it within {self.units.gap(assessment.margin)} of the best."
 
         yield from self.said(Role.WAIT)
@@ -216,7 +216,7 @@ class Wording:
                 other = others[standings.estimates[others].argmax()]
                 gap = standings.estimates[self.leader] - standings.estimates[other]
                 undecided = self.misfit or (standings.rivals & differs).any()
-                standing = "good enough" if gap < self.settings.within else "decided"
+                standing = "good enough" if gap < self.settings.first.within else "decided"
                 chosen, second = (standings.describe(one)[factor.name] for one in (self.leader, other))
                 yield (
                     f"{factor.name}: {chosen} ({'still open' if undecided else standing}); the best variant "

@@ -12,7 +12,14 @@ class Role(Enum):
     ASSUMPTION = auto()
 
 
-class Why(Enum):
+class Kind(Enum):
+    """Members are a role and a number. A strategy with reasons of its own has a subclass."""
+
+    def __call__(self, **figures: Any) -> "Reason":
+        return Reason(self, figures)
+
+
+class Why(Kind):
     MISFIT = (Role.OBJECTION, auto())
     RATES_MISFIT = (Role.OBJECTION, auto())
     SIGMA_TOO_SMALL = (Role.OBJECTION, auto())
@@ -59,12 +66,9 @@ class Why(Enum):
     LOSSES = (Role.ASSUMPTION, auto())
     NEAR_SETTINGS = (Role.ASSUMPTION, auto())
 
-    def __call__(self, **figures: Any) -> "Reason":
-        return Reason(self, figures)
-
 
 class Reason(NamedTuple):
-    why: Why
+    why: Kind
     figures: dict[str, Any]  # a `variant` is a position among the points shown
 
     @property

@@ -14,11 +14,14 @@ from fewtrials.models.observations import Observations
 from fewtrials.models.outcomes import Outcome
 from fewtrials.models.posterior import Posterior
 from fewtrials.search.reasons import Reason
+from fewtrials.space.requirements import Limit
 from fewtrials.space.space import Space
 
 
 @dataclass(frozen=True)
 class Goal:
+    """What is asked of the first objective, signed so that larger is better."""
+
     outcome: Outcome
     model: str = "auto"
     within: float = 0.0
@@ -26,6 +29,12 @@ class Goal:
     ideal: float = np.inf
     earn: bool = False
     blocked: bool = False
+    across: tuple[int, ...] = ()  # the factors that are set but not chosen
+    objective: bool = True  # or else it only has limits
+    target: float | None = None
+    limits: tuple[Limit, ...] = ()
+    known: tuple[str, int] | None = None  # the descriptor that gives it exactly, and its sign
+    others: tuple["Goal", ...] = ()  # likewise of each further outcome
 
     @property
     def ceiling(self) -> float:
@@ -45,6 +54,7 @@ class History:
     bets: tuple[dict[str, Any], ...] = ()  # as the proposals gave them, since the evidence last started
     started: int = 0  # what arrived before this is no evidence
     restarts: int = 0
+    others: tuple["History", ...] = ()  # likewise of each further outcome; one that is known has no rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +73,7 @@ class Shown:
     Runs that only just missed a point count under it.
     """
 
+    space: Space  # of the variants; where it has a table, that is how `points` begin
     points: Floats
     available: Mask
     runs: Floats
@@ -78,13 +89,13 @@ class Shown:
         tally = moved.tally(places[moved.point], len(points))
         available = np.pad(space.available, (0, len(others)))
         observed = np.where(tally.counts > 0, tally.means, np.nan)
-        return cls(points, available, tally.counts.astype(np.float64), observed)
+        return cls(space, points, available, tally.counts.astype(np.float64), observed)
 
-    def counts(self, space: Space, runs: Observations) -> Ints:
+    def counts(self, runs: Observations) -> Ints:
         """How many of these runs are at each point of the space."""
         counts = np.zeros(len(self.points), np.int64)
         if len(runs):
-            places = space.find(space.intended(runs.points[runs.point]))
+            places = self.space.find(self.space.intended(runs.points[runs.point]))
             np.add.at(counts, places[places >= 0], runs.count[places >= 0])
         return counts
 

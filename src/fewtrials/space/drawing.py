@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from fewtrials.arrays import Floats, Mask
-from fewtrials.errors import InputError
+from fewtrials.errors import EmptyRegion
 from fewtrials.space.expressions import forbidden
 from fewtrials.space.points import distinct
 from fewtrials.space.violation import violation
@@ -22,9 +22,11 @@ SEEKERS, SEEKING_STEPS, SPREADING_STEPS = 400, 600, 60
 
 def draw(space: "Space", n: int, rng: np.random.Generator) -> Floats:
     found = np.empty((0, len(space.factors)))
-    every = np.ones(len(space.factors), dtype=bool)
+    start = np.zeros(len(space.factors)) if space.held is None else np.nan_to_num(space.held)
     for _ in range(BATCHES):
-        points = scatter(space, np.zeros((max(n, BATCH) if space.tied.any() else n, len(every))), every, rng)
+        points = scatter(
+            space, np.tile(start, (max(n, BATCH) if space.tied.any() else n, 1)), space.free, rng
+        )
         found = np.vstack([found, points[space.allows(points)]])
         if len(found) >= n:
             return found[:n]
@@ -32,10 +34,10 @@ def draw(space: "Space", n: int, rng: np.random.Generator) -> Floats:
         seekers = _walk(space, points[:SEEKERS], SEEKING_STEPS, rng)
         found = np.vstack([found, seekers[space.allows(seekers)]])
     if not len(found):
-        raise InputError(why_empty(space, points))
+        raise EmptyRegion(why_empty(space, points))
     spread = _walk(space, found[np.arange(max(n, SEEKERS)) % len(found)], SPREADING_STEPS, rng)
     spread = rng.permutation(spread)[:n]
-    afresh = scatter(space, spread, ~space.tied, rng)
+    afresh = scatter(space, spread, ~space.tied & space.free, rng)
     return np.where(space.allows(afresh)[:, None], afresh, spread)
 
 
@@ -84,7 +86,9 @@ def why_empty(space: "Space", tried: Floats) -> str:
             f"No settings of {', '.join(space.mixture.names)} were found that sum to exactly "
             f"{space.mixture.total:.15g}. Give one of them as a range, or change their levels."
         )
-    alone = [text for text in space.forbid if forbidden(space.factors, tried, text).all()]
+    if space.is_retired(tried).all():
+        return "Every candidate is retired."
+    alone = [text for text in space.forbid if forbidden(*space.for_conditions(tried), text).all()]
     cause = f"{alone[0]!r} forbids" if alone else f"together, {' and '.join(map(repr, space.forbid))} forbid"
     return f"No allowed setting was found: {cause} all that were tried. Loosen the condition."
 
@@ -100,7 +104,7 @@ def _walk(space: "Space", points: Floats, steps: int, rng: np.random.Generator) 
 
     Differences between the walkers give steps the region's shape (ter Braak, 2006).
     """
-    points, tied = points.copy(), np.flatnonzero(space.tied)
+    points, tied = points.copy(), np.flatnonzero(space.tied & space.free)
     if not len(tied):
         return points
     lows, highs = space.ends
@@ -115,7 +119,7 @@ def _walk(space: "Space", points: Floats, steps: int, rng: np.random.Generator) 
             places = rng.choice(tied, len(points))
             sizes = (highs - lows)[places] * 200 ** -rng.random(len(points))
             shift[np.arange(len(points)), places] = sizes * rng.choice([-1, 1], len(points))
-        moved = settle(space, points + shift, space.tied)
+        moved = settle(space, points + shift, space.tied & space.free)
         now = violation(space, moved)
         # A step past an end would pile walkers up on it, which helps only while they seek.
         taken = (now <= broken) & (

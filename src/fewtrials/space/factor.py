@@ -23,6 +23,7 @@ class Factor:
     levels: tuple[Level, ...]  # as the user gave them
     unrounded: tuple[float, ...] = ()  # what the first levels stand for, where they were rounded to be typed
     range: Range | None = None  # if there is one, the levels are its round settings
+    descriptors: tuple[tuple[str, tuple[float | None, ...]], ...] = ()  # a name, and a number for each level
 
     @cached_property
     def numeric(self) -> bool:
@@ -71,6 +72,7 @@ class Factor:
         cells = np.array(self.levels, dtype=object)[codes]
         whole = not any(isinstance(x, float) for x in (self.levels[:1] if self.range else self.levels))
         cells[codes < 0] = [int(x) if whole and x.is_integer() else x for x in column[codes < 0].tolist()]
+        cells[np.isnan(column)] = None  # the factor does not apply
         return list(cells)
 
     def numbers(self, column: Floats) -> Floats:
@@ -79,6 +81,10 @@ class Factor:
             return column
         codes = self.codes(column)
         return np.where(codes < 0, column, np.r_[self.unrounded, self.values[len(self.unrounded) :]][codes])
+
+    def described(self, name: str, column: Floats) -> Floats:
+        """That descriptor of each value's level; NaN where it is not known."""
+        return np.array([*dict(self.descriptors)[name], None], np.float64)[self.codes(column)]
 
     def intended(self, column: Floats) -> Floats:
         """Each value, or the level that it only just misses, as a weighing of 79.6 misses 80."""

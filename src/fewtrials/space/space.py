@@ -1,5 +1,6 @@
 """The variants to choose among: factors, and the constraints on their settings."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from math import prod
@@ -8,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.errors import InputError
+from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.space import drawing
 from fewtrials.space.expressions import factors_in, forbidden, parse_condition
 from fewtrials.space.factor import Factor, Level, describe
-from fewtrials.space.mixture import Mixture
+from fewtrials.space.mixture import Mixture, mixture_in
 from fewtrials.space.points import PointIndex, distinct, grid_codes
 from fewtrials.space.range import Range, coarse_count
 
@@ -27,8 +28,9 @@ class Space:
     factors: tuple[Factor, ...]
     table: Floats | None = None  # the points, where they are not every combination of the levels
     forbid: tuple[str, ...] = ()
-    retired: Floats | None = None
+    retired: Floats | None = None  # with no table, NaN stands for every setting of its factor
     mixture: Mixture | None = None
+    held: Floats | None = None  # the one setting that a factor is kept at, or NaN
 
     @property
     def names(self) -> list[str]:
@@ -39,9 +41,16 @@ class Space:
         """Before any point is forbidden or retired."""
         return prod(len(factor.levels) for factor in self.factors) if self.table is None else len(self.table)
 
+    @property
+    def listed(self) -> bool:
+        """Whether a search goes through all of its points, or only through some that it draws."""
+        return self.table is not None or (
+            self.size <= SHORT_LIST and not any(f.continuous for f in self.factors)
+        )
+
     @cached_property
     def points(self) -> Floats:
-        """All of them, forbidden and retired ones included, in an order that `extended` keeps."""
+        """All of them, forbidden and retired ones included, in an order that added candidates keep."""
         if self.table is not None:
             return self.table
         require_listable(self.size)
@@ -50,12 +59,7 @@ class Space:
     @cached_property
     def available(self) -> Mask:
         """Which of `points` may be run and named."""
-        available = ~forbidden(self.factors, self.points, self.forbid)
-        if self.mixture is not None:
-            available &= self.mixture.holds(self.points)
-        if self.retired is not None:
-            available[self.find(self.retired)] = False
-        return available
+        return self._meets_rules(self.points, np.ones(len(self.points), bool))
 
     @property
     def candidates(self) -> Floats:
@@ -76,10 +80,53 @@ class Space:
         """The factors whose allowed settings depend on a table, a condition or the mixture."""
         tied = np.full(len(self.factors), self.table is not None)
         for text in self.forbid:
-            tied[factors_in(*parse_condition(text, tuple(self.names)))] = True
+            tied[self.named_in(text)] = True
         if self.mixture is not None:
             tied[self.mixture.positions] = True
         return tied
+
+    @cached_property
+    def free(self) -> Mask:
+        return np.ones(len(self.factors), bool) if self.held is None else np.isnan(self.held)
+
+    @cached_property
+    def descriptors(self) -> dict[str, list[tuple[int, str]]]:
+        """The factors and columns that each name sums: `price` is that of all, and `ligand.price` of one."""
+        sources: dict[str, list[tuple[int, str]]] = {}
+        for place, factor in enumerate(self.factors):
+            for name, _ in factor.descriptors:
+                for alias in {name, f"{factor.name}.{name}"} - {*self.names}:
+                    sources.setdefault(alias, []).append((place, name))
+        return sources
+
+    def described(self, name: str, points: Floats) -> Floats:
+        parts = [
+            self.factors[place].described(own, points[:, place]) for place, own in self.descriptors[name]
+        ]
+        return np.asarray(np.sum(parts, axis=0))
+
+    def named_in(self, condition: str) -> list[int]:
+        """The factors that it depends on, directly or through their descriptors."""
+        names = (*self.names, *self._descriptors_in_conditions)
+        places = [[place] for place in range(len(self.factors))]
+        places += [[place for place, _ in self.descriptors[name]] for name in self._descriptors_in_conditions]
+        return [place for named in factors_in(*parse_condition(condition, names)) for place in places[named]]
+
+    def for_conditions(self, points: Floats) -> tuple[tuple[Factor, ...], Floats]:
+        """With the descriptors that the conditions use, as further numeric factors."""
+        if not (names := self._descriptors_in_conditions):
+            return self.factors, points
+        columns = [self.described(name, points) for name in names]
+        return (*self.factors, *(Factor(name, (0.0,)) for name in names)), np.column_stack([points, *columns])
+
+    def is_retired(self, points: Floats) -> Mask:
+        retired = np.zeros(len(points), bool)
+        if self.retired is not None:
+            named = ~np.isnan(self.retired) | (self.table is not None)
+            for columns in np.unique(named, axis=0):
+                rows = self.retired[(named == columns).all(axis=1)]
+                retired |= PointIndex(rows[:, columns]).find(points[:, columns]) >= 0
+        return retired
 
     def within(self, points: Floats) -> Mask:
         """Which points are in the table, or on every factor's levels or in its range."""
@@ -90,18 +137,23 @@ class Space:
 
     def allows(self, points: Floats) -> Mask:
         """Which points may be run."""
-        allowed = self.within(points)
+        return self._meets_rules(points, self.within(points))
+
+    def _meets_rules(self, points: Floats, allowed: Mask) -> Mask:
+        allowed &= ~self.is_retired(points)
         if self.mixture is not None:
             allowed &= self.mixture.holds(points)
-        if self.retired is not None:
-            allowed &= PointIndex(self.retired).find(points) < 0
+        if self.held is not None:
+            allowed &= (points == self.held)[:, ~self.free].all(axis=1)
         if self.forbid:
-            allowed[allowed] = ~forbidden(self.factors, points[allowed], self.forbid)
+            allowed[allowed] = ~forbidden(*self.for_conditions(points[allowed]), self.forbid)
         return allowed
 
     def draw(self, n: int, rng: np.random.Generator) -> Floats:
         """n allowed points at round settings, which may repeat, spread evenly over the region."""
-        if self.table is None and (self.size > SHORT_LIST or (self.has_ranges and self.mixture)):
+        if self.table is None and (
+            self.size > SHORT_LIST or (self.has_ranges and (self.mixture or not self.free.all()))
+        ):
             return drawing.draw(self, n, rng)
         self.require_candidates()
         return np.asarray(rng.choice(self.candidates, n))
@@ -120,9 +172,18 @@ class Space:
         if self.available.any():
             return
         if self.mixture is not None and not self.mixture.holds(self.points).any():
-            raise InputError(drawing.why_empty(self, self.points))
+            raise EmptyRegion(drawing.why_empty(self, self.points))
         cause = f" by {' or '.join(map(repr, self.forbid))}" if self.forbid else ""
-        raise InputError(f"All {self.size:,} candidates are forbidden{cause}; loosen the condition.")
+        cause += " or retired" * (self.retired is not None)
+        raise EmptyRegion(f"All {self.size:,} candidates are forbidden{cause}; loosen the condition.")
+
+    def constrained(self, conditions: Sequence[str]) -> "Space":
+        """Where ranges are forbidden to miss a total, as by `a + b + c != 100`, they are a mixture."""
+        space = replace(self, forbid=tuple(conditions))
+        for text in conditions if self.mixture is None and self.has_ranges else ():
+            if mixture := mixture_in(space.for_conditions(np.zeros((0, len(self.factors))))[0], text):
+                return replace(space, mixture=mixture, forbid=tuple(x for x in conditions if x != text))
+        return space
 
     def gridded(self) -> "Space":
         """With a few levels in place of each range, for a method that needs a list."""
@@ -141,7 +202,7 @@ class Space:
                 blends.append(blend[self.factors[place].holds(blend[:, place])])
         table = distinct(np.vstack([blend[self.mixture.holds(blend)] for blend in blends]))[0]
         if not len(table):
-            raise InputError(drawing.why_empty(self, grid))
+            raise EmptyRegion(drawing.why_empty(self, grid))
         factors = tuple(
             Factor(f.name, tuple(f.written(np.unique(table[:, place]))))
             if f.range and place in self.mixture.positions
@@ -170,17 +231,13 @@ class Space:
     def intended(self, points: Floats) -> Floats:
         """Each point, or the one of this space that it only just misses."""
         near = np.column_stack([f.intended(column) for f, column in zip(self.factors, points.T, strict=True)])
-        return np.where(self.find(near)[:, None] < 0, points, near)
+        return np.where(self.within(near)[:, None], near, points)
 
     def describe(self, point: Floats) -> dict[str, Level]:
         return describe(self.factors, point)
 
     def columns(self, points: Floats) -> dict[str, list[Level]]:
         return {f.name: f.written(column) for f, column in zip(self.factors, points.T, strict=True)}
-
-    def extended(self, factors: tuple[Factor, ...], points: Floats) -> "Space":
-        """With further points, whose factors list these levels first and any new ones after them."""
-        return replace(self, factors=factors, table=np.vstack([self.points, points]))
 
     def to_json(self) -> dict[str, Any]:
         mixture = {"mixture": [self.mixture.names, self.mixture.total]} if self.mixture else {}
@@ -194,18 +251,24 @@ class Space:
         return cls(factors, table, forbid, mixture=mixture)
 
     @cached_property
+    def _descriptors_in_conditions(self) -> tuple[str, ...]:
+        return tuple(name for name in self.descriptors if any(name in text for text in self.forbid))
+
+    @cached_property
     def _index(self) -> PointIndex:
         return PointIndex(self.points)
 
 
 def factor_to_json(factor: Factor) -> dict[str, Any]:
-    ranged = {"range": asdict(factor.range)} if factor.range else {}
+    ranged: dict[str, Any] = {"range": asdict(factor.range)} if factor.range else {}
+    ranged |= {"descriptors": dict(factor.descriptors)} if factor.descriptors else {}
     return {"name": factor.name, "levels": factor.levels, "unrounded": factor.unrounded, **ranged}
 
 
 def factor_from_json(record: dict[str, Any]) -> Factor:
     ranged = Range(**record["range"]) if record.get("range") else None
-    return Factor(record["name"], tuple(record["levels"]), tuple(record["unrounded"]), ranged)
+    descriptors = tuple((name, tuple(values)) for name, values in record.get("descriptors", {}).items())
+    return Factor(record["name"], tuple(record["levels"]), tuple(record["unrounded"]), ranged, descriptors)
 
 
 def _coarse(factor: Factor, count: int) -> Factor:

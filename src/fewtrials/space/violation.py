@@ -17,9 +17,10 @@ def violation(space: "Space", points: Floats) -> Floats:
     """0 exactly where a point is allowed."""
     lows, highs = space.ends
     total = np.abs(points - points.clip(lows, highs)).sum(axis=1)
+    factors, columns = space.for_conditions(points)
     for text in space.forbid:
-        source, node = parse_condition(text, tuple(space.names))
-        total += _distance(Evaluator(space.factors, points, source), node, to=False)
+        source, node = parse_condition(text, tuple(factor.name for factor in factors))
+        total += _distance(Evaluator(factors, columns, source), node, to=False)
     return np.where(space.allows(points), 0.0, 1 + total)
 
 

@@ -18,7 +18,6 @@ from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.experiment import Experiment, bookkeeping, read_points
 from fewtrials.report.design_words import AIMS, Sought
 from fewtrials.space.expressions import as_conditions
-from fewtrials.space.mixture import mixture_in
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.study.design_plan import MAX_RUNS, DesignPlan
@@ -150,7 +149,7 @@ def design(
     if groups.labels and runs != 0 and criterion not in EXCHANGED:
         raise InputError(f"Runs in blocks or plots can be chosen by criterion D, A or I, not {criterion}.")
 
-    space = _constrained(space, forbid)
+    space = space.constrained(as_conditions(forbid))
     region = Region.of(
         space.gridded() if by_list else space,
         model,
@@ -188,22 +187,12 @@ def _space(candidates: Any, mixture: Any, others: list[str], encoding: str | Non
     table = factor_table(source, [], others, [], [], encoding)
     without = [*others, *bookkeeping(table.names, groups=results)]
     try:
-        return as_space(table, without=without, ranges=True, mixture=mixture, blanks=True)
+        return as_space(table, without=without, ranges=True, mixture=mixture, blanks="by pattern")
     except InputError as error:
         hint = " If that column holds results, name it with --outcome (outcome=)." * (
             " column " in str(error)
         )
         raise InputError(f"{error}{hint}") from None
-
-
-def _constrained(space: Space, forbid: Any) -> Space:
-    conditions = as_conditions(forbid)
-    for text in conditions if space.mixture is None and space.has_ranges else ():
-        if mixture := mixture_in(space.factors, text):
-            return replace(
-                space, mixture=mixture, forbid=tuple(other for other in conditions if other != text)
-            )
-    return replace(space, forbid=tuple(conditions))
 
 
 def _hard(space: Space, names: list[str]) -> Mask:

@@ -79,7 +79,9 @@ def replay(
         "bounds": bounds,
         "ideal": ideal,
     }
-    within = Study(lookup.space, **options).settings.within  # refuses bad options before any work is spread
+    within = Study(
+        lookup.space, **options
+    ).settings.first.within  # refuses bad options before any work is spread
     task = partial(_repeat, lookup, options, batch, batches, int(as_generator(seed, "seed").integers(2**53)))
     done = []
     with progress("Replaying") as advance:

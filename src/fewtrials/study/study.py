@@ -1,17 +1,17 @@
 """A study: named factors and tables in, plans and a verdict out, all kept in a journal."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
 from fewtrials.arrays import Seed
 from fewtrials.checks import as_generator, as_names
 from fewtrials.errors import InputError
-from fewtrials.record.candidates import read_candidates
 from fewtrials.record.changes import change_entry
+from fewtrials.record.definition import defined, read_candidates
 from fewtrials.record.intake import cancel_entry, results_entry
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_workable
@@ -32,12 +32,14 @@ if TYPE_CHECKING:
     from fewtrials.report.checkpoints import Checkpoint
     from fewtrials.report.verdict import Verdict
 
+Names: TypeAlias = str | Sequence[str] | None
+
 
 class Study:
     """Plans runs over `candidates`, takes their results, and says which candidate is best.
 
     `candidates` maps each factor to its levels, or is a table with a candidate a row, of which `factors` or
-    `ignore` may pick the columns. Name the outcome with one of `maximize`, `minimize` and `rate`. With a
+    `ignore` may pick the columns. Name the outcome with `maximize`, `minimize`, `target` or `rate`. With a
     `path`, the study lives in that file; see `Study.open`.
     """
 
@@ -45,20 +47,33 @@ class Study:
         self,
         candidates: Any,
         *,
-        maximize: str | None = None,
-        minimize: str | None = None,
-        rate: tuple[str, str] | None = None,
+        maximize: Names = None,
+        minimize: Names = None,
+        target: Mapping[str, float] | None = None,
+        rate: str | tuple[str, str] | None = None,
+        require: Names = None,
         model: str = "auto",
-        within: float = 0,
+        within: float | Mapping[str, float] = 0,
         confidence: float = 0.95,
         goal: str = "best",
         block: str | None = None,
-        sigma: float | None = None,
-        bounds: tuple[float, float] | None = None,
-        ideal: float | None = None,
-        forbid: str | Sequence[str] | None = None,
-        factors: str | Sequence[str] | None = None,
-        ignore: str | Sequence[str] = (),
+        sigma: float | Mapping[str, float] | None = None,
+        bounds: tuple[float, float] | Mapping[str, tuple[float, float]] | None = None,
+        ideal: float | Mapping[str, float] | None = None,
+        forbid: Names = None,
+        mixture: tuple[Sequence[str], float] | None = None,
+        describe: Mapping[str, Any] | None = None,
+        across: Names = None,
+        control: Any = None,
+        split: Any = None,
+        count: str | None = None,
+        sd: str | None = None,
+        unit: str | None = None,
+        covariate: str | None = None,
+        per: str | None = None,
+        period: str | None = None,
+        factors: Names = None,
+        ignore: Names = (),
         encoding: str | None = None,
         path: str | os.PathLike[str] | None = None,
         seed: Seed = None,
@@ -66,7 +81,9 @@ class Study:
         settings = Settings.of(
             maximize=maximize,
             minimize=minimize,
+            target=target,
             rate=rate,
+            require=require,
             model=model,
             within=within,
             confidence=confidence,
@@ -76,12 +93,22 @@ class Study:
             bounds=bounds,
             ideal=ideal,
             forbid=forbid,
+            across=across,
+            control=control,
+            split=split,
+            count=count,
+            sd=sd,
+            unit=unit,
+            covariate=covariate,
+            per=per,
+            period=period,
             seed=int(as_generator(seed, "seed").integers(2**53)),
         )
         space, self._unadded = read_candidates(
             candidates, settings, as_names(factors, "factors"), as_names(ignore, "ignore"), encoding
         )
-        definition = {"settings": vars(settings), "space": space.to_json()}
+        space, settings = defined(space, settings, mixture, describe, encoding)
+        definition = {"settings": settings.to_json(), "space": space.to_json()}
         self._record = Record.create(
             path, definition, lambda ledger: require_workable(ledger, ledger.space, settings)
         )
@@ -132,8 +159,6 @@ class Study:
         """
         if only_new and (correct or again):
             raise InputError("only_new leaves the old rows out, so it cannot go with correct or again.")
-        if cumulative:
-            raise InputError("Running totals cannot be added; give each period's own counts.")
         old: Old = "again" if again else "correct" if correct else "skip" if only_new else "refuse"
         with self._record.current() as ledger:
             table = results_table(ledger, results, as_names(ignore, "ignore"), encoding)
@@ -163,23 +188,29 @@ class Study:
         *,
         add: Any = None,
         retire: Any = None,
+        was: Mapping[str, Any] | None = None,
+        describe: Mapping[str, Any] | None = None,
+        forbid: Names = None,
+        require: Names = None,
         model: str | None = None,
-        within: float | None = None,
+        within: float | Mapping[str, float] | None = None,
         goal: str | None = None,
-        sigma: float | None = None,
-        ideal: float | None = None,
+        sigma: float | Mapping[str, float] | None = None,
+        ideal: float | Mapping[str, float] | None = None,
         encoding: str | None = None,
     ) -> Receipt:
         """Changes what is given and keeps all results.
 
         `add` and `retire` take a table of candidates, or levels of some factors, which stand for every
-        candidate that has them: `add={"ligand": ["RuPhos"]}`.
+        candidate that has them: `add={"ligand": ["RuPhos"]}`. A new factor needs `was`, the level that the
+        runs so far had. `forbid` and `require` replace those that the study has.
         """
-        named = {"model": model, "within": within, "goal": goal, "sigma": sigma, "ideal": ideal}
+        named: Body = {"model": model, "within": within, "goal": goal, "sigma": sigma, "ideal": ideal}
+        named |= {"forbid": forbid, "require": require}
         settings = {name: value for name, value in named.items() if value is not None}
 
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
-            if entry := change_entry(ledger, settings, add, retire, encoding):
+            if entry := change_entry(ledger, settings, add, retire, was, describe, encoding):
                 require_workable(ledger, *ledger.changed(entry))
             return entry, Receipt.of_change(entry, ledger.has_evidence and model != "auto")
 

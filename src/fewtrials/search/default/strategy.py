@@ -46,7 +46,7 @@ class DefaultStrategy:
             shares = self._shares(field, judgement)
             counts = draw_counts(shares, batch or self._period(history.observations), rng)
             return Proposal(shown.points[shown.available], counts[shown.available], shares[shown.available])
-        pending = shown.counts(self._space, history.pending)
+        pending = shown.counts(history.pending)
         runs = batch or planning.batch_size(field, judgement, pending)
         if goal.earn:
             shares = self._shares(field, judgement)
@@ -82,7 +82,7 @@ class DefaultStrategy:
         observations = history.observations
         if self._latest is None or not _judged_alike(self._latest[0], history):
             shown, posterior = Shown.of(self._space, observations), self._model.fit(observations)
-            capped, failed = (shown.counts(self._space, runs) for runs in (history.capped, history.failed))
+            capped, failed = (shown.counts(runs) for runs in (history.capped, history.failed))
             field = Field(shown, posterior, capped, failed)
             field.run_variance *= len(observations) > 0 or self._goal.outcome.sigma != 0
             judgement = None

@@ -1,0 +1,44 @@
+"""A new study's space, from the user's candidates and what they say of them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from fewtrials.errors import InputError
+from fewtrials.record.candidates import as_space, factor_table
+from fewtrials.record.descriptors import described
+from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
+from fewtrials.space.space import Space
+
+
+def read_candidates(
+    candidates: Any, settings: Settings, factors: list[str], ignore: list[str], encoding: str | None
+) -> tuple[Space, int]:
+    """A study's space, and how many results its table held. The study's own columns are never factors."""
+    if isinstance(candidates, Space | Mapping):
+        if factors or ignore:
+            raise InputError(
+                "factors and ignore pick the columns of a table; here, leave the factor out instead."
+            )
+        return as_space(candidates, ranges=True), 0
+    own = [RUN, *settings.outcome_columns, *([settings.block] if settings.block else [])]
+    table = factor_table(candidates, [], own, factors, ignore, encoding)
+    # An export has further columns of the study's making.
+    own += [*OUR_COLUMNS, *([PERIOD] if settings.rate else [])] if RUN in table else []
+    outcome = settings.outcome_columns[0]
+    results = int((~table.says(outcome, "")).sum()) if outcome in table else 0
+    without = [*ignore, *(name for name in own if name not in factors)]
+    return as_space(table, without=without, blanks="anywhere"), results
+
+
+def defined(
+    space: Space, settings: Settings, mixture: Any, describe: Any, encoding: str | None
+) -> tuple[Space, Settings]:
+    space = replace(space, factors=described(space.factors, describe, encoding))
+    space = as_space(space, ranges=True, mixture=mixture).constrained(settings.forbid)
+    settings = settings.changed({"forbid": space.forbid, "known": known_outcomes(space, settings)})
+    return space.gridded() if settings.needs_list else space, settings
+
+
+def known_outcomes(space: Space, settings: Settings) -> tuple[str, ...]:
+    return tuple(response.name for response in settings.responses if response.name in space.descriptors)
