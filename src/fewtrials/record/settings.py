@@ -172,6 +172,11 @@ class Settings:
         return self.rate is not None or self.goal == "earn"
 
     @property
+    def evaluates(self) -> bool:
+        """Each variant meets each example once at most, and the proof is about that set of examples."""
+        return bool(self.across) and self.model == "independent"
+
+    @property
     def needs_list(self) -> bool:
         """A proof, a split of the traffic and a table of lifts each go through every variant."""
         return self.model != "auto" or self.gives_shares or self.control is not None

@@ -1,7 +1,7 @@
 """A study: named factors and tables in, plans and a verdict out, all kept in a journal."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -182,6 +182,19 @@ class Study:
 
         with self._record.current() as ledger:
             return Verdict.of(ledger, self.path)
+
+    def run(
+        self, measure: Callable[[dict[str, Any]], Any], *, batch: int | None = None, budget: int | None = None
+    ) -> "Verdict":
+        """Plans, measures and adds until the study settles, or has made `budget` runs in all.
+
+        `measure` takes a run's factors as a dict, and returns a number, a dict of outcomes, or None if the
+        run failed. Runs still out are made first, and whatever was measured before an exception is kept.
+        """
+        from fewtrials.study.loop import Loop
+
+        Loop(self._record, self.add, measure).run(batch, budget)
+        return self.best()
 
     def change(
         self,
