@@ -63,7 +63,7 @@ def test_a_sheet_that_cannot_be_written_plans_nothing(run):
         "next s.study -n 0",
         "init t.study a=1,2 --maximize y --confidence 2",
         "init t.study a=1,2 --maximize y --bounds 0-100",
-        "init t.study a=1,2 --rate clicks",
+        "init t.study a=1,2 --rate a/b/c",
         "init t.study a --maximize y",
     ],
 )

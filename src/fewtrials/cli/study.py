@@ -49,7 +49,9 @@ def init(
     count: Annotated[
         str | None, typer.Option(metavar="COL", help="How many outcomes each row sums up.")
     ] = None,
-    sd: Annotated[str | None, typer.Option(metavar="COL", help="Their standard deviation.")] = None,
+    sd: Annotated[
+        list[str] | None, typer.Option(metavar="[OUTCOME=]COL", help="Their standard deviation.")
+    ] = None,
     unit: Annotated[str | None, typer.Option(metavar="COL", help="A user's id; each counts once.")] = None,
     covariate: Annotated[
         str | None, typer.Option(metavar="COL", help="A number known before assignment, to take out noise.")
@@ -93,7 +95,7 @@ def init(
         control=options.by_outcome(control, "--control", str),
         split="free" if split == ["free"] else options.named(options.columns(split), "--split", float),
         count=count,
-        sd=sd,
+        sd=options.by_outcome(sd, "--sd", str),
         unit=unit,
         covariate=covariate,
         per=per,

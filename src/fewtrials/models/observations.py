@@ -27,12 +27,16 @@ class Observations:
     block: Ints
     round: Ints  # of a proof, if the row is evidence in one; else UNPLANNED
     arrival: Ints  # the table that it came in; later ones have higher numbers
+    # Only where each row is one unit, and neither is signed.
+    covariate: Floats | None = None  # known before the unit was assigned
+    per: Floats | None = None  # the outcome is judged as its sum over the sum of this
 
     def __len__(self) -> int:
         return len(self.point)
 
     def take(self, rows: Ints | Mask) -> "Observations":
-        return Observations(self.points, *(column[rows] for column in list(vars(self).values())[1:]))
+        columns = {name: x for name, x in vars(self).items() if name != "points" and x is not None}
+        return replace(self, **{name: column[rows] for name, column in columns.items()})
 
     def at(self, points: Floats) -> "Observations":
         """With each point moved to its row of `points`. Those without results go, and the rest are sorted."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.errors import InputError
+from fewtrials.record.adoption import adopted
 from fewtrials.record.candidates import as_space
 from fewtrials.record.definition import known_outcomes
 from fewtrials.record.descriptors import described
@@ -47,6 +48,7 @@ def change_entry(
     if measured := set(after.known) & set(ledger.settings.outcome_columns):
         raise InputError(f"{measured.pop()!r} is an outcome of the study, so rename that descriptor.")
     entry["settings"] = {name: value for name, value in after.to_json().items() if value != before[name]}
+    entry |= adopted(ledger, after)
     return entry if any(entry.values()) else None
 
 

@@ -44,20 +44,20 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
     )
     size = (cells.max() // shape[1] + 1) * shape[1]
     trials, wins = (
-        np.bincount(cells, np.r_[a[old], b[new]][recent], size).reshape(shape)
-        for a, b in ((runs.count, rows.count), (runs.total, rows.total))
+        np.bincount(cells, np.nan_to_num(np.r_[a[old], b[new]][recent]), size).reshape(shape)
+        for a, b in ((runs.count, rows.count), (runs.value[:, 0], rows.value[:, 0]))
     )
-    if _growth_chance(trials, wins) < GROWTH_LEVEL:
+    if _growth_chance(trials, wins if ledger.settings.rate else None) < GROWTH_LEVEL:
         raise InputError(
             f"The counts in {rows.table.origin} look like running totals: every variant's have grown in each "
-            "period. Give each period's own counts, and correct any totals that were added before. If they "
-            "are each period's own, as in a ramp, add them with cumulative=False (--no-cumulative)."
+            "period. If they are, add them with cumulative=True (--cumulative). If they are each period's "
+            "own, as in a ramp, add them with cumulative=False (--no-cumulative)."
         )
 
 
-def _growth_chance(trials: Floats, wins: Floats) -> float:
+def _growth_chance(trials: Floats, successes: Floats | None) -> float:
     """That of the unbroken growth up to the last period. Totals cannot grow faster than by adding days."""
-    chance, steps = 1.0, 0
+    chance, steps, wins = 1.0, 0, 0 * trials if successes is None else successes
     for now in range(len(trials) - 1, 0, -1):
         both = (trials[now] > 0) & (trials[now - 1] > 0)
         more, more_wins = (trials[now] - trials[now - 1])[both], (wins[now] - wins[now - 1])[both]
@@ -66,7 +66,8 @@ def _growth_chance(trials: Floats, wins: Floats) -> float:
         rate = (wins[now][both] + 0.5) / (trials[now][both] + 1)
         growth = np.log(trials[now][both].sum() / trials[now - 1][both].sum())
         successes_grow = ndtr((more * rate + 0.5) / np.sqrt(2 * trials[now][both] * rate * (1 - rate)))
-        chance *= float(ndtr(-min(growth, np.log(2)) / TRAFFIC_SPREAD) * max(successes_grow.prod(), 0.25))
+        chance *= float(ndtr(-min(growth, np.log(2)) / TRAFFIC_SPREAD))
+        chance *= 1 if successes is None else max(float(successes_grow.prod()), 0.25)
         steps += 1
     return chance if steps > 1 else 1.0
 

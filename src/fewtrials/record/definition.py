@@ -8,6 +8,7 @@ from fewtrials.errors import InputError
 from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.descriptors import described
 from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
+from fewtrials.record.shapes import require_sds_used
 from fewtrials.space.space import Space
 
 
@@ -21,10 +22,10 @@ def read_candidates(
                 "factors and ignore pick the columns of a table; here, leave the factor out instead."
             )
         return as_space(candidates, ranges=True), 0
-    own = [RUN, *settings.outcome_columns, *([settings.block] if settings.block else [])]
+    own = [RUN, *settings.result_columns, *([settings.block] if settings.block else [])]
     table = factor_table(candidates, [], own, factors, ignore, encoding)
     # An export has further columns of the study's making.
-    own += [*OUR_COLUMNS, *([PERIOD] if settings.rate else [])] if RUN in table else []
+    own += [*OUR_COLUMNS, *([PERIOD] if settings.traffic else [])] if RUN in table else []
     outcome = settings.outcome_columns[0]
     results = int((~table.says(outcome, "")).sum()) if outcome in table else 0
     without = [*ignore, *(name for name in own if name not in factors)]
@@ -34,6 +35,7 @@ def read_candidates(
 def defined(
     space: Space, settings: Settings, mixture: Any, describe: Any, encoding: str | None
 ) -> tuple[Space, Settings]:
+    require_sds_used(settings)
     space = replace(space, factors=described(space.factors, describe, encoding))
     space = as_space(space, ranges=True, mixture=mixture).constrained(settings.forbid)
     settings = settings.changed({"forbid": space.forbid, "known": known_outcomes(space, settings)})

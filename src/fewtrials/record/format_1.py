@@ -9,7 +9,7 @@ import numpy as np
 from fewtrials.arrays import Floats
 from fewtrials.record.points import points_to_json
 from fewtrials.record.responses import LARGEST
-from fewtrials.record.runs import LABELLED, NONE, State, number_of
+from fewtrials.record.runs import GIVEN_UP, LABELLED, NONE, State, number_of
 from fewtrials.space.factor import Factor
 from fewtrials.space.space import Space, factor_to_json
 from fewtrials.tables.cells import natural_order
@@ -69,7 +69,9 @@ class _OldStudy:
         numbers = [name if isinstance(name, int) else number_of(name) for name in new]
         body = {
             **self._points(list(candidates)),
-            "outcomes": {self._outcome: {"total": np.array(totals, np.float64), "count": np.array(trials)}},
+            "value": {self._outcome: np.array(totals, np.float64)},
+            "mark": {self._outcome: np.array([GIVEN_UP * (state == "failed") for state in states])},
+            "count": np.array(trials),
             "row": np.array(rows),
             "number": np.array(numbers, np.int64),
             "labels": [name for name, number in zip(new, numbers, strict=True) if number == LABELLED],

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewtrials.arrays import Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.blocks import periods
 from fewtrials.models.observations import UNPLANNED, Observations, numbered
 from fewtrials.models.outcomes import Measured, Rate
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.responses import Response
-from fewtrials.record.runs import NONE, State
+from fewtrials.record.runs import GIVEN_UP, NONE, State
 from fewtrials.record.settings import Settings
 from fewtrials.search.strategy import Goal, History, Strategy, strategy_for
 from fewtrials.space.space import Space
@@ -31,7 +31,7 @@ def _goal(space: Space, settings: Settings, response: Response) -> Goal:
         delta=1 - settings.confidence,
         ideal=np.inf if response.ideal is None else sign * response.ideal,
         earn=settings.goal == "earn",
-        blocked=settings.block is not None,
+        blocked=settings.block is not None or (settings.traffic and not settings.rate),
         across=tuple(sorted(map(space.names.index, settings.across))),
         objective=response.objective,
         target=response.target,
@@ -40,43 +40,91 @@ def _goal(space: Space, settings: Settings, response: Response) -> Goal:
     )
 
 
-def history_of(ledger: Ledger, observations: Observations | None) -> History:
-    runs, sign = ledger.runs, ledger.settings.sign
-    promised = (runs.round != NONE) & (runs.plan >= ledger.first_plan)
-    if observations is None:
+def history_of(ledger: Ledger, observed: list[Observations] | None) -> History:
+    """`observed` has each outcome's observations, where they are as they were."""
+    runs, responses = ledger.runs, ledger.settings.responses
+    promised = (runs.round != NONE) & (runs.plan >= ledger.first_plan) if ledger.plans else np.False_
+    if observed is None:
         rows = np.flatnonzero((runs.state == State.DONE) & (runs.count > 0))
-        count, total = runs.count[rows], sign * runs.total[rows]
-        observations = Observations(
-            points=ledger.points.points,
-            point=runs.point[rows].astype(np.int64),
-            count=count,
-            mean=total / count,
-            scatter=total * (1 - total / count) if ledger.settings.rate else np.zeros(len(rows)),
-            block=blocks_of(ledger, rows),
-            round=np.where(promised & (runs.lost == 0), runs.round, UNPLANNED)[rows],
-            arrival=runs.arrival[rows].astype(np.int64),
-        )
+        blocks = blocks_of(ledger, rows)
+        observed = [_observations(ledger, response, rows, blocks, promised) for response in responses]
     lost = np.flatnonzero(promised & (runs.lost > 0))
-    suspect = lost[(runs.state[lost] == State.FAILED) | (runs.limit[lost] != 0)]
-    return History(
-        observations,
-        _without_outcomes(ledger, runs.pending),
-        _without_outcomes(ledger, np.flatnonzero(runs.state == State.FAILED)),
-        _without_outcomes(ledger, lost, planned=True),
-        _without_outcomes(ledger, suspect, planned=True),
-        _without_outcomes(ledger, np.flatnonzero((runs.state == State.DONE) & (sign * runs.limit > 0))),
-        tuple(bet for plan in ledger.plans[ledger.first_plan :] for bet in plan.get("bets", ())),
-        ledger.started,
-        len(ledger.restarts),
+    pending, failed = runs.pending, np.flatnonzero(runs.state == State.FAILED)
+
+    def history(response: Response, observations: Observations) -> History:
+        marks = 0 * runs.state if response.known else runs.mark[:, runs.columns.index(response.name)]
+        sides = np.int8(response.sign) * marks * (marks != GIVEN_UP)
+        suspect = lost[(runs.state[lost] == State.FAILED) | (sides[lost] != 0)]
+        return History(
+            observations,
+            _without_outcomes(ledger, pending, sides),
+            _without_outcomes(ledger, failed, sides),
+            _without_outcomes(ledger, lost, sides, planned=True),
+            _without_outcomes(ledger, suspect, sides, planned=True),
+            _without_outcomes(ledger, np.flatnonzero((runs.state == State.DONE) & (sides > 0)), sides),
+            tuple(bet for plan in ledger.plans[ledger.first_plan :] for bet in plan.get("bets", ())),
+            ledger.started,
+            len(ledger.restarts),
+        )
+
+    first, *others = map(history, responses, observed)
+    return replace(first, others=tuple(others))
+
+
+def _observations(
+    ledger: Ledger, response: Response, done: Ints, blocks: Ints, promised: Mask | np.bool_
+) -> Observations:
+    runs, settings = ledger.runs, ledger.settings
+
+    def column(name: str) -> Floats:
+        return runs.value[:, runs.columns.index(name)]
+
+    present = np.zeros(len(done), bool) if response.known else ~np.isnan(column(response.name))[done]
+    if response.sd:
+        present &= ~np.isnan(column(response.sd)[done]) | (runs.count[done] == 1)
+    if not present.all():
+        done, blocks = done[present], blocks[present]
+    # Millions of rows that follow each other are not gathered one by one.
+    rows = slice(done[0], done[-1] + 1) if len(done) and done[-1] - done[0] < len(done) else done
+    count = runs.count[rows].copy() if settings.trials else np.broadcast_to(np.int64(1), len(done))
+    mean = np.zeros(0) if response.known else response.sign * column(response.name)[rows]
+    scatter = np.zeros(len(done))
+    if response.rate and settings.trials:
+        scatter, mean = np.abs(mean) * (1 - np.abs(mean) / count), mean / count
+    elif settings.trials and len(done):
+        spread = np.nan_to_num(column(response.sd)[rows]) if response.sd else response.sigma or 0.0
+        scatter = (count - 1.0) * spread**2
+    rounds = np.broadcast_to(np.int64(UNPLANNED), len(done))
+    if promised.any():
+        rounds = np.where(promised & (runs.lost == 0), runs.round, UNPLANNED)[rows]
+    return Observations(
+        ledger.points.points,
+        runs.point[rows].astype(np.int64),
+        count,
+        mean,
+        scatter,
+        blocks,
+        rounds,
+        runs.arrival[rows].astype(np.int64),
+        _completed(column(settings.covariate)[rows]) if settings.covariate else None,
+        column(settings.per)[rows].copy() if settings.per and response.objective else None,
     )
 
 
+def _completed(covariate: Floats) -> Floats:
+    """A unit without one, such as a new user, has the mean of the others, whatever its variant."""
+    missing = np.isnan(covariate)
+    if not missing.any():
+        return covariate.copy()
+    return np.where(missing, 0 if missing.all() else covariate[~missing].mean(), covariate)
+
+
 def blocks_of(ledger: Ledger, rows: Ints) -> Ints:
-    """Counts that name no block or period are put into periods by the tables that they came in."""
+    """Traffic that names no block or period is put into periods by the tables that it came in."""
     runs = ledger.runs
     blocks = runs.block[rows].astype(np.int64)
     unnamed = rows[blocks == NONE]
-    if not ledger.settings.rate or not len(unnamed):
+    if not ledger.settings.traffic or not len(unnamed):
         return blocks.clip(0)
     parts = numbered(runs.part[unnamed].astype(np.int64) - NONE)[1]
     tables = runs.arrival[unnamed] * (parts.max() + 1) + parts
@@ -84,16 +132,17 @@ def blocks_of(ledger: Ledger, rows: Ints) -> Ints:
     return blocks
 
 
-def _without_outcomes(ledger: Ledger, rows: Ints, *, planned: bool = False) -> Observations:
+def _without_outcomes(ledger: Ledger, rows: Ints, sides: Ints, *, planned: bool = False) -> Observations:
     """`planned` puts each where it was to be run, which is what its round was promised."""
     runs, nothing = ledger.runs, np.zeros(len(rows), np.int64)
     used, point = np.unique(runs.planned[rows] if planned else runs.point[rows], return_inverse=True)
-    sides = ledger.settings.sign * runs.limit[rows].astype(np.float64)
-    count, rounds, lost = (
+    return Observations(
+        ledger.points.points[used],
+        point,
         runs.count[rows],
+        sides[rows].astype(np.float64),
+        np.zeros(len(rows)),
+        nothing,
         runs.round[rows].astype(np.int64),
         runs.lost[rows].astype(np.int64),
-    )
-    return Observations(
-        ledger.points.points[used], point, count, sides, np.zeros(len(rows)), nothing, rounds, lost
     )

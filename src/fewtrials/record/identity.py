@@ -8,13 +8,11 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
+from fewtrials.record.agreement import agreement, same_value, strayed
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.repeats import Comparer, Identities, Old, require_a_match
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
-
-# A float32 keeps so many digits; JSON and a spreadsheet's CSV file keep a few more.
-FEWEST_DIGITS_KEPT = 7
 
 
 def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
@@ -34,12 +32,12 @@ def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
 
 
 def _named(ledger: Ledger, rows: Rows, correct: bool) -> Ints:
-    """In a rate study one split may serve for several days, and each further day is a run of its own."""
+    """With counts, one split may serve for several days, and each further day is a run of its own."""
     runs, given = ledger.runs, np.flatnonzero(rows.has_run)
     named = np.full(len(rows.point), NONE)
     named[given] = runs.find(rows.number[given], rows.labels_of(given))
     dated = given[rows.block[given] != NONE]
-    if not ledger.settings.rate or not len(dated):
+    if not ledger.settings.counted or not len(dated):
         return named
     _, firsts, run = np.unique(_run_keys(rows, dated), return_index=True, return_inverse=True)
     own, held = rows.block[dated[firsts]][run], np.flatnonzero(named[dated] != NONE)
@@ -53,7 +51,7 @@ def _named(ledger: Ledger, rows: Rows, correct: bool) -> Ints:
             held[
                 done
                 & alone
-                & (runs.total[known] == rows.total[dated[held]])
+                & (runs.value[known, 0] == rows.value[dated[held], 0])
                 & (runs.count[known] == rows.count[dated[held]])
             ]
         ] = False
@@ -73,7 +71,8 @@ def _run_keys(rows: Rows, given: Ints) -> Ints:
 
 def _first_of_each_run(ledger: Ledger, rows: Rows) -> Mask:
     """A run that is in the table twice counts once, and must say the same. A blank gives way to a result."""
-    news, given = np.ones(len(rows.point), bool), np.flatnonzero(rows.has_run)
+    news: Mask = ~rows.without_sd | (rows.state != State.PENDING)
+    given = np.flatnonzero(rows.has_run & news)
     keys = _run_keys(rows, given)
     if (np.diff(keys) > 0).all():
         return news
@@ -81,10 +80,14 @@ def _first_of_each_run(ledger: Ledger, rows: Rows) -> Mask:
     _, firsts, run = np.unique(keys[order], return_index=True, return_inverse=True)
     again, first = given[order], given[order[firsts[run]]]
     again, first = again[again != first], first[again != first]
-    agree = _same_value(rows.total[first], rows.total[again]) & (rows.state[first] == rows.state[again])
-    for column in (rows.count, rows.block, rows.limit):
-        agree &= column[first] == column[again]
-    agree = (agree | (rows.state[again] == State.PENDING)) & (rows.point[first] == rows.point[again])
+    said = ~np.isnan(rows.value[again]) | (rows.mark[again] != 0)
+    for row, column in np.argwhere(said & np.isnan(rows.value[first]) & (rows.mark[first] == 0)).tolist():
+        for cells in (rows.value, rows.mark):
+            cells[first[row], column] = cells[again[row], column]
+    equal = same_value(rows.value[first], rows.value[again]) & (rows.mark[first] == rows.mark[again])
+    agree = (equal | ~said).all(axis=1) & (rows.point[first] == rows.point[again])
+    for whole in (rows.count, rows.block):
+        agree &= (whole[first] == whole[again]) | (rows.state[again] != State.DONE)
     if not agree.all():
         raise _conflict(rows, int(again[~agree].min()), "is in this table twice, with different results")
     news[again] = False
@@ -94,23 +97,20 @@ def _first_of_each_run(ledger: Ledger, rows: Rows) -> Mask:
 def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct: bool) -> None:
     runs, at = ledger.runs, np.flatnonzero((found.row != NONE) & found.news)
     known = found.row[at]
-    done, moved = runs.state[known] == State.DONE, rows.point[at] != runs.point[known]
-    same = (rows.state[at] == runs.state[known]) & ~moved & _same_value(runs.total[known], rows.total[at])
-    same &= ~done | ((rows.count[at] == runs.count[known]) & (rows.limit[at] == runs.limit[known]))
-    same &= ~done | (rows.block[at] == runs.block[known]) | (runs.block[known] == NONE)
-    found.news[at] = ~same & (rows.state[at] != State.PENDING)
+    done, said = runs.state[known] == State.DONE, rows.state[at] != State.PENDING
+    differs, fills = agreement(ledger, rows, at, known)
+    # An outcome that comes later is often written on a fresh copy of the plan.
+    as_planned = done & fills & (runs.plan[known] != NONE) & (rows.point[at] == runs.planned[known])
+    rows.point[at[as_planned]] = runs.point[known[as_planned]]
+    moved = rows.point[at] != runs.point[known]
+    found.news[at] = said & (differs | fills | moved | (runs.state[known] == State.CLOSED))
     if correct:
         return
-    # A setting may miss its plan, but one that has become another candidate is more likely a slip.
-    elsewhere = rows.variants[rows.point[at]] != rows.variants[runs.point[known]]
-    elsewhere[elsewhere] = ledger.space.within(rows.points[rows.point[at[elsewhere]]])
-    elsewhere &= (
-        ~done | (rows.state[at] != State.PENDING) | ledger.space.within(rows.points[runs.point[known]])
-    )
+    elsewhere = strayed(ledger.space, rows, rows.point[at], runs.point[known])
+    elsewhere &= ~done | said | ledger.space.within(rows.points[runs.point[known]])
     remedy = "To correct it, add the table with correct=True (--correct)"
-    # A result that was taken back as failed does not return with its old sheet.
     decided = done | np.isin(known, list(ledger.replaced))
-    if (faults := np.flatnonzero(elsewhere | (decided & found.news[at]))).size:
+    if (faults := np.flatnonzero(elsewhere | (decided & said & (differs | moved)))).size:
         row, own = int(at[faults[0]]), int(known[faults[0]])
         if len(faults) > 1:
             remedy = (
@@ -127,18 +127,6 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
             f"was already added as {ledger.written_row(own)}, but this row says {rows.written(ledger, row)}"
         )
         raise _conflict(rows, row, f"{cause}. {remedy}")
-
-
-def _same_value(known: Floats, given: Floats) -> Mask:
-    """Equal, or a decimal that has been rounded to fewer digits."""
-    same: Mask = (np.abs(known - given) <= 1e-14 * np.abs(known)) | (np.isnan(known) & np.isnan(given))
-    for row in np.flatnonzero(
-        ~same & (np.abs(known - given) <= 1e-6 * np.abs(known)) & (given % 1 != 0)
-    ).tolist():
-        same[row] = any(
-            float(f"{known[row]:.{digits}g}") == given[row] for digits in range(FEWEST_DIGITS_KEPT, 15)
-        )
-    return same
 
 
 def _levels(ledger: Ledger, point: Floats) -> str:

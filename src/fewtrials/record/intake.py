@@ -7,17 +7,16 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
+from fewtrials.record.agreement import agreement, answering, merge, strayed
 from fewtrials.record.counts import refuse_pooled_days, refuse_running_totals
 from fewtrials.record.identity import identify
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_tractable
-from fewtrials.record.overlap import paired
 from fewtrials.record.points import points_to_json
 from fewtrials.record.repeats import Identities, Old
 from fewtrials.record.rows import Rows, read_names, read_rows
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.record.settings import OUR_COLUMNS, RUN
-from fewtrials.record.sheets import notes_of
 from fewtrials.tables.table import Table
 
 
@@ -27,6 +26,7 @@ class Taken:
 
     added: int
     corrected: int
+    completed: int  # results that have gained an outcome
     failed: int
     known: int  # already counted
     passed_over: int  # left out as old, though they differ from what is held
@@ -36,6 +36,7 @@ class Taken:
     off_grid: int
     beyond_limit: int
     second_answers: int  # to runs that a row without a number had already answered
+    without_sd: Ints  # the numbers of the rows in which a mean was skipped
     kept: tuple[str, ...]  # the user's other columns
     left_out: tuple[str, ...]
     restarted: bool  # a proof's evidence had to start again
@@ -50,48 +51,59 @@ def results_entry(
     found = identify(ledger, rows, old, correct)
     answers = _answers(ledger, rows, found)
     found.news &= (answers == NONE) | (rows.state != State.PENDING)
-    news = np.flatnonzero(found.news)
-    known, done = found.row[news], rows.state[news] == State.DONE
-    was, held = np.full(len(news), NONE), np.flatnonzero(known != NONE)
-    was[held] = runs.state[known[held]]
+    filled, news = rows.state != State.PENDING, np.flatnonzero(found.news)
+    held = news[found.row[news] != NONE]
+    known = found.row[held]
+    was = runs.state[known]
+    revised = (was == State.DONE) & (
+        agreement(ledger, rows, held, known).differs | (rows.point[held] != runs.point[known])
+    )
+    merge(ledger, rows, held, known)
+    done = news[rows.state[news] == State.DONE]
 
-    ours = {RUN, *ledger.space.names, *settings.outcome_columns, rows.block_column}
+    ours = {RUN, *ledger.space.names, *settings.result_columns, rows.block_column}
     others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
-    if settings.rate:
-        refuse_pooled_days(ledger, rows, news[done], others)
-        if cumulative is None and not _as_planned(
-            ledger, rows, news[done], np.maximum(known, answers[news])[done]
-        ):
-            refuse_running_totals(ledger, rows, news[done], np.r_[known[held], found.replaces])
-    if len(rows.blocks) > 1 or settings.rate:
+    if settings.traffic:
+        refuse_pooled_days(ledger, rows, done, others)
+    if (
+        settings.trials
+        and cumulative is None
+        and not _as_planned(ledger, rows, done, np.maximum(found.row, answers)[done])
+    ):
+        refuse_running_totals(ledger, rows, done, np.r_[known, found.replaces])
+    if len(rows.blocks) > 1 or settings.traffic:
         require_tractable(ledger.space, settings, int(rows.variants.max(initial=0)) + 1, len(rows.blocks))
 
     body = _rows_body(ledger, rows, found, news, answers[news])
-    moved = rows.variant[news[held]] != rows.variants[runs.point[known[held]]]
-    moved &= ledger.space.within(rows.points[rows.point[news[held]]])
-    corrects = bool((was == State.DONE).any() or moved.any() or len(found.replaces))
+    moved = strayed(ledger.space, rows, rows.point[held], runs.point[known])
+    corrects = bool(revised.any() or moved.any() or len(found.replaces))
     extras = {"corrects": corrects, "ramps": cumulative is False and not ledger.ramps}
     body |= {name: True for name, holds in extras.items() if holds} | _naming(rows, found)
-    body |= {"replaces": found.replaces} if len(found.replaces) else {}
-    kept = [] if settings.rate else [name for name in others if not table.says(name, "").all()]
+    completed = known[(was == State.DONE) & ~revised]
+    body |= {name: rows for name, rows in (("replaces", found.replaces), ("filled", completed)) if len(rows)}
+    # A row for each visitor may hold personal data.
+    private = bool(settings.rate or settings.unit)
+    kept = [] if private else [name for name in others if not table.says(name, "").all()]
     body |= _notes(ledger, table, kept, found, news)
 
-    filled = rows.state != State.PENDING
-    closed = int(((was == State.PENDING) | (answers[news] != NONE)).sum())
+    closed = int((was == State.PENDING).sum() + (answers[news] != NONE).sum())
+    again = rows.state[held[was == State.DONE]]
     taken = Taken(
-        added=int((done & (was != State.DONE)).sum()),
-        corrected=int((was == State.DONE).sum()),
-        failed=int(((rows.state[news] == State.FAILED) & (was != State.DONE)).sum()),
+        added=len(done) - int((again == State.DONE).sum()),
+        corrected=int(revised.sum()),
+        completed=len(completed),
+        failed=int((rows.state[news] == State.FAILED).sum() - (again == State.FAILED).sum()),
         known=int((filled & ~found.news & ~found.differs).sum()),
         passed_over=int((found.differs & ~found.news).sum()),
         in_doubt=int(found.differs[news].sum()) if old == "skip" else 0,
         replaced=len(found.replaces),
         pending=len(runs.pending) - closed + int((~filled[news]).sum()),
-        off_grid=int((~ledger.space.within(rows.points))[rows.point[news[done]]].sum()),
-        beyond_limit=int((rows.limit[news] != 0).sum()),
-        second_answers=int(((was[held] == State.CLOSED) & (runs.twin[known[held]] != NONE)).sum()),
+        off_grid=int((~ledger.space.within(rows.points))[rows.point[done]].sum()),
+        beyond_limit=int((np.abs(rows.mark[np.setdiff1d(news, held[was == State.DONE], True)]) == 1).sum()),
+        second_answers=int(((was == State.CLOSED) & (runs.twin[known] != NONE)).sum()),
+        without_sd=table.row_numbers[rows.without_sd],
         kept=tuple(kept),
-        left_out=tuple(others) if settings.rate else (),
+        left_out=tuple(others) if private else (),
         restarted=corrects and ledger.has_evidence,
     )
     return body if len(news) or "naming" in body or "amended" in body else None, taken
@@ -108,12 +120,12 @@ def _answers(ledger: Ledger, rows: Rows, found: Identities) -> Ints:
     if not len(waiting) or rows.has_run.all():
         return answers
     rng = np.random.default_rng([ledger.settings.seed, ledger.mark.sequence])
-    waiting = rng.permutation(np.setdiff1d(waiting, found.row))
+    waiting = rng.permutation(np.setdiff1d(waiting, found.row[found.row != NONE]))
     results_before = np.searchsorted(np.unique(runs.arrival), [*(plan["entry"] for plan in ledger.plans), 0])
     waiting = waiting[np.argsort(results_before[runs.plan[waiting]], kind="stable")]
     loose = rng.permutation(np.flatnonzero(~rows.has_run & found.news & (found.row == NONE)))
     loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")]
-    ours, theirs = paired(rows.variant[loose], rows.variants[runs.point[waiting]])
+    ours, theirs = answering(ledger.space, rows, loose, runs.point[waiting])
     answers[loose[ours]] = waiting[theirs]
     return answers
 
@@ -133,14 +145,16 @@ def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answer
     last_extra = min(runs.number.min(initial=LABELLED), rows.number.min(initial=LABELLED))
     numbers[loose] = last_extra - 1 - np.arange(loose.sum())
     used = np.flatnonzero(np.bincount(rows.point[news], minlength=1))
-    outcome = {"total": rows.total[news]} | _telling(count=(rows.count[news], 1), limit=(rows.limit[news], 0))
     body: Body = {
         "points": points_to_json(ledger.space.factors, rows.points[used]),
         "point": np.searchsorted(used, rows.point[news]),
-        "outcomes": {ledger.settings.outcome_columns[0]: outcome},
+        "value": dict(zip(runs.columns, rows.value[news].T, strict=True)),
         "number": numbers,
     }
     body |= _telling(row=(known, NONE), state=(rows.state[news], State.DONE), answers=(answers, NONE))
+    body |= _telling(count=(rows.count[news], 1))
+    if rows.mark[news].any():
+        body["mark"] = dict(zip(runs.columns, rows.mark[news].T, strict=True))
     if labels := rows.labels_of(fresh[~loose]):
         body["labels"] = labels
     if (rows.block[news] != NONE).any():
@@ -153,8 +167,8 @@ def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answer
     planned = np.maximum(known, answers)
     at = np.flatnonzero(planned != NONE)
     at = at[runs.round[planned[at]] != NONE]
-    strayed = rows.variant[news[at]] != rows.variants[runs.planned[planned[at]]]
-    if (lost := at[strayed | (rows.state[news[at]] == State.FAILED) | (rows.limit[news[at]] != 0)]).size:
+    moved = rows.variant[news[at]] != rows.variants[runs.planned[planned[at]]]
+    if (lost := at[moved | rows.mark[news[at]].any(axis=1)]).size:
         body["lost"] = lost
     return body
 
@@ -183,7 +197,7 @@ def _notes(ledger: Ledger, table: Table, names: list[str], found: Identities, ne
         written = old[np.array([cell is not None for cell in cells])[codes[old]]]
         if len(changed := written):
             changed = written[
-                np.array(cells, object)[codes[written]] != notes_of(ledger, name)[found.row[written]]
+                np.array(cells, object)[codes[written]] != ledger.note(name)[found.row[written]]
             ]
         if len(changed):
             amended[name] = {"row": found.row[changed], **_coded(cells, codes[changed])}

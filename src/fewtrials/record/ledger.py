@@ -8,7 +8,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.record.amendments import amended, earlier_levels
 from fewtrials.record.points import Register, points_from_json
-from fewtrials.record.runs import LABELLED, NONE, Runs, State
+from fewtrials.record.runs import LABELLED, NONE, Runs, State, cells_of, listed, states_of
 from fewtrials.record.settings import Settings
 from fewtrials.space.space import Space
 from fewtrials.store.entry import Entry
@@ -25,7 +25,7 @@ class Ledger:
         definition, self.mark = first.body, first.mark
         self.settings = Settings.of(**definition["settings"])
         self.space = Space.from_json(definition["space"], self.settings.forbid)
-        self.runs, self.points = Runs(), Register(len(self.space.factors))
+        self.runs, self.points = Runs(self.settings.value_columns), Register(len(self.space.factors))
         self.blocks: dict[str, int] = {}
         self.plans: list[Body] = []
         self.replaced: dict[
@@ -37,14 +37,16 @@ class Ledger:
         self.restarts: tuple[Body | None, ...] = ()  # each change that voided evidence; None for a correction
         self._strategy: Strategy | None = None
         self._history: History | None = None
-        self._observed: Observations | None = None
+        self._observed: list[Observations] | None = None
 
     def apply(self, entry: Entry) -> None:
         self.mark, earlier, self._history = entry.mark, self._history, None
+        if earlier:  # observations that are the same object are not fitted again
+            self._observed = [one.observations for one in (earlier, *earlier.others)]
         steps = {"plan": self._plan, "results": self._results, "cancel": self._cancel, "change": self._change}
         steps[entry.kind](entry.body)
-        # Observations that are the same object are not fitted again.
-        self._observed = earlier.observations if earlier and entry.kind in ("plan", "cancel") else None
+        if entry.kind not in ("plan", "cancel"):
+            self._observed = None
 
     @property
     def strategy(self) -> "Strategy":
@@ -74,22 +76,36 @@ class Ledger:
     def changed(self, change: Body) -> tuple[Space, Settings]:
         return amended(self.space, self.settings, change)
 
-    def written(self, state: int, total: float, count: int, limit: int, block: str) -> str:
+    def written(self, state: int, values: Floats, marks: Ints, count: int, block: str) -> str:
         if state != State.DONE:
             return State(state).name.lower()
-        value = f"{total:.15g}/{count}" if self.settings.rate else f"{('', '>', '<')[limit]}{total:.15g}"
-        return f"{value} ({self.settings.block} {block})" if block and self.settings.block else value
+        settings, out_of = self.settings, f"/{count}" * bool(self.settings.rate and self.settings.trials)
+        told = [
+            f"{name} " * (len(values) > 1) + (cell if isinstance(cell, str) else f"{cell:.15g}")
+            for name, cell in zip(self.runs.columns, cells_of(values, marks), strict=True)
+            if cell is not None
+        ]
+        value = ", ".join(told) + out_of + f", {settings.count} {count}" * bool(settings.count)
+        return f"{value} ({settings.block} {block})" if block and settings.block else value
 
     def written_row(self, row: int) -> str:
         runs = self.runs
         block = "" if runs.block[row] == NONE else list(self.blocks)[runs.block[row]]
-        return self.written(runs.state[row], runs.total[row], runs.count[row], runs.limit[row], block)
+        return self.written(runs.state[row], runs.value[row], runs.mark[row], runs.count[row], block)
+
+    def note(self, name: str) -> np.ndarray:
+        """One of the user's other columns, for every run. A blank does not erase what was written before."""
+        notes = np.full(self.runs.size, None)
+        for rows, column in self.notes.get(name, ()):
+            cells = np.array(column["cells"], object)[column["cell"]]
+            notes[rows] = np.where(np.equal(cells, None), notes[rows], cells)  # type: ignore[call-overload]
+        return notes
 
     def _plan(self, body: Body) -> None:
         runs = self.runs
-        if self.settings.rate:
+        if self.settings.traffic:
             runs.write(runs.pending, state=State.CLOSED)
-        rows = runs.grow(len(body["point"]))
+        rows = listed(runs.grow(len(body["point"])))
         numbers, points = body["first_run"] + np.arange(len(rows)), self._point(body)
         runs.write(rows, number=numbers, point=points, planned=points, plan=len(self.plans))
         runs.write(rows, **{name: body[name] for name in ("count", "round") if name in body})
@@ -97,55 +113,47 @@ class Ledger:
 
     def _results(self, body: Body) -> None:
         runs, now, size = self.runs, self.mark.sequence, len(body["point"])
-        (outcome,) = body["outcomes"].values()
         known = np.asarray(body["row"], np.int64) if "row" in body else None
         if body.get("corrects"):
             self._note_corrections(body, known)
-
-        rows = runs.grow(size) if known is None else known.copy()
-        if known is not None:
-            rows[known == NONE] = runs.grow(int((known == NONE).sum()))
-        new = rows if known is None else rows[known == NONE]
-        runs.write(new, number=body["number"])
+        rows: Ints | slice
+        rows = new = runs.grow(size if known is None else int((known == NONE).sum()))
+        runs.write(new, number=body["number"], arrival=now)
         if "labels" in body:
-            runs.label(new[runs.number[new] == LABELLED], body["labels"])
+            runs.label(listed(new)[runs.number[new] == LABELLED], body["labels"])
+        if known is not None:
+            rows, held = known.copy(), known[known != NONE]
+            rows[known == NONE] = listed(new)
+            runs.write(fresh := held[runs.state[held] != State.DONE], arrival=now)
+            fresh = fresh[runs.number[fresh] >= LABELLED]
+            runs.write(fresh, part=runs.plan[fresh])
+            runs.write(held, count=1, mark=0)
         if "answers" in body:
-            answers = np.asarray(body["answers"], np.int64)
-            extras, planned = rows[answers != NONE], answers[answers != NONE]
+            at = np.flatnonzero((answers := np.asarray(body["answers"])) != NONE)
+            extras, planned = listed(rows)[at], answers[at].astype(np.int64)
             runs.write(
                 extras, plan=runs.plan[planned], round=runs.round[planned], planned=runs.planned[planned]
             )
             runs.write(planned, state=State.CLOSED, twin=extras, round=NONE)
-        if known is not None or "answers" in body:
-            fresh = rows[runs.state[rows] != State.DONE]
-            runs.write(fresh, arrival=now)
-            runs.write(
-                fresh[runs.number[fresh] >= LABELLED], part=runs.plan[fresh[runs.number[fresh] >= LABELLED]]
-            )
-            lost = rows[np.asarray(body.get("lost", []), np.int64)]
+        if "lost" in body:
+            lost = listed(rows)[np.asarray(body["lost"], np.int64)]
             runs.write(lost[runs.lost[lost] == 0], lost=now)
-        else:
-            runs.write(rows, arrival=now)
 
-        runs.write(
-            rows,
-            point=self._point(body),
-            state=body.get("state", State.DONE),
-            total=np.asarray(outcome["total"], np.float64),
-        )
-        if known is not None or len(outcome) > 1:
-            runs.write(rows, count=outcome.get("count", 1), limit=outcome.get("limit", 0))
+        runs.write(rows, point=self._point(body), state=body.get("state", State.DONE))
+        for name in ("value", "mark"):
+            if name in body:
+                columns = [body[name][column] for column in runs.columns]
+                runs.write(rows, **{name: np.array(columns, getattr(runs, name).dtype).T})
+        runs.write(rows, **{name: body[name] for name in ("count", "part", "unit") if name in body})
         if "blocks" in body:
             numbers = [self.blocks.setdefault(label, len(self.blocks)) for label in body["blocks"]]
-            runs.write(rows, block=np.array([*numbers, NONE])[body["block"]])
-        if "part" in body:
-            runs.write(rows, part=body["part"])
+            runs.write(rows, block=np.array([*numbers, NONE], np.int32)[body["block"]])
         self._annotate(body, rows)
 
-    def _annotate(self, body: Body, rows: Ints) -> None:
+    def _annotate(self, body: Body, rows: Ints | slice) -> None:
         runs = self.runs
         for name, column in body.get("columns", {}).items():
-            self.notes[name].append((rows, column))
+            self.notes[name].append((listed(rows), column))
         for name, column in body.get("amended", {}).items():
             self.notes[name].append((np.asarray(column["row"], np.int64), column))
         if "replaces" in body:
@@ -162,7 +170,7 @@ class Ledger:
             np.asarray(naming["extra"], np.int64),
         )
         new = named == NONE
-        named[new] = runs.grow(int(new.sum()))
+        named[new] = listed(runs.grow(int(new.sum())))
         runs.write(named[new], number=naming["number"], point=runs.point[extras[new]], state=State.CLOSED)
         runs.label(named[new][runs.number[named[new]] == LABELLED], naming["labels"])
         # A run that had been taken to be answered by one of these takes the row that is left over.
@@ -178,6 +186,7 @@ class Ledger:
 
     def _note_corrections(self, body: Body, known: Ints | None) -> None:
         rows = np.zeros(0, np.int64) if known is None else known[known != NONE]
+        rows = np.setdiff1d(rows, body.get("filled", []))
         for row in rows[self.runs.state[rows] == State.DONE].tolist():
             self.replaced[row] = (*self.replaced.get(row, ()), self.written_row(row))
         self._start_again(None)
@@ -188,8 +197,32 @@ class Ledger:
     def _change(self, body: Body) -> None:
         self._start_again(body)
         self.space, self.settings = self.changed(body)
+        if self.settings.value_columns != self.runs.columns:
+            self._change_columns(body.get("adopted", {}))
         if body.get("was"):
             self.points.widen(earlier_levels(self.space, body))
+
+    def _change_columns(self, adopted: Body) -> None:
+        """An outcome that is dropped becomes one of the user's other columns, and one of those an outcome."""
+        runs, columns = self.runs, self.settings.value_columns
+        for place, name in enumerate(runs.columns):
+            if name not in columns:
+                cells = cells_of(runs.value[:, place], runs.mark[:, place])
+                self.notes[name].append(
+                    (np.arange(runs.size), {"cells": cells, "cell": np.arange(runs.size)})
+                )
+        runs.keep_columns(columns)
+        for name, column in adopted.items():
+            del self.notes[column["from"]]
+            if left := column.get("left"):
+                self.notes[left["name"]].append((np.asarray(left["row"], np.int64), left))
+            rows = np.asarray(column["row"], np.int64)
+            value, mark = runs.value[rows], runs.mark[rows]
+            value[:, columns.index(name)], mark[:, columns.index(name)] = column["value"], column["mark"]
+            outcomes = len(self.settings.measured)
+            done = rows[states_of(value[:, :outcomes], mark[:, :outcomes]) == State.DONE]
+            runs.write(rows, value=value, mark=mark)
+            runs.write(done[runs.state[done] != State.DONE], state=State.DONE, arrival=self.mark.sequence)
 
     def _start_again(self, change: Body | None) -> None:
         if self.has_evidence:
@@ -198,4 +231,5 @@ class Ledger:
 
     def _point(self, body: Body) -> Ints:
         points: Floats = points_from_json(self.space.factors, body["points"])
-        return self.points.add(points)[body["point"]]
+        numbers = self.points.add(points).astype(np.int32)
+        return np.asarray(numbers[body["point"]])

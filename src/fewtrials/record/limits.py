@@ -5,6 +5,7 @@ import numpy as np
 from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.settings import Settings
+from fewtrials.record.shapes import require_a_shape
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.space.terms import model_terms
@@ -34,6 +35,7 @@ def require_tractable(space: Space, settings: Settings, variants: int, blocks: i
 def require_workable(ledger: Ledger, space: Space, settings: Settings) -> None:
     settings.require_distinct_columns(space.names)
     _require_supported(settings)
+    require_a_shape(settings)
     try:
         if settings.needs_list or space.listed:
             space.require_candidates()
@@ -56,7 +58,8 @@ def _require_supported(settings: Settings) -> None:
             "several, a target or a requirement, use the default model, auto."
         )
     if settings.gives_shares and objectives > 1:
-        raise InputError("Earning needs one objective. Turn the others into limits, with require.")
+        what = "A split of traffic" if settings.traffic else "Earning"
+        raise InputError(f"{what} needs one objective. Turn the others into limits, with require.")
     for limit in (limit for response in settings.responses for limit in response.limits):
         if limit.scale and settings.control is None:
             raise InputError(f"The requirement {limit} needs a control; name one with control=.")

@@ -5,6 +5,7 @@ that they agree by chance. The chance of a tie comes from the digits, the noise 
 results.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -49,7 +50,7 @@ class Overlap:
 
 def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, correcting: bool) -> Overlap:
     """`tables` says which each old result came in. `awaited` results all answer runs that are still out."""
-    nothing, unrounded, old = np.zeros((2, 0), np.int64), old.total, _rounded_like(new, old)
+    nothing, old = np.zeros((2, 0), np.int64), replace(old, total=rounded_like(new.total, old.total))
     new_value, old_value = joint_codes([comparable(new.total), new.count], [comparable(old.total), old.count])
     new_key, old_key = joint_codes([new.cell, new_value], [old.cell, old_value])
     if not np.isin(new_key, old_key).any():
@@ -95,9 +96,7 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
     # A table of one row that was mended has nothing left to be known by but its place between others.
     between = (np.cumsum(found) > 0) & (np.cumsum(found) < found.sum())
     among, same = np.flatnonzero((found | (between & (sizes == 1)))[table]), same[:, np.argsort(same[0])]
-    mended = _mended(same, among, (new_cell, old_cell), (new_value, old_value))
-    rounded = correcting & (np.abs(comparable(unrounded[same[1]]) - comparable(new.total[same[0]])) > 0)
-    return Overlap(same[:, ~rounded], np.hstack([mended, same[:, rounded]]))
+    return Overlap(same, _mended(same, among, (new_cell, old_cell), (new_value, old_value)))
 
 
 def _remnant(head: Ints, old_key: Ints, table: Ints, found: Mask, chances: Floats) -> Ints:
@@ -127,15 +126,13 @@ def whole_tables(new: Results, old: Results, tables: Ints) -> Ints:
     return np.array([pairs[0], among[pairs[1]]])
 
 
-def _rounded_like(new: Results, old: Results) -> Results:
+def rounded_like(new: Floats, old: Floats) -> Floats:
     """A spreadsheet saves as text only the decimals that it shows."""
-    values = np.unique(new.total[~np.isnan(new.total)])
+    values = np.unique(new[~np.isnan(new)])
     if len(values) >= FEWEST_SIGNS:
         for scale in 10.0 ** np.arange(7):
             if np.allclose(values * scale, np.rint(values * scale), rtol=1e-14, atol=0):
-                return replace(
-                    old, total=np.trunc(old.total * scale + np.sign(old.total) * 0.5000001) / scale
-                )
+                return np.asarray(np.trunc(old * scale + np.sign(old) * 0.5000001) / scale)
     return old
 
 
@@ -154,6 +151,18 @@ def paired(new: Ints, old: Ints) -> Ints:
     places[old_turn] = np.arange(len(old))
     rows = np.flatnonzero(places[new_turn] >= 0)
     return np.array([rows, places[new_turn[rows]]])
+
+
+def paired_in_turn(keys: Iterable[tuple[Ints, Ints]]) -> Ints:
+    """Pairs by the first keys, then among those left over by the next, and so on."""
+    pairs = np.zeros((2, 0), np.int64)
+    for new, old in keys:
+        ours, theirs = np.delete(np.arange(len(new)), pairs[0]), np.delete(np.arange(len(old)), pairs[1])
+        more = paired(new[ours], old[theirs])
+        pairs = np.hstack([pairs, [ours[more[0]], theirs[more[1]]]])
+        if pairs.shape[1] == min(len(new), len(old)):
+            break
+    return pairs
 
 
 def turns(keys: Ints) -> Ints:
@@ -279,14 +288,8 @@ def _mended(same: Ints, among: Ints, cells: tuple[Ints, Ints], values: tuple[Int
     # Where the order was kept, that is a row between the same neighbours.
     kept = bool((np.diff(same[1]) > 0).all())
     gaps = np.searchsorted(same[0], new) * kept, np.searchsorted(same[1], old) * kept
-    by_cell = paired(*joint_codes([gaps[0], cells[0][new]], [gaps[1], cells[1][old]]))
-    left = [
-        np.setdiff1d(np.arange(len(rows)), taken) for rows, taken in zip((new, old), by_cell, strict=True)
-    ]
-    # The same value under other levels: it was those that were mended.
-    by_value = paired(
-        *joint_codes([gaps[0][left[0]], values[0][new[left[0]]]], [gaps[1][left[1]], values[1][old[left[1]]]])
+    # Failing that, the same value under other levels: it was those that were mended.
+    pairs = paired_in_turn(
+        joint_codes([gaps[0], keys[0][new]], [gaps[1], keys[1][old]]) for keys in (cells, values)
     )
-    return np.array(
-        [new[np.r_[by_cell[0], left[0][by_value[0]]]], old[np.r_[by_cell[1], left[1][by_value[1]]]]]
-    )
+    return np.array([new[pairs[0]], old[pairs[1]]])

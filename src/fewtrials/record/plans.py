@@ -15,22 +15,25 @@ def plan_entry(ledger: Ledger, runs: int | None) -> Body | None:
     """None where there is nothing to run, as when a settled study is asked for no particular number."""
     settings, strategy, history = ledger.settings, ledger.strategy, ledger.history
     if runs is not None:
-        runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.rate else MAX_RUNS)
+        runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.traffic else MAX_RUNS)
     elif settings.goal == "best" and strategy.assess(history).settled:
         return None
     rng = np.random.default_rng([settings.seed, len(ledger.plans)])
     proposal = strategy.propose(history, runs, rng)
-    if runs is None and not settings.rate and proposal.counts.sum() > MAX_RUNS_UNASKED:
+    if runs is None and not settings.traffic and proposal.counts.sum() > MAX_RUNS_UNASKED:
         proposal = strategy.propose(history, MAX_RUNS_UNASKED, rng)
     if not proposal.counts.any():
         return None
     point = np.arange(len(proposal.points))
-    if not settings.rate:
+    if not settings.traffic:
         # A random order keeps any drift at the bench from passing for an effect.
         point = rng.permutation(np.repeat(point, proposal.counts))
+    shares = proposal.shares
+    if shares is None and settings.gives_shares:
+        shares = proposal.counts / proposal.counts.sum()
     columns = {
-        "count": proposal.counts if settings.rate else None,
-        "share": proposal.shares,
+        "count": proposal.counts if settings.traffic else None,
+        "share": shares,
         "round": proposal.rounds,
     }
     return {

@@ -1,4 +1,8 @@
-"""The old results among the rows that their runs do not identify."""
+"""The old results among the rows that their runs do not identify.
+
+Rows and held results are put into groups that speak of the same thing: by a plan, by a variant and a block,
+or by the evidence of `overlap`. Within groups they are all paired, compared and taken in one way.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,11 +11,20 @@ import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
+from fewtrials.record.agreement import Agreement, agreement, answering
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.overlap import Results, comparable, find_overlap, joint_codes, paired, whole_tables
+from fewtrials.record.overlap import (
+    Results,
+    comparable,
+    find_overlap,
+    joint_codes,
+    paired,
+    paired_in_turn,
+    rounded_like,
+    whole_tables,
+)
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
-from fewtrials.record.sheets import notes_of
 
 # What to do with rows that look old: refuse them, leave them out, let them replace, or count them all.
 Old = Literal["refuse", "skip", "correct", "again"]
@@ -32,8 +45,8 @@ class Identities:
 class Comparer:
     def __init__(self, ledger: Ledger, rows: Rows, found: Identities, old: Old) -> None:
         self.ledger, self.runs, self.rows, self.found, self.old = ledger, ledger.runs, rows, found, old
-        self.looks_old = np.zeros(len(rows.point), bool)
-        self.differs = found.differs
+        self.looks_old, self.taken, self.fills = np.zeros((3, len(rows.point)), bool)
+        self.differs, self.counted = found.differs, ledger.settings.counted
         # What this table names itself is not what its other rows repeat.
         self.free = (self.runs.state == State.DONE) | (self.runs.state == State.FAILED)
         self.free[found.row[found.row != NONE]] = False
@@ -43,179 +56,222 @@ class Comparer:
         rows, found, runs = self.rows, self.found, self.runs
         filled = found.news & (rows.state != State.PENDING)
         answered = (found.row != NONE) & (runs.state[found.row] == State.CLOSED)
-        self._with_stand_ins(np.flatnonzero(filled & answered & (runs.twin[found.row] != NONE)))
-        unknown = (
-            filled & rows.has_run & ~found.names_extra & ~self.looks_old & ((found.row == NONE) | answered)
-        )
-        counts = (rows.block != NONE) & (self.ledger.settings.rate is not None)
+        self._by_plan(np.flatnonzero(filled & answered & (runs.twin[found.row] != NONE)))
+        unknown = filled & rows.has_run & ~self.taken & ((found.row == NONE) | answered)
+        counts = (rows.block != NONE) & self.counted
         for ours, theirs in ((unknown, self.anonymous), (filled & ~rows.has_run, np.True_)):
             self._by_cell(np.flatnonzero(ours & counts), self.free & theirs & (runs.state == State.DONE))
-            self._by_chance(np.flatnonzero(ours & ~counts), np.flatnonzero(self.free & theirs))
+            self._by_evidence(ours & ~counts, self.free & theirs)
             if rows.block_column != self.ledger.settings.block_column(self.ledger.space.names):
                 # The study may hold these counts from a time when they came without their dates.
-                undated = self.free & theirs & (runs.block == NONE)
-                self._by_chance(np.flatnonzero(ours & counts & ~self.looks_old), np.flatnonzero(undated))
-        if self.old == "refuse" and self.looks_old.any():
+                self._by_evidence(ours & counts & ~self.looks_old, self.free & theirs & (runs.block == NONE))
+        # A sheet that is as it was, with more of its cells filled, leaves nothing to ask.
+        if self.old == "refuse" and self.looks_old.any() and (self.differs.any() or not self.fills.any()):
             raise self._doubt()
         if self.old == "correct" and not self.looks_old.any():
             require_a_match(self.ledger, rows, found)
 
-    def _with_stand_ins(self, ours: Ints) -> None:
+    def _pairs(self, ours: Ints, theirs: Ints, groups: tuple[Ints, Ints]) -> Ints:
+        """Within each group: first those that are equal, then those with an equal value, then any."""
+        sides = self.rows.value[ours], self.runs.value[theirs]
+        shared = np.flatnonzero(~np.isnan(sides[0]).all(axis=0) & ~np.isnan(sides[1]).all(axis=0))
+        blocks, counts = (
+            (getattr(self.rows, x)[ours], getattr(self.runs, x)[theirs]) for x in ("block", "count")
+        )
+
+        def keys(columns: Ints) -> tuple[Ints, Ints]:
+            new, old = (
+                [groups[i], blocks[i], counts[i], *comparable(sides[i][:, columns]).T] for i in (0, 1)
+            )
+            return joint_codes(new, old)
+
+        choices = [shared, *shared[:, None]] if len(shared) > 1 else [shared]
+        pairs = paired_in_turn([*map(keys, choices), groups])
+        return np.array([ours[pairs[0]], theirs[pairs[1]]])
+
+    def _agreement(self, pairs: Ints, *, rounding: bool = False) -> Agreement:
+        rows, runs, held = self.rows, self.runs, self.runs.value[pairs[1]]
+        if rounding and self.old != "correct":
+            held = np.column_stack(list(map(rounded_like, rows.value.T, held.T)))
+        value = rows.value[pairs[0]]
+        same = (comparable(value) == comparable(held)) | (np.isnan(value) & np.isnan(held))
+        differs, fills = agreement(self.ledger, rows, pairs[0], pairs[1], same)
+        return Agreement(differs | (rows.variant[pairs[0]] != rows.variants[runs.point[pairs[1]]]), fills)
+
+    def _take(self, pairs: Ints, found_to: Agreement, *, sure: bool = True, doubted: bool = True) -> None:
+        """Unless the pair is `sure`, a row that differs is new, if neither its run nor `correct` says so."""
+        found, (differs, fills) = self.found, found_to
+        self.differs[pairs[0]] = differs | (not sure)
+        taken = (found.row[pairs[0]] != NONE) | (sure or self.old == "correct")
+        ours, theirs = pairs[:, taken]
+        found.row[ours], found.names_extra[ours], self.free[theirs] = theirs, self.rows.has_run[ours], False
+        found.news[ours] = np.where(self.differs[ours], self.old == "correct", fills[taken])
+        self.looks_old[ours], self.taken[ours], self.fills[ours] = doubted, True, fills[taken]
+
+    def _by_plan(self, ours: Ints) -> None:
         """A sheet may come first without its numbers, each row standing in for any of its replicates."""
         runs, rows = self.runs, self.rows
         theirs = np.flatnonzero(self.free & self.anonymous & (runs.plan != NONE))
         if not len(ours) or not len(theirs):
             return
-        new, old = self._results(ours, theirs)
-        groups = (
-            [runs.plan[self.found.row[ours]], rows.variant[ours]],
-            [runs.plan[theirs], rows.variants[runs.point[theirs]]],
+        own = self.found.row[ours]
+        # A split that goes on for another day mends nothing.
+        groups = joint_codes(
+            [runs.plan[own], rows.variant[ours], rows.block[ours] * self.counted],
+            [runs.plan[theirs], rows.variants[runs.point[theirs]], runs.block[theirs] * self.counted],
         )
-        same = paired(
-            *joint_codes(
-                *(
-                    [*group, side.cell, comparable(side.total), side.count]
-                    for group, side in zip(groups, (new, old), strict=True)
-                )
-            )
-        )
-        left = [
-            np.setdiff1d(np.arange(len(side)), taken)
-            for side, taken in zip((ours, theirs), same, strict=True)
-        ]
-        mended = paired(
-            *joint_codes(
-                *([column[rest] for column in group] for group, rest in zip(groups, left, strict=True))
-            )
-        )
-        if self.ledger.settings.rate:  # a split that goes on for another day mends nothing
-            mended = mended[:, new.cell[left[0][mended[0]]] == old.cell[left[1][mended[1]]]]
+        found_to = self._agreement(pairs := self._pairs(ours, theirs, groups))
         # Where most differ, those rows were other measurements, and these are the runs' own.
-        if self.old == "correct" or same.shape[1] >= mended.shape[1]:
-            self._take(
-                ours[same[0]],
-                theirs[same[1]],
-                ours[left[0][mended[0]]],
-                theirs[left[1][mended[1]]],
-                doubted=mended.size > 0,
-            )
+        if self.old == "correct" or 2 * found_to.differs.sum() <= pairs.shape[1]:
+            self._take(pairs, found_to, doubted=bool(found_to.differs.any()))
 
-    def _by_cell(self, ours: Ints, theirs: Mask) -> None:
+    def _by_cell(self, ours: Ints, held: Mask) -> None:
         if not len(ours):
             return
-        held = np.flatnonzero(theirs)
-        new, old = self._results(ours, held)
-        size = len(ours) + len(held)
-        repeating, repeated = np.isin(new.cell, old.cell), np.isin(old.cell, new.cell)
-        ours, new, held, old = ours[repeating], new.take(repeating), held[repeated], old.take(repeated)
-        sums = [
-            [np.bincount(side.cell, column, size) for column in (side.total, side.count, None)]
-            for side in (new, old)
-        ]
-        same = (sums[0][0] == sums[1][0]) & (sums[0][1] == sums[1][1])
-        single = (sums[0][2] == 1) & (sums[1][2] == 1)
-        pairs = paired(new.cell, old.cell)
-        pairs = pairs[:, single[new.cell[pairs[0]]]]
-        agree = same[new.cell[pairs[0]]]
-        self._take(
-            ours[pairs[0][agree]],
-            held[pairs[1][agree]],
-            ours[pairs[0][~agree]],
-            held[pairs[1][~agree]],
-            doubted=True,
-        )
-        # Where a count is made of several rows, they are replaced together.
-        self.looks_old[ours], self.differs[ours] = True, ~same[new.cell]
-        self.found.news[ours[~single[new.cell]]] = (~same[new.cell] & (self.old == "correct"))[
-            ~single[new.cell]
-        ]
+        rows, runs, theirs = self.rows, self.runs, np.flatnonzero(held)
+        new, old = self._cells(ours, theirs)
+        size = len(ours) + len(theirs)
+        single = (np.bincount(new, minlength=size) == 1) & (np.bincount(old, minlength=size) == 1)
+        pairs = self._pairs(ours[single[new]], theirs[single[old]], (new[single[new]], old[single[old]]))
+        self._take(pairs, self._agreement(pairs))
+
+        # Where a count is made of several rows, they are compared by their sums and replaced together.
+        shared, same = np.zeros(size, bool), np.ones(size, bool)
+        for column in range(len(runs.columns)):
+            sides = (
+                (new, rows.value[ours, column], rows.count[ours]),
+                (old, runs.value[theirs, column], runs.count[theirs]),
+            )
+            sums = [
+                [np.bincount(c, x, size) for x in (np.nan_to_num(v), ~np.isnan(v) * n)] for c, v, n in sides
+            ]
+            given, known = (np.bincount(cell, ~np.isnan(value), size) > 0 for cell, value, _ in sides)
+            shared |= given & known
+            same &= ~given | np.isclose(sums[0], sums[1], rtol=1e-12, atol=0).all(axis=0)
+        whole = shared & ~single
+        ours, new = ours[whole[new]], new[whole[new]]
+        self.looks_old[ours], self.differs[ours] = True, ~same[new]
+        self.found.news[ours] = ~same[new] & (self.old == "correct")
         if self.old == "correct":
-            self.found.replaces = np.r_[self.found.replaces, held[~(same | single)[old.cell]]]
+            self.found.replaces = np.r_[self.found.replaces, theirs[(whole & ~same)[old]]]
 
-    def _by_chance(self, ours: Ints, theirs: Ints) -> None:
-        if not len(ours) or not len(theirs):
+    def _by_evidence(self, candidates: Mask, held: Mask) -> None:
+        """Each outcome is tried in turn, the one with the most values first."""
+        if not candidates.any() or not held.any():
             return
-        rows, runs = self.rows, self.runs
-        waiting = np.setdiff1d(runs.pending, self.found.row)
-        loose = np.flatnonzero(~rows.has_run) if not rows.has_run[ours[0]] else ours[:0]
-        awaited = 0 < len(loose) == paired(rows.variant[loose], rows.variants[runs.point[waiting]]).shape[1]
-        new, old = self._results(ours, theirs, by_block=not self.ledger.settings.rate)
-        overlap = find_overlap(
-            new, old, runs.arrival[theirs], awaited=awaited, correcting=self.old == "correct"
+        rows, runs, columns = self.rows, self.runs, range(len(self.ledger.settings.measured))
+        waiting, loose = np.setdiff1d(runs.pending, self.found.row), np.flatnonzero(~rows.has_run)
+        loose = loose[: 0 if rows.has_run[candidates].any() else None]
+        answers = (
+            answering(self.ledger.space, rows, loose, runs.point[waiting]).shape[1] if len(waiting) else 0
         )
-        same, mended = overlap.same, overlap.mended
-        if not same.size and len(loose) > len(waiting) > 0:
-            same = self._completed(loose, waiting, new, old, theirs)
-        self._take(ours[same[0]], theirs[same[1]], ours[mended[0]], theirs[mended[1]], doubted=True)
-        if not awaited:
-            self._by_other_columns(np.delete(ours, np.r_[same[0], mended[0]]), theirs[self.free[theirs]])
+        awaited = 0 < len(loose) == answers
+        for column in sorted(columns, key=lambda column: -len(np.unique(rows.value[:1000, column]))):
+            ours, theirs = (
+                np.flatnonzero(among & (~np.isnan(side.value[:, column]) | (side.mark[:, column] != 0)))
+                for among, side in ((candidates, rows), (held, runs))
+            )
+            if not len(ours) or not len(theirs) or self._answered(ours, column):
+                continue
+            new, old = self._results(
+                ours, theirs, column, by_block=self.ledger.settings.block is not None and not self.counted
+            )
+            overlap = find_overlap(
+                new, old, runs.arrival[theirs], awaited=awaited, correcting=self.old == "correct"
+            )
+            same = overlap.same
+            if not same.size and len(loose) > len(waiting) == answers > 0:
+                same = self._completing(len(loose) - answers, waiting, new, old, theirs)
+            if self._take_equal(ours, theirs, same, new, column):
+                pairs = np.array([ours[overlap.mended[0]], theirs[overlap.mended[1]]])
+                pairs = pairs[:, ~self.taken[pairs[0]] & self.free[pairs[1]]]
+                self._take(pairs, self._agreement(pairs), sure=False)
+            ours, theirs = ours[~self.taken[ours] & ~self.differs[ours]], theirs[self.free[theirs]]
+            if not awaited and len(ours) and len(theirs):
+                new, old = self._with_other_columns(ours, theirs, column)
+                self._take_equal(ours, theirs, whole_tables(new, old, runs.arrival[theirs]), new, column)
 
-    def _by_other_columns(self, ours: Ints, theirs: Ints) -> None:
+    def _answered(self, ours: Ints, column: int) -> bool:
+        return bool(
+            self.taken[ours].all() and not np.isnan(self.runs.value[self.found.row[ours], column]).any()
+        )
+
+    def _take_equal(self, ours: Ints, theirs: Ints, same: Ints, new: Results, column: int) -> bool:
+        """Rows that tie in this outcome are told apart by the others. False where those deny the match."""
+        if not same.size:
+            return False
+        pairs = np.array([ours[same[0]], theirs[same[1]]])
+        if len(self.runs.columns) > 1:
+            groups = joint_codes(*[[new.cell, comparable(new.total), new.count]] * 2)[0]
+            # What another outcome has paired stays so. If it holds this one elsewhere, that has counted.
+            apart = self.taken[pairs[0]] & self.free[pairs[1]]
+            twice = pairs[0, apart & np.isnan(self.runs.value[self.found.row[pairs[0]], column])]
+            self.rows.value[twice, column], self.rows.mark[twice, column] = np.nan, 0
+            self.fills[twice] = self._agreement(np.array([twice, self.found.row[twice]])).fills
+            self.found.news[twice] &= self.fills[twice] | self.differs[twice]
+            left, free = ~self.taken[ours], self.free[pairs[1]] & ~apart
+            pairs = self._pairs(ours[left], pairs[1, free], (groups[left], groups[same[0, free]]))
+        found_to = self._agreement(pairs, rounding=True)
+        # An outcome without noise, such as a cost, recurs wherever a variant does.
+        if len(self.runs.columns) > 1 and len(ours) > pairs.shape[1] < 2 * found_to.differs.sum():
+            return False
+        self._take(pairs, found_to)
+        return True
+
+    def _with_other_columns(self, ours: Ints, theirs: Ints, column: int) -> tuple[Results, Results]:
         """Among a few values, sorted, an earlier table still shows by its days, its visitors or the like."""
-        if not len(ours) or not len(theirs):
-            return
-        new, old = self._results(ours, theirs)
+        new, old = self._results(ours, theirs, column)
         columns, held = ([new.cell], [old.cell]), {name.casefold(): name for name in self.ledger.notes}
         for name in self.rows.table.names:
             if name.casefold() in held:
                 cells, codes = self.rows.table.kept(name)
                 places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
-                notes = notes_of(self.ledger, held[name.casefold()])[theirs]
+                notes = self.ledger.note(held[name.casefold()])[theirs]
                 columns[0].append(np.array([places[cell] for cell in cells])[codes[ours]])
                 columns[1].append(np.array([places.get(note, NONE) for note in notes]))
-        ours_cell, theirs_cell = joint_codes(*columns)
-        same = whole_tables(
-            replace(new, cell=ours_cell), replace(old, cell=theirs_cell), self.runs.arrival[theirs]
-        )
-        self._take(ours[same[0]], theirs[same[1]], ours[:0], theirs[:0], doubted=True)
+        new_cell, old_cell = joint_codes(*columns)
+        return replace(new, cell=new_cell), replace(old, cell=old_cell)
 
-    def _completed(self, loose: Ints, waiting: Ints, new: Results, old: Results, theirs: Ints) -> Ints:
+    def _completing(self, spare: int, waiting: Ints, new: Results, old: Results, theirs: Ints) -> Ints:
         """A half-filled sheet that has been filled further holds the runs still out, and those answered."""
-        rows, runs = self.rows, self.runs
-        answered = np.flatnonzero(
-            np.isin(runs.plan[theirs], runs.plan[waiting])
-            & self.anonymous[theirs]
-            & (runs.plan[theirs] != NONE)
-        )
-        if not len(answered):
+        runs = self.runs
+        of_plan = np.isin(runs.plan[theirs], runs.plan[waiting]) & (runs.plan[theirs] != NONE)
+        if not len(answered := np.flatnonzero(of_plan & self.anonymous[theirs])):
             answered = np.flatnonzero(np.isin(runs.arrival[theirs], runs.arrival[waiting]))
-        sheet = np.sort(rows.variants[runs.point[np.r_[waiting, theirs[answered]]]])
-        part = old.take(answered)
         same = paired(
-            *joint_codes(
-                [new.cell, comparable(new.total), new.count], [part.cell, comparable(part.total), part.count]
-            )
+            *joint_codes(*([x.cell, comparable(x.total), x.count] for x in (new, old.take(answered))))
         )
-        whole = same.shape[1] == len(answered) and np.array_equal(sheet, np.sort(rows.variant[loose]))
-        return np.array([same[0], answered[same[1]]]) if whole else same[:, :0]
+        return (
+            np.array([same[0], answered[same[1]]]) if same.shape[1] == len(answered) == spare else same[:, :0]
+        )
 
-    def _results(self, ours: Ints, theirs: Ints, *, by_block: bool = True) -> tuple[Results, Results]:
+    def _cells(self, ours: Ints, theirs: Ints, *, by_block: bool = True) -> tuple[Ints, Ints]:
         rows, runs = self.rows, self.runs
-        cells = joint_codes(
+        return joint_codes(
             [rows.variant[ours], rows.block[ours] * by_block],
             [rows.variants[runs.point[theirs]], runs.block[theirs] * by_block],
         )
-        return Results(cells[0], rows.total[ours], rows.count[ours]), Results(
-            cells[1], runs.total[theirs], runs.count[theirs]
-        )
 
-    def _take(self, same: Ints, as_held: Ints, mended: Ints, as_mended: Ints, *, doubted: bool) -> None:
-        """A row that may be mended is new unless it is to correct, or its run or its cell says otherwise."""
-        found, rows = self.found, self.rows
-        dated = (rows.block[mended] != NONE) & (self.runs.block[as_mended] != NONE)
-        identified = (found.row[mended] != NONE) | (dated & (self.ledger.settings.rate is not None))
-        taken = identified | (self.old == "correct")
-        ours, theirs = np.r_[same, mended[taken]], np.r_[as_held, as_mended[taken]]
-        found.row[ours], found.names_extra[ours], self.free[theirs] = theirs, rows.has_run[ours], False
-        found.news[same], found.news[mended[taken]] = False, self.old == "correct"
-        self.looks_old[ours], self.differs[mended] = doubted, True
+    def _results(
+        self, ours: Ints, theirs: Ints, column: int, *, by_block: bool = True
+    ) -> tuple[Results, Results]:
+        rows, runs, (new, old) = self.rows, self.runs, self._cells(ours, theirs, by_block=by_block)
+        if not self.ledger.settings.measured[column].rate:  # a mean is known by its digits, as a run is
+            return (
+                Results(new, rows.value[ours, column], np.ones_like(new)),
+                Results(old, runs.value[theirs, column], np.ones_like(old)),
+            )
+        return (
+            Results(new, rows.value[ours, column], rows.count[ours]),
+            Results(old, runs.value[theirs, column], runs.count[theirs]),
+        )
 
     def _doubt(self) -> InputError:
         rows, settings, old = self.rows, self.ledger.settings, np.flatnonzero(self.looks_old)
         numbers = ", ".join(map(str, rows.table.row_numbers[old[:5]].tolist())) + (
             ", ..." if len(old) > 5 else ""
         )
-        dated = settings.rate is not None and (rows.block[old] != NONE).all()
+        dated = self.counted and (rows.block[old] != NONE).all()
         what = f"are for a variant and {rows.block_column} that" if dated else "look like results that"
         told = [
             f"{len(old):,} of the {len(rows.point):,} rows of {rows.table.origin} {what} were added before "
@@ -230,7 +286,7 @@ class Comparer:
             "Add the table with only_new=True (--only-new) to count only the new rows, correct=True "
             "(--correct) to let it replace the old ones, or again=True (--again) to count every row."
         )
-        if settings.rate and not dated:
+        if self.counted and not dated:
             period = settings.block_column(self.ledger.space.names)
             told.append(f"If these are another day's counts, name the day in a column {period!r}.")
         return InputError(" ".join(told))
@@ -238,7 +294,7 @@ class Comparer:
 
 def require_a_match(ledger: Ledger, rows: Rows, found: Identities) -> None:
     loose = ~rows.has_run & (rows.state == State.DONE) & (found.row == NONE)
-    dated = (rows.block[loose] != NONE).all() and ledger.settings.rate
+    dated = (rows.block[loose] != NONE).all() and ledger.settings.counted
     if loose.any() and not dated and not (found.row != NONE).any():
         raise InputError(
             f"In {rows.table.where(int(loose.argmax()))}: a correction needs the run that it corrects, or "

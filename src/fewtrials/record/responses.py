@@ -22,6 +22,7 @@ class Response:
     ideal: float | None
     rate: bool
     known: bool  # exactly, from a table that describes a factor; it is never measured
+    sd: str | None = None  # the column of its standard deviations, where rows are summaries
 
     def __post_init__(self) -> None:
         sizes: dict[str, tuple[float | None, ...] | list[float | None]] = {

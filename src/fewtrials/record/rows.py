@@ -7,26 +7,29 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.checks import MAX_COUNT
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.points import read_factor
-from fewtrials.record.responses import LARGEST
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
-from fewtrials.record.settings import FAILED, RUN
+from fewtrials.record.settings import RUN
+from fewtrials.record.values import Values, read_values, refuse
 from fewtrials.space.factor import Factor
+from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
-from fewtrials.tables.cells import fold, natural_order
+from fewtrials.tables.cells import fold, natural_order, quote
 from fewtrials.tables.dates import days
+from fewtrials.tables.header import respelled
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
 
 _DAYS = ("day", "date")
+# A blend that was weighed may miss its total by this share of it.
+WEIGHING = 0.03
 
 
 @dataclass(eq=False)
-class Rows:
+class Rows(Values):
     """Columns as in `Runs`. Points and blocks are numbered as the ledger has them, with new ones after."""
 
     table: Table
@@ -38,10 +41,6 @@ class Rows:
     number: Ints
     labels: dict[int, str]
     point: Ints
-    state: Ints
-    total: Floats
-    count: Ints
-    limit: Ints
     block: Ints
 
     @property
@@ -56,55 +55,73 @@ class Rows:
 
     def written(self, ledger: Ledger, row: int) -> str:
         block = "" if self.block[row] == NONE else self.blocks[self.block[row]]
-        return ledger.written(self.state[row], self.total[row], self.count[row], self.limit[row], block)
+        return ledger.written(self.state[row], self.value[row], self.mark[row], self.count[row], block)
 
 
 def results_table(ledger: Ledger, results: Any, ignore: Sequence[str], encoding: str | None) -> Table:
     settings, factors = ledger.settings, ledger.space.names
-    own = [name for name in (RUN, *factors, settings.block_column(factors)) if name and name not in ignore]
-    table = read_table(
-        results,
-        settings.outcome_columns,
-        [*own, *ignore],
-        others=True,
-        usable=lambda table: RUN in table or all(name in table for name in factors),
-        encoding=encoding,
-    )
+    outcomes = [response.name for response in settings.measured]
+    needed = [name for name in (*outcomes * (len(outcomes) == 1), settings.trials, settings.unit) if name]
+    own = (RUN, *factors, *settings.value_columns, settings.block_column(factors))
+
+    def usable(table: Table) -> bool:
+        filled = any(name in table and not table.says(name, "").all() for name in outcomes)
+        return filled and (RUN in table or all(name in table for name in factors))
+
+    optional = [*(name for name in own if name), *ignore]
+    table = read_table(results, needed, optional, others=True, usable=usable, encoding=encoding)
     kept = {name: column for name, column in table.columns.items() if name not in ignore}
-    if missing := [name for name in ignore if name not in table or name in settings.outcome_columns]:
+    if missing := [name for name in ignore if name not in table or name in needed]:
         raise InputError(
             f"There is no column {missing[0]!r} to ignore, beside the outcome, in {table.origin}."
         )
+    _require_outcomes(table.origin, outcomes, list(kept), [*needed, *optional])
     return replace(table, columns=kept)
 
 
+def _require_outcomes(origin: str, outcomes: list[str], headings: list[str], own: list[str]) -> None:
+    """An outcome may be absent, but one under a heading with a unit or a slip would be lost in silence."""
+    if not set(outcomes) & set(headings):
+        raise InputError(
+            f"In {origin}: there is no column {' or '.join(map(repr, outcomes))}. "
+            f"The headings are {', '.join(map(quote, headings[:20])) or 'missing'}. Rename or add the column."
+        )
+    others = [heading for heading in headings if heading not in own]
+    absent = [name for name in outcomes if name not in headings]
+    for heading, name in zip(others, respelled(others, absent), strict=True):
+        if heading != name:
+            raise InputError(
+                f"In {origin}: the column {quote(heading)} may be the outcome {name!r}. Rename it if it is, "
+                "or else leave it out with ignore= (--ignore)."
+            )
+
+
 def read_rows(ledger: Ledger, table: Table) -> Rows:
-    settings, size = ledger.settings, len(table)
-    outcome = settings.outcome_columns[0]
+    settings, space = ledger.settings, ledger.space
     has_run, number, labels = read_names(table)
-    whole = all(name in table for name in (*ledger.space.names, settings.block or outcome))
-    own = np.full(size, NONE) if whole else _own_runs(ledger, has_run, number, labels)
+    whole = all(name in table for name in space.names) and not settings.block
+    own = np.full(len(table), NONE) if whole else _own_runs(ledger, has_run, number, labels)
     points, point = _points(ledger, table, own)
-    if settings.rate:
-        total, limit = table.numbers(outcome, words=(FAILED,), whole=True), np.zeros(size, np.int64)
-        count = _trials(table, total, *settings.rate)
-    else:
-        (total, limit), count = table.limited(outcome, words=(FAILED,)), np.ones(size, np.int64)
-    _refuse(table, np.abs(total) > LARGEST, outcome, f"outcomes are limited to {LARGEST:g} in size.")
-    if settings.first.bounds and not settings.rate:
-        low, high = settings.first.bounds
-        outside = (total < low) | (total > high)
-        _refuse(table, outside, outcome, f"the outcome lies outside the study's bounds, {low:g} to {high:g}.")
-    done = ~np.isnan(total)
-    state = np.select([done, table.says(outcome, FAILED)], [State.DONE, State.FAILED], State.PENDING)
-    variants = distinct(ledger.space.intended(points))[1]
+    values = read_values(settings, table)
+    done = values.state == State.DONE
     name = _block_column(ledger, table, done)
-    if settings.block and name not in table and done.any():
-        blocks, block = list(ledger.blocks), _own_blocks(ledger, own, done)
-    else:
-        blocks, block = _blocks(ledger, table, name, done)
-    columns = has_run, number, labels, point, state, total, count, limit, block
-    return Rows(table, points, variants, blocks, name, *columns)
+    blocks, block = _blocks(ledger, table, name, done)
+    if settings.block and (lacking := done & (block == NONE)).any():
+        block[lacking] = np.r_[ledger.runs.block, NONE][own[lacking]]
+        _require_blocks(table, settings.block, done & (block == NONE))
+    return Rows(
+        **vars(values),
+        table=table,
+        points=points,
+        variants=distinct(space.intended(points))[1],
+        blocks=blocks,
+        block_column=name,
+        has_run=has_run,
+        number=number,
+        labels=labels,
+        point=point,
+        block=block,
+    )
 
 
 def read_names(table: Table) -> tuple[Mask, Ints, dict[int, str]]:
@@ -142,7 +159,7 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
 
     # Rows are told apart a column at a time, as whole numbers, which a million of them need.
     point, columns = np.zeros(len(table), np.int64), []
-    blank = np.isnan(known[:0] if space.table is None else space.table).sum(axis=0).tolist()
+    blank = np.isnan(known if space.table is None else np.vstack([known, space.table])).sum(axis=0).tolist()
     for position, factor in enumerate(space.factors):
         columns.append(
             known[planned, position] if factor.name in absent else _settings(table, factor, blank[position])
@@ -163,6 +180,8 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
             f"In {table.where(row)}: {levels} is not among the study's candidates. "
             "Mend the row, or first add the candidate with change(add=...) (fewtrials change --add)."
         )
+    if space.mixture is not None:
+        _require_blends(table, space.mixture, points[point])
     points, places = distinct(np.vstack([known, points]))
     return points, places[len(known) :][point]
 
@@ -175,56 +194,46 @@ def _settings(table: Table, factor: Factor, blanks: bool) -> Floats:
             f"{values[far.argmax()]:g} is far outside the levels of {factor.name}, {low:g} to {high:g}. "
             "Mend the cell, or first add that level with change(add=...) (fewtrials change --add)."
         )
-        _refuse(table, far, factor.name, cause)
+        refuse(table, far, factor.name, cause)
+    if factor.range and factor.range.log:
+        refuse(table, values <= 0, factor.name, f"{factor.name} has a log range, so it must lie above 0.")
     return values
 
 
-def _trials(table: Table, successes: Floats, successes_name: str, trials_name: str) -> Ints:
-    trials = table.numbers(trials_name, words=(FAILED,), whole=True)
-    lacking = np.isnan(trials) & ~np.isnan(successes)
-    _refuse(table, lacking, trials_name, "there are successes, but no count of trials.")
-    for name, counts in ((successes_name, successes), (trials_name, trials)):
-        no_count = (counts < 0) | (counts > MAX_COUNT) | (counts > np.floor(counts))
-        _refuse(table, no_count, name, "a count must be a whole number from 0; give counts, not rates.")
-    _refuse(table, successes > trials, successes_name, f"there are more {successes_name} than {trials_name}.")
-    return np.nan_to_num(trials).astype(np.int64)
+def _require_blends(table: Table, mixture: Mixture, points: Floats) -> None:
+    sums = np.nansum(points[:, mixture.positions], axis=1)
+    if (off := np.abs(sums - mixture.total) > WEIGHING * mixture.total).any():
+        raise InputError(
+            f"In {table.where(int(off.argmax()))}: {' + '.join(mixture.names)} make {sums[off][0]:.10g}, "
+            f"not {mixture.total:.10g}. Mend the row."
+        )
 
 
 def _block_column(ledger: Ledger, table: Table, done: Mask) -> str | None:
     """Counts that name no block or period are known by their dates, if they have any."""
     settings, factors = ledger.settings, ledger.space.names
     name = settings.block_column(factors)
-    if settings.rate and not settings.block and name not in table:
+    if settings.traffic and not settings.block and name not in table:
         for other in table.names:
-            if fold(other) in _DAYS and other not in (*factors, *settings.rate):
+            if fold(other) in _DAYS and other not in (*factors, *settings.result_columns):
                 cells, codes = table.kept(other)
                 if all(any(days(str(cells[code]))) for code in np.flatnonzero(np.bincount(codes[done]))):
                     return other
     return name
 
 
-def _own_blocks(ledger: Ledger, own: Ints, done: Mask) -> Ints:
-    block = np.where(done, np.r_[ledger.runs.block, NONE][own], NONE)
-    if (done & (block == NONE)).any():
-        name = ledger.settings.block
+def _require_blocks(table: Table, name: str, lacking: Mask) -> None:
+    if name not in table and lacking.any():
         raise InputError(f"The results have no column {name!r}, which is this study's block; add it.")
-    return block
+    refuse(table, lacking, name, f"this result needs its {name}; fill it in.")
 
 
 def _blocks(ledger: Ledger, table: Table, name: str | None, done: Mask) -> tuple[list[str], Ints]:
     """New blocks are numbered in the order of their names, so that the order of the rows decides nothing."""
-    required = ledger.settings.block is not None
     if name is None or not done.any() or name not in table:
         return list(ledger.blocks), np.full(len(table), NONE)
     labels, codes = table.coded_blocks(name, known=tuple(ledger.blocks))
     used = {labels[code] for code in np.flatnonzero(np.bincount(codes[done])).tolist()}
     blocks = [*ledger.blocks, *sorted(used - {"", *ledger.blocks}, key=natural_order)]
     numbers = {label: number for number, label in enumerate(blocks)}
-    block = np.where(done, np.array([numbers.get(label, NONE) for label in labels])[codes], NONE)
-    _refuse(table, done & (block == NONE) & required, name, f"this result needs its {name}; fill it in.")
-    return blocks, block
-
-
-def _refuse(table: Table, faulty: Mask, name: str, cause: str) -> None:
-    if faulty.any():
-        raise InputError(f"In {table.where(int(faulty.argmax()), name)}: {cause}")
+    return blocks, np.where(done, np.array([numbers.get(label, NONE) for label in labels])[codes], NONE)

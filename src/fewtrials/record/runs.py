@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.record.settings import FAILED
 
 RunName: TypeAlias = int | str
 
@@ -27,14 +28,17 @@ class State(IntEnum):
     CLOSED = 3  # cancelled, answered by a row without its number, or replaced by a newer split or count
 
 
+# The mark of an outcome that is failed. One that lies below or above its value has -1 or 1, and others 0.
+GIVEN_UP = 2
+
 _BLANK: dict[str, np.generic] = {
     "number": np.int64(LABELLED),
     "point": np.int32(0),
     "planned": np.int32(0),
     "state": np.int8(State.PENDING),
-    "total": np.float64(np.nan),
+    "value": np.float64(np.nan),
     "count": np.int64(1),
-    "limit": np.int8(0),
+    "mark": np.int8(0),
     "block": np.int32(NONE),
     "plan": np.int32(NONE),
     "part": np.int32(NONE),
@@ -43,6 +47,7 @@ _BLANK: dict[str, np.generic] = {
     "lost": np.int32(0),
     "twin": np.int32(NONE),
     "named": np.bool_(False),
+    "unit": np.int64(0),
 }
 
 
@@ -51,9 +56,9 @@ class Runs:
     point: Ints  # a position among the ledger's points
     planned: Ints  # the point that it was to be run at
     state: Ints
-    total: Floats  # the outcome; in a rate study, the successes
-    count: Ints  # 1; in a rate study, the trials
-    limit: Ints  # -1 or 1 where the outcome lies below or above `total`
+    value: Floats  # for each of `columns`; an outcome's is its successes or its mean, or NaN if it is missing
+    mark: Ints  # for each value
+    count: Ints  # of the outcomes that the row sums up, or that were planned
     block: Ints
     plan: Ints
     part: Ints  # of its table, where one table holds several periods
@@ -62,30 +67,56 @@ class Runs:
     lost: Ints  # the entry at which that round gave it up, or 0
     twin: Ints  # for a closed run, the row without a number that answered it
     named: Mask  # for such a row: a later table has said which run it is
+    unit: Ints  # a keyed hash of its id
 
-    def __init__(self) -> None:
-        self.size = 0
+    def __init__(self, columns: Sequence[str]) -> None:
+        self.size, self.columns, self._room = 0, tuple(columns), 0
         self.labels: dict[int, str] = {}
         self._labelled: dict[str, int] = {}
-        self._store = {name: np.full(0, blank) for name, blank in _BLANK.items()}
+        # A column takes no memory until it is written, and for a row for each user few ever are.
+        self._store: dict[str, np.ndarray] = {}
 
     def __getattr__(self, name: str) -> Any:
         if name not in _BLANK:
             raise AttributeError(name)
+        if name not in self._store:
+            return np.broadcast_to(_BLANK[name], self._shape(name, self.size))
         return self._store[name][: self.size]
 
-    def grow(self, more: int) -> Ints:
-        """The new rows, which are blank."""
-        self.size += more
-        if self.size > len(held := self._store["state"]):
-            room = max(self.size - len(held), len(held) // 2, 64)
-            for name, blank in _BLANK.items():
-                self._store[name] = np.concatenate([self._store[name], np.full(room, blank)])
-        return np.arange(self.size - more, self.size)
+    def _shape(self, name: str, rows: int) -> tuple[int, ...]:
+        return (rows, len(self.columns)) if name in ("value", "mark") else (rows,)
 
-    def write(self, rows: Ints, **columns: Any) -> None:
-        for name, values in columns.items():
+    def _blank(self, name: str) -> np.ndarray:
+        shape, blank = self._shape(name, self._room), _BLANK[name]
+        return np.full(shape, blank) if blank else np.zeros(shape, blank.dtype)
+
+    def reserve(self, more: int) -> None:
+        if self.size + more > self._room:
+            self._room = max(self.size + more, self._room * 3 // 2, 64)
+            for name, held in self._store.items():
+                self._store[name] = self._blank(name)
+                self._store[name][: self.size] = held[: self.size]
+
+    def grow(self, more: int) -> slice:
+        """The new rows, which are blank."""
+        self.reserve(more)
+        self.size += more
+        return slice(self.size - more, self.size)
+
+    def write(self, rows: Ints | slice, **columns: Any) -> None:
+        for name, values in columns.items() if isinstance(rows, slice) or len(rows) else ():
+            if name not in self._store:
+                self._store[name] = self._blank(name)
             self._store[name][rows] = values
+
+    def keep_columns(self, columns: Sequence[str]) -> None:
+        """Those that are new are blank."""
+        old = {name: self._store.pop(name) for name in ("value", "mark") if name in self._store}
+        before, self.columns = self.columns, tuple(columns)
+        for name, held in old.items():
+            self._store[name] = self._blank(name)
+            for column in set(before) & set(columns):
+                self._store[name][:, columns.index(column)] = held[:, before.index(column)]
 
     def label(self, rows: Ints, labels: Sequence[str]) -> None:
         self.labels.update(zip(rows.tolist(), labels, strict=True))
@@ -124,6 +155,27 @@ class Runs:
         while (taken := numbers[(numbers >= first) & (numbers < first + count)]).size:
             first = int(taken.max()) + 1
         return first
+
+
+def listed(rows: Ints | slice) -> Ints:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+
+
+def states_of(values: Floats, marks: Ints) -> Ints:
+    """From the outcomes' columns. A run is done once it has any of them."""
+    states = np.where((marks == GIVEN_UP).any(axis=1), np.int8(State.FAILED), np.int8(State.PENDING))
+    states[~np.isnan(values).all(axis=1)] = State.DONE
+    return states
+
+
+def cells_of(values: Floats, marks: Ints, *, whole: bool = False) -> np.ndarray:
+    """One column of values as a user would write it."""
+    cells = (np.nan_to_num(values).astype(np.int64) if whole else values).astype(object)
+    cells[np.isnan(values)] = None
+    cells[marks == GIVEN_UP] = FAILED
+    for place in np.flatnonzero(np.abs(marks) == 1).tolist():
+        cells[place] = f"{'<' if marks[place] < 0 else '>'}{values[place]:.15g}"
+    return cells
 
 
 def name_of(number: int, label: str) -> RunName:

@@ -17,6 +17,7 @@ T = TypeVar("T")
 ByOutcome: TypeAlias = T | dict[str, T]
 
 GOALS = ("best", "earn")
+PERIODS = ("day", "week")
 RUN = "run"
 SHARE = "share"
 PERIOD = "period"
@@ -52,7 +53,7 @@ class Settings:
     control: Any = None
     split: Any = None
     count: str | None = None
-    sd: str | None = None
+    sd: ByOutcome[str] | None = None
     unit: str | None = None
     covariate: str | None = None
     per: str | None = None
@@ -85,7 +86,14 @@ class Settings:
             ideal=None if raw.ideal is None else _by_outcome(raw.ideal, "ideal", as_number),
             forbid=_texts(raw.forbid, "forbid"),
             across=tuple(dict.fromkeys(as_names(raw.across, "across"))),
+            sd=None if raw.sd is None else _by_outcome(raw.sd, "sd", _text),
+            period=None if raw.period is None else as_option(raw.period, "period", PERIODS),
         )
+        for option in ("count", "unit", "covariate", "per"):
+            if getattr(raw, option) is not None:
+                _text(getattr(raw, option), option)
+        if settings.count and len(settings.rate or ()) == 1:
+            settings = replace(settings, rate=(*(settings.rate or ()), settings.count), count=None)
         settings._require_consistent()
         return settings
 
@@ -120,6 +128,8 @@ class Settings:
                 if name not in signs:
                     raise InputError(f"{option} names {name!r}, which is no outcome; {nearest(name, signs)}.")
 
+        sds = self._sd_columns([name for name in signs if name not in self.known])
+
         def response(name: str) -> Response:
             objective = name in self._objectives
             own: dict[str, Any] = {
@@ -127,6 +137,8 @@ class Settings:
                 for option, values in stated.items()
             }
             own["within"] = own["within"] or 0.0
+            # Beside counts, an outcome is a count out of the same trials unless its spread is given.
+            counted = self.trials is not None and name not in (*sds, *self.known) and own["sigma"] is None
             return Response(
                 name,
                 signs[name],
@@ -134,11 +146,21 @@ class Settings:
                 self.target.get(name),
                 tuple(limit for limit in limits if fold(limit.outcome) == fold(name)),
                 **own,
-                rate=self.rate is not None and objective,
+                rate=self.rate is not None and (objective or counted),
                 known=name in self.known,
+                sd=sds.get(name),
             )
 
         return tuple(map(response, signs))
+
+    def _sd_columns(self, outcomes: list[str]) -> dict[str, str]:
+        """One name is that of the first mean's column; beside `count`, the others' are like `latency sd`."""
+        means = outcomes[self.rate is not None :]
+        if not isinstance(self.sd, str):
+            return {name: column for name, column in (self.sd or {}).items() if name in means}
+        others = {} if self.rate else {name: f"{name} sd" for name in means}
+        stated = self.sigma if isinstance(self.sigma, dict) else {}
+        return {x: others[x] for x in others if x not in stated} | dict.fromkeys(means[:1], self.sd)
 
     @property
     def first(self) -> Response:
@@ -156,7 +178,34 @@ class Settings:
 
     @property
     def outcome_columns(self) -> tuple[str, ...]:
-        return self.rate or tuple(response.name for response in self.measured)
+        return tuple(dict.fromkeys([*(self.rate or ()), *(response.name for response in self.measured)]))
+
+    @cached_property
+    def value_columns(self) -> tuple[str, ...]:
+        """The numbers that a run holds: its measured outcomes, and then what goes with them."""
+        names = [one.name for one in self.measured] + [one.sd for one in self.measured]
+        return tuple(dict.fromkeys(name for name in (*names, self.per, self.covariate) if name))
+
+    @property
+    def result_columns(self) -> tuple[str, ...]:
+        """All that a table of results may have beside the run, the factors and the block."""
+        return tuple(name for name in (self.unit, *self.value_columns, self.trials) if name)
+
+    @property
+    def trials(self) -> str | None:
+        """The column that says how many outcomes each row sums up. Without one, a row is one outcome."""
+        return self.rate[1] if self.rate and len(self.rate) > 1 else self.count
+
+    @property
+    def counted(self) -> bool:
+        """Whether a result is known by its variant and its block."""
+        return self.rate is not None or self.count is not None
+
+    @property
+    def traffic(self) -> bool:
+        """Whether units come as they will, so that a plan is a split and not a list of runs."""
+        against_control = self.control is not None and self.model == "auto" and not self.across
+        return self.counted or self.unit is not None or against_control
 
     @property
     def _objectives(self) -> tuple[str, ...]:
@@ -165,11 +214,11 @@ class Settings:
     @property
     def entry_columns(self) -> tuple[str, ...]:
         """The columns of a sheet that are blank until the user fills them in."""
-        return ((self.block,) if self.block else ()) + self.outcome_columns[:1]
+        return tuple(name for name in (self.block, self.unit, *self.value_columns) if name)
 
     @property
     def gives_shares(self) -> bool:
-        return self.rate is not None or self.goal == "earn"
+        return self.traffic or self.goal == "earn"
 
     @property
     def evaluates(self) -> bool:
@@ -182,15 +231,20 @@ class Settings:
         return self.model != "auto" or self.gives_shares or self.control is not None
 
     def block_column(self, factors: Sequence[str]) -> str | None:
-        """Rates drift, so with no block named, counts are compared within periods, which a table may name."""
-        return self.block or (unused_name(PERIOD, [*factors, *self.rate]) if self.rate else None)
+        """Traffic drifts, so with no block named it is compared within periods, which a table may name."""
+        return self.block or (unused_name(PERIOD, [*factors, *self.result_columns]) if self.traffic else None)
 
     def require_distinct_columns(self, factors: Sequence[str]) -> None:
         # Headers are matched whatever their letter case, so names must differ by more than that.
         taken = {RUN: "the run numbers"} | ({SHARE: "the traffic shares"} if self.gives_shares else {})
         roles = [(name, "a factor") for name in factors]
-        roles += [(name, "the outcome") for name in self.outcome_columns]
-        roles += [(self.block, "the block")] if self.block else []
+        outcomes = [one.name for one in self.measured]
+        roles += [(name, "the outcome") for name in outcomes]
+        roles += [(one.sd, f"the sd of {one.name}") for one in self.measured if one.sd]
+        options = {"block": self.block, "count": self.trials, "unit": self.unit, "covariate": self.covariate}
+        # What the objective is divided by may have a limit of its own.
+        options["divisor"] = None if self.per in outcomes[1:] else self.per
+        roles += [(name, f"the {role}") for role, name in options.items() if name]
         for name, role in roles:
             key = fold(name)
             if taken.get(key) == role:
@@ -238,10 +292,13 @@ def _text(value: object, name: str) -> str:
     return value
 
 
-def _rate_columns(rate: object) -> tuple[str, str]:
-    if not isinstance(rate, tuple | list) or len(rate) != 2:
-        raise InputError(f'rate must name two count columns, such as ("orders", "visitors"), not {rate!r}.')
-    return _text(rate[0], "rate's successes column"), _text(rate[1], "rate's trials column")
+def _rate_columns(rate: object) -> tuple[str, ...]:
+    if not 1 <= len(columns := _texts(rate, "Each of rate's columns")) <= 2:
+        raise InputError(
+            'rate must name a column of 0 and 1, or two count columns, such as ("orders", "visitors"); '
+            f"not {rate!r}."
+        )
+    return columns
 
 
 def _texts(given: object, name: str) -> tuple[str, ...]:

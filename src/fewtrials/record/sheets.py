@@ -8,8 +8,8 @@ import numpy as np
 from fewtrials.arrays import Ints
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_from_json
-from fewtrials.record.runs import NONE, State
-from fewtrials.record.settings import CORRECTED, FAILED, ROUND, RUN, SHARE, unused_name
+from fewtrials.record.runs import NONE, State, cells_of
+from fewtrials.record.settings import CORRECTED, ROUND, RUN, SHARE, unused_name
 
 Columns: TypeAlias = dict[str, list[Any]]
 
@@ -22,8 +22,8 @@ def plan_sheet(ledger: Ledger, plan: Body | None) -> Columns:
     if settings.gives_shares:
         sheet[SHARE] = np.asarray(plan["share"]).tolist()
     sheet |= {name: [None] * rows for name in settings.entry_columns}
-    if settings.rate:
-        sheet[settings.rate[1]] = np.asarray(plan["count"]).tolist()
+    if settings.trials:
+        sheet[settings.trials] = np.asarray(plan["count"]).tolist()
     return sheet
 
 
@@ -39,12 +39,14 @@ def record_sheet(ledger: Ledger, *, closed: bool = False) -> Columns:
         sheet[name] = np.array(levels, object)[runs.point[rows]].tolist()
     if settings.block:
         sheet[settings.block] = np.array([*ledger.blocks, None], object)[runs.block[rows]].tolist()
-    sheet[settings.outcome_columns[0]] = _outcomes(ledger, rows)
-    if settings.rate:
-        sheet[settings.rate[1]] = runs.count[rows].tolist()
-        if not settings.block:
-            sheet[str(settings.block_column(ledger.space.names))] = _periods(ledger, rows)
-    sheet = beside(sheet, {name: notes_of(ledger, name)[rows].tolist() for name in ledger.notes})
+    rates = [response.name for response in settings.measured if response.rate]
+    for place, name in enumerate(runs.columns):
+        sheet[name] = cells_of(runs.value[rows, place], runs.mark[rows, place], whole=name in rates).tolist()
+    if settings.trials:
+        sheet[settings.trials] = runs.count[rows].tolist()
+    if settings.traffic and not settings.block:
+        sheet[str(settings.block_column(ledger.space.names))] = _periods(ledger, rows)
+    sheet = beside(sheet, {name: ledger.note(name)[rows].tolist() for name in ledger.notes})
     history: Columns = {ROUND: np.where(runs.plan[rows] == NONE, None, runs.plan[rows] + 1).tolist()}  # type: ignore[call-overload]
     if ledger.replaced:
         history[CORRECTED] = ["; ".join(ledger.replaced.get(row, ())) or None for row in rows.tolist()]
@@ -56,27 +58,8 @@ def record_sheet(ledger: Ledger, *, closed: bool = False) -> Columns:
     return beside(sheet, history)
 
 
-def notes_of(ledger: Ledger, name: str) -> np.ndarray:
-    """One of the user's other columns, for every run. A blank does not erase what was written before."""
-    notes = np.full(ledger.runs.size, None)
-    for rows, column in ledger.notes.get(name, ()):
-        cells = np.array(column["cells"], object)[column["cell"]]
-        notes[rows] = np.where(np.equal(cells, None), notes[rows], cells)  # type: ignore[call-overload]
-    return notes
-
-
 def beside(users: Columns, ours: Columns) -> Columns:
     return users | {unused_name(name, users): values for name, values in ours.items()}
-
-
-def _outcomes(ledger: Ledger, rows: Ints) -> list[Any]:
-    runs, totals = ledger.runs, ledger.runs.total[rows]
-    cells = (np.nan_to_num(totals).astype(np.int64) if ledger.settings.rate else totals).astype(object)
-    cells[runs.state[rows] != State.DONE] = None
-    cells[runs.state[rows] == State.FAILED] = FAILED
-    for place in np.flatnonzero(runs.limit[rows]).tolist():
-        cells[place] = f"{'<' if runs.limit[rows[place]] < 0 else '>'}{totals[place]:.15g}"
-    return list(cells)
 
 
 def _periods(ledger: Ledger, rows: Ints) -> list[Any]:

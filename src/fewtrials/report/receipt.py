@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
+from fewtrials.arrays import Ints
 from fewtrials.record.intake import Taken
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.report.phrases import counted
@@ -11,6 +12,7 @@ from fewtrials.tables.cells import printable
 
 # Of a factor's levels, so many are shown.
 LEVELS_SHOWN = 12
+ROWS_SHOWN = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +22,8 @@ class Receipt:
 
     @classmethod
     def of_results(cls, taken: Taken) -> "Receipt":
-        counts = {"corrected": taken.corrected, "failed": taken.failed, "already counted": taken.known}
+        counts = {"corrected": taken.corrected, "filled in further": taken.completed, "failed": taken.failed}
+        counts["already counted"] = taken.known
         told = [
             f"Added {counted(taken.added, 'result')}",
             *(f"{n:,} {what}" for what, n in counts.items() if n),
@@ -36,6 +39,7 @@ class Receipt:
             f"Beyond a limit, and counted as that limit: {taken.beyond_limit:,}": taken.beyond_limit,
             f"Rows without numbers had answered {taken.second_answers:,} of these runs with other values; "
             "both count": taken.second_answers,
+            f"Skipped for lack of an sd: {_rows(taken.without_sd)}": len(taken.without_sd),
             f"Kept for export: {', '.join(taken.kept)}": len(taken.kept),
             f"Not kept: {', '.join(taken.left_out)}": len(taken.left_out),
         }
@@ -47,7 +51,16 @@ class Receipt:
     def of_change(cls, change: Body | None, restarted: bool) -> "Receipt":
         if change is None:
             return cls("Nothing changed.")
-        return cls._of([f"Changed: {_cause(change)}", "All results are kept"], change, restarted)
+        told = [f"Changed: {_cause(change)}", "All results are kept"]
+        for name, column in change.get("adopted", {}).items():
+            told.append(
+                f"The kept column {column['from']!r} gave {counted(len(column['row']), 'value')} of {name}"
+            )
+            if left := column.get("left"):
+                told[-1] += (
+                    f"; {counted(len(left['row']), 'cell')} could not count, and stay in {left['name']!r}"
+                )
+        return cls._of(told, change, restarted)
 
     @classmethod
     def of_cancelling(cls, runs: int) -> "Receipt":
@@ -60,6 +73,13 @@ class Receipt:
 
     def __repr__(self) -> str:
         return self.message
+
+
+def _rows(numbers: Ints) -> str:
+    shown = ", ".join(map(str, numbers[:ROWS_SHOWN].tolist()))
+    if len(numbers) > ROWS_SHOWN:
+        return f"{len(numbers):,} rows ({shown}, ...)"
+    return f"{'row' if len(numbers) == 1 else 'rows'} {shown}"
 
 
 def restart_notice(change: Body | None) -> str:

@@ -67,7 +67,7 @@ class Study:
         control: Any = None,
         split: Any = None,
         count: str | None = None,
-        sd: str | None = None,
+        sd: str | Mapping[str, str] | None = None,
         unit: str | None = None,
         covariate: str | None = None,
         per: str | None = None,

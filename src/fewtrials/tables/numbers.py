@@ -7,7 +7,7 @@ from collections.abc import Collection
 from fewtrials.tables.cells import Cell, fold, quote, readings
 from fewtrials.tables.column import CellProblem
 
-_TRUTH = {"true": 1.0, "false": 0.0}
+_TRUTH = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _LIMIT = re.compile(r"\s*(?:(?P<below><=?|[\u2264\u2a7d\uff1c])|>=?|[\u2265\u2a7e\uff1e])(?P<limit>.*\d.*)")
 _IN_PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 
