@@ -98,5 +98,29 @@ class PlanRules:
     new_traffic: tuple[float, float] = (0.3, 0.1)  # likewise, the most kept for variants with no trials yet
 
 
+@dataclass(frozen=True)
+class ControlRules:
+    gaps: tuple[float, ...] = (0.006, 0.055, 1.0)  # that the intervals are tuned to, in standard deviations
+    gap_shares: tuple[float, ...] = (0.15, 0.77, 0.08)
+    event_freedom: float = 3.0  # degrees of freedom for each of the rare large values behind a variance
+    unseen: float = 8.0  # an arm that has had none of them may have ones so many times the other's
+    plain_skew: float = 3.0  # rows that show more than this skewness have rare large values
+    contenders: int = 4  # the best variants, each of which is tried as the one to ship
+    doubt: float = 0.75  # standard errors by which a forecast lets a lead move
+    alarm: float = 0.004  # the chance that a true split, or a true covariate, is ever objected to
+    tilts: tuple[float, ...] = (
+        0.004,
+        0.012,
+        0.03,
+        0.06,
+        0.11,
+        0.18,
+        0.35,
+        0.9,
+        2.5,
+    )  # of a broken share's log odds
+    absent: float = 10.0  # a variant that had none of so many expected visitors in a block was not running
+
+
 PRIORS, LINK, NOISE, RATES = Priors(), LinkRules(), NoiseRules(), RateRules()
-VERDICT, PLANS = VerdictRules(), PlanRules()
+VERDICT, PLANS, CONTROL = VerdictRules(), PlanRules(), ControlRules()

@@ -16,7 +16,7 @@ def show_verdict(verdict: Verdict, top: int = 5) -> None:
     )
     if verdict.leader is None or not top:
         return
-    columns = verdict.standings.written_ranking(top)
+    columns = verdict.written(top)
     table = Table(box=None, pad_edge=False)
     for name in columns:
         table.add_column(Text(printable(name)), overflow="fold")

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fewtrials.cli import experiments, options
+from fewtrials.cli import experiments, options, traffic
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.progress import progress
 
@@ -38,14 +38,10 @@ def init(
     mixture: experiments.Mixture = None,
     describe: options.Describe = None,
     across: options.Across = None,
-    control: Annotated[
-        list[str] | None,
-        typer.Option(metavar="[FACTOR=]LEVEL", help="The variant to compare the others with."),
-    ] = None,
-    split: Annotated[
-        list[str] | None,
-        typer.Option(metavar="LEVEL=SHARE,...", help="The traffic that was meant, or: free."),
-    ] = None,
+    control: traffic.Control = None,
+    split: traffic.Split = None,
+    lift: traffic.Lift = None,
+    baseline: traffic.Baseline = None,
     count: Annotated[
         str | None, typer.Option(metavar="COL", help="How many outcomes each row sums up.")
     ] = None,
@@ -76,7 +72,8 @@ def init(
     from fewtrials.record.candidates import parse_mixture
     from fewtrials.study.study import Study
 
-    created = Study(
+    create = partial(
+        Study,
         options.given_candidates(factors, candidates),
         maximize=maximize,
         minimize=minimize,
@@ -93,7 +90,7 @@ def init(
         describe=options.named(describe, "--describe"),
         across=options.columns(across),
         control=options.by_outcome(control, "--control", str),
-        split="free" if split == ["free"] else options.named(options.columns(split), "--split", float),
+        split=traffic.split(split),
         count=count,
         sd=options.by_outcome(sd, "--sd", str),
         unit=unit,
@@ -103,10 +100,12 @@ def init(
         factors=options.columns(columns),
         ignore=options.columns(ignore),
         encoding=encoding,
-        path=study,
         seed=seed,
     )
-    print(f"{created}\nTo plan the first runs: fewtrials next {shlex.quote(str(study))} -o runs.csv")
+    # On a study in memory first, so that a slip in these options leaves no file behind.
+    size = traffic.size(create(), lift, baseline) if lift is not None or baseline else ""
+    created = create(path=study)
+    print(f"{created}\n{size}To plan the first runs: fewtrials next {shlex.quote(str(study))} -o runs.csv")
 
 
 def next_runs(
@@ -114,6 +113,9 @@ def next_runs(
     n: Annotated[
         int | None, typer.Option("-n", metavar="N", help="How many runs; for a rate, how many trials.")
     ] = None,
+    split: traffic.Split = None,
+    lift: traffic.Lift = None,
+    baseline: traffic.Baseline = None,
     output: options.Output = None,
     force: options.Force = False,
 ) -> None:
@@ -124,10 +126,12 @@ def next_runs(
 
     opened = Study.open(study)
     entry = opened.settings.entry_columns
+    if lift is not None or baseline:
+        _note(traffic.size(opened, lift, baseline).rstrip())
     if output is not None:
         require_writable(output, record=partial(opened.export_columns, closed=True), overwrite=force)
     with progress("Planning"):
-        sheet = opened.next_columns(n)
+        sheet = opened.next_columns(n, split=traffic.split(split))
     listing = f"The runs still out are in: {shlex.join(['fewtrials', 'export', str(study)])}"
     try:
         write_table(
@@ -235,6 +239,8 @@ def change(
     goal: Annotated[str | None, options.GOAL] = None,
     sigma: options.Sigma = None,
     ideal: options.Ideal = None,
+    control: traffic.Control = None,
+    split: traffic.Split = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Add or retire candidates, or change a setting. All results are kept."""
@@ -251,6 +257,8 @@ def change(
         model=model,
         goal=goal,
         **options.outcome_options(within, sigma, ideal),
+        control=options.by_outcome(control, "--control", str),
+        split=traffic.split(split),
         encoding=encoding,
     )
     print(receipt)

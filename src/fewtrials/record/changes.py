@@ -10,6 +10,7 @@ from fewtrials.arrays import Floats, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.adoption import adopted
 from fewtrials.record.candidates import as_space
+from fewtrials.record.control import control_place
 from fewtrials.record.definition import known_outcomes
 from fewtrials.record.descriptors import described
 from fewtrials.record.ledger import Body, Ledger
@@ -32,6 +33,9 @@ def change_entry(
     if was is not None or (isinstance(add, Mapping) and not set(add) <= set(space.names)):
         new, entry["was"] = _new_factors(space, add, was)
         factors += new
+        if checked.control is not None and "control" not in settings:
+            levels = space.describe(space.points[control_place(space, checked.control)])
+            checked = checked.changed({"control": levels | dict(was)})
     elif add is not None:
         given = _given(space, add, encoding, exact=True)
         factors = tuple((dict(zip(space.names + given.names, factors + given.factors, strict=True))).values())

@@ -8,17 +8,31 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.blocks import periods
 from fewtrials.models.observations import UNPLANNED, Observations, numbered
 from fewtrials.models.outcomes import Measured, Rate
+from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.responses import Response
 from fewtrials.record.runs import GIVEN_UP, NONE, State
 from fewtrials.record.settings import Settings
+from fewtrials.record.traffic import traffic_of
+from fewtrials.search.control.split import SplitChecked
 from fewtrials.search.strategy import Goal, History, Strategy, strategy_for
 from fewtrials.space.space import Space
 
 
 def strategy_of(space: Space, settings: Settings) -> Strategy:
+    strategy = strategy_for(space, goal_of(space, settings))
+    if not settings.has_split:
+        return strategy
+    kept = None if settings.goal == "earn" else split_shares(space, settings.split)
+    return SplitChecked(
+        strategy, space, kept, binds=settings.control is not None or settings.split is not None
+    )
+
+
+def goal_of(space: Space, settings: Settings) -> Goal:
     first, *others = (_goal(space, settings, response) for response in settings.responses)
-    return strategy_for(space, replace(first, others=tuple(others)))
+    control = None if settings.control is None else control_place(space, settings.control)
+    return replace(first, control=control, others=tuple(others))
 
 
 def _goal(space: Space, settings: Settings, response: Response) -> Goal:
@@ -68,7 +82,7 @@ def history_of(ledger: Ledger, observed: list[Observations] | None) -> History:
         )
 
     first, *others = map(history, responses, observed)
-    return replace(first, others=tuple(others))
+    return replace(first, others=tuple(others), traffic=traffic_of(ledger, first.observations))
 
 
 def _observations(

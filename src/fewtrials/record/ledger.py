@@ -28,6 +28,7 @@ class Ledger:
         self.runs, self.points = Runs(self.settings.value_columns), Register(len(self.space.factors))
         self.blocks: dict[str, int] = {}
         self.plans: list[Body] = []
+        self.splits = [(0, self.settings.split)]  # each that was stated, and the entry from which it held
         self.replaced: dict[
             int, tuple[str, ...]
         ] = {}  # for a row, the outcomes that corrections took the place of
@@ -197,6 +198,7 @@ class Ledger:
     def _change(self, body: Body) -> None:
         self._start_again(body)
         self.space, self.settings = self.changed(body)
+        self.splits += [(self.mark.sequence, self.settings.split)] * ("split" in body["settings"])
         if self.settings.value_columns != self.runs.columns:
             self._change_columns(body.get("adopted", {}))
         if body.get("was"):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewtrials.errors import EmptyRegion, InputError
+from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.settings import Settings
 from fewtrials.record.shapes import require_a_shape
@@ -34,6 +35,7 @@ def require_tractable(space: Space, settings: Settings, variants: int, blocks: i
 @one_blas_thread
 def require_workable(ledger: Ledger, space: Space, settings: Settings) -> None:
     settings.require_distinct_columns(space.names)
+    _require_testable(settings)
     _require_supported(settings)
     require_a_shape(settings)
     try:
@@ -45,9 +47,38 @@ def require_workable(ledger: Ledger, space: Space, settings: Settings) -> None:
         raise InputError(f"That would leave no candidate to run. {error}") from None
     _require_described(space, settings)
     _require_across(space, settings)
+    if settings.control is not None:
+        control_place(space, settings.control)
+    split_shares(space, settings.split)
     require_tractable(space, settings, 0, len(ledger.blocks))
     if settings.model != "auto":
         model_terms(space.factors, space.points, settings.model, constant=True)
+
+
+def _require_testable(settings: Settings) -> None:
+    if settings.across and (settings.control is not None or settings.split is not None):
+        raise InputError(
+            "A control or a split is for visitors who come as they will, and across is for levels that the "
+            f"study sets. To compare within each {settings.across[0]}, make that column the block."
+        )
+    if settings.split is not None and settings.model != "auto" and not settings.rate:
+        raise InputError(f"The model {settings.model} plans every run of its proof, so leave out split.")
+    if settings.control is None:
+        return
+    if settings.model != "auto":
+        raise InputError(
+            "Lifts over a control come from each variant's own results, under no model, so a control "
+            f"cannot go with the model {settings.model}. Leave out one of the two."
+        )
+    if settings.target:
+        raise InputError(
+            "A lift needs an outcome to maximize or minimize, so a control cannot go with a target."
+        )
+    if settings.known:
+        raise InputError(
+            f"{settings.known[0]!r} is known from its table, and a test compares what is measured. To "
+            "leave out variants by it, use forbid."
+        )
 
 
 def _require_supported(settings: Settings) -> None:

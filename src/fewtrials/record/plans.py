@@ -1,27 +1,36 @@
 """The strategy's proposal as a journal entry: the runs to make, in the order to make them."""
 
+from typing import TYPE_CHECKING, Any
+
 import numpy as np
 
 from fewtrials.checks import MAX_COUNT, as_whole
+from fewtrials.errors import InputError
+from fewtrials.record.control import as_split, split_shares
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json
+
+if TYPE_CHECKING:
+    from fewtrials.search.strategy import Proposal
 
 MAX_RUNS = 1_000_000
 # Unasked, a study plans no more than a spreadsheet handles with ease; the rest follows in later plans.
 MAX_RUNS_UNASKED = 100_000
 
 
-def plan_entry(ledger: Ledger, runs: int | None) -> Body | None:
+def plan_entry(ledger: Ledger, runs: int | None, split: Any = None) -> Body | None:
     """None where there is nothing to run, as when a settled study is asked for no particular number."""
     settings, strategy, history = ledger.settings, ledger.strategy, ledger.history
     if runs is not None:
         runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.traffic else MAX_RUNS)
-    elif settings.goal == "best" and strategy.assess(history).settled:
+    elif split is None and settings.goal == "best" and strategy.assess(history).settled:
         return None
     rng = np.random.default_rng([settings.seed, len(ledger.plans)])
     proposal = strategy.propose(history, runs, rng)
     if runs is None and not settings.traffic and proposal.counts.sum() > MAX_RUNS_UNASKED:
         proposal = strategy.propose(history, MAX_RUNS_UNASKED, rng)
+    if split is not None:
+        proposal = _split_as(ledger, split, proposal, rng)
     if not proposal.counts.any():
         return None
     point = np.arange(len(proposal.points))
@@ -43,3 +52,14 @@ def plan_entry(ledger: Ledger, runs: int | None) -> Body | None:
         **{name: values[point] for name, values in columns.items() if values is not None},
         **({"bets": proposal.bets} if proposal.bets else {}),
     }
+
+
+def _split_as(ledger: Ledger, split: Any, proposal: "Proposal", rng: np.random.Generator) -> "Proposal":
+    from fewtrials.search.control.split import split_as  # adding results needs no model, nor its imports
+
+    settings = ledger.settings
+    if not (settings.traffic and settings.has_split):
+        raise InputError("split is for a study of traffic: one with a rate, a count, a unit or a control.")
+    if (shares := split_shares(ledger.space, as_split(split))) is None:
+        raise InputError('A plan needs shares. To say that no split is meant, change split to "free".')
+    return split_as(ledger.space, shares, proposal, rng)

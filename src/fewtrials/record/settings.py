@@ -7,6 +7,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from fewtrials.checks import as_bounds, as_names, as_number, as_option, as_probability
 from fewtrials.errors import InputError
+from fewtrials.record.control import as_control, as_split
 from fewtrials.record.responses import Response
 from fewtrials.space.requirements import parse_limits
 from fewtrials.space.syntax import nearest
@@ -86,6 +87,8 @@ class Settings:
             ideal=None if raw.ideal is None else _by_outcome(raw.ideal, "ideal", as_number),
             forbid=_texts(raw.forbid, "forbid"),
             across=tuple(dict.fromkeys(as_names(raw.across, "across"))),
+            control=as_control(raw.control),
+            split=as_split(raw.split),
             sd=None if raw.sd is None else _by_outcome(raw.sd, "sd", _text),
             period=None if raw.period is None else as_option(raw.period, "period", PERIODS),
         )
@@ -204,8 +207,12 @@ class Settings:
     @property
     def traffic(self) -> bool:
         """Whether units come as they will, so that a plan is a split and not a list of runs."""
-        against_control = self.control is not None and self.model == "auto" and not self.across
-        return self.counted or self.unit is not None or against_control
+        return self.counted or self.unit is not None or self.control is not None
+
+    @property
+    def has_split(self) -> bool:
+        """Whether the numbers of results are checked against the shares that were meant."""
+        return (self.traffic or self.split is not None) and not self.across
 
     @property
     def _objectives(self) -> tuple[str, ...]:
@@ -228,7 +235,7 @@ class Settings:
     @property
     def needs_list(self) -> bool:
         """A proof, a split of the traffic and a table of lifts each go through every variant."""
-        return self.model != "auto" or self.gives_shares or self.control is not None
+        return self.model != "auto" or self.gives_shares or self.split is not None
 
     def block_column(self, factors: Sequence[str]) -> str | None:
         """Traffic drifts, so with no block named it is compared within periods, which a table may name."""

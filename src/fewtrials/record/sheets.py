@@ -27,13 +27,13 @@ def plan_sheet(ledger: Ledger, plan: Body | None) -> Columns:
     return sheet
 
 
-def record_sheet(ledger: Ledger, *, closed: bool = False) -> Columns:
+def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Columns:
     """Every run that is done, failed or still out, in a form that `add` accepts.
 
     With the `closed` runs and the shares too, it holds all that any sheet of the study has shown.
     """
     settings, runs = ledger.settings, ledger.runs
-    rows = np.flatnonzero((runs.state != State.CLOSED) | closed)
+    rows = np.flatnonzero((runs.state != State.CLOSED) | closed)[-last:]
     sheet: Columns = {RUN: runs.names(rows)}
     for name, levels in ledger.space.columns(ledger.points.points).items():
         sheet[name] = np.array(levels, object)[runs.point[rows]].tolist()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fewtrials.report.phrases import chance, counted, listed, variant
+from fewtrials.report.readout_reasons import READOUT_SENTENCES
 from fewtrials.report.standings import Standings
 from fewtrials.search.reasons import Kind, Reason, Why
 
@@ -112,6 +113,7 @@ SENTENCES: dict[Kind, str] = {
         "proof. Stating the outcome's bounds, or the size of the noise, would give one."
     ),
     Why.LOSSES: "It assumes that {runs} failed or went missing for reasons unrelated to the outcome.",
+    **READOUT_SENTENCES,
     Why.NEAR_SETTINGS: (
         "It takes a setting that only just missed its level to be that level, as it is hit in practice."
     ),
@@ -142,6 +144,9 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "blocks": lambda number: counted(number, block),
         "chance": chance,
         "gain": units.gap,
+        "outcome": lambda place: settings.responses[place].name,
+        "and_others": lambda number: f" (or {counted(number, 'other')})" * bool(number),
+        "where": lambda place: "" if place is None else f" in {standings.block_name(place)}",
     }
     for name, value in given.items():
         if name in _NOUNS:

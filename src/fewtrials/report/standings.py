@@ -30,6 +30,7 @@ class Standings:
     highs: Floats
     counts: Ints  # runs; in a rate study, trials
     observed: Floats
+    blocks: tuple[str, ...] = ()  # the labels of those that were named
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Standings":
@@ -42,7 +43,9 @@ class Standings:
             found.shown.runs.astype(np.int64),
             sign * found.shown.observed,
         )
-        return cls(ledger.settings, found.shown.space, found, found.shown.available, *figures)
+        return cls(
+            ledger.settings, found.shown.space, found, found.shown.available, *figures, tuple(ledger.blocks)
+        )
 
     @property
     def points(self) -> Floats:
@@ -59,6 +62,10 @@ class Standings:
 
     def describe(self, place: int) -> dict[str, Level]:
         return self.space.describe(self.points[place])
+
+    def block_name(self, block: int) -> str:
+        noun = self.settings.block or "period"
+        return f"{noun} {self.blocks[block]}" if block < len(self.blocks) else f"one {noun}"
 
     def interval(self, place: int) -> tuple[float, float]:
         return float(self.lows[place]), float(self.highs[place])

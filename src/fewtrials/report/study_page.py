@@ -8,6 +8,7 @@ from fewtrials.record.sheets import Columns
 from fewtrials.report import charts
 from fewtrials.report.checkpoints import Checkpoint
 from fewtrials.report.page import write_page
+from fewtrials.report.readout_charts import ReadoutSections
 from fewtrials.report.reasons import sentence
 from fewtrials.report.verdict import Verdict
 from fewtrials.search.reasons import Role
@@ -17,7 +18,13 @@ MOST_RUNS = 2_000
 
 
 def write_study_page(
-    name: str, verdict: Verdict, progress: list[Checkpoint], runs: Columns, path: FilePath, *, overwrite: bool
+    name: str,
+    verdict: Verdict,
+    progress: list[Checkpoint],
+    runs: tuple[Columns, int],
+    path: FilePath,
+    *,
+    overwrite: bool,
 ) -> None:
     standings = verdict.standings
     headline, *sentences = verdict.sentences
@@ -39,11 +46,12 @@ def write_study_page(
         unit="trial" if standings.settings.rate else "result",
         variants=int(standings.available.sum()),
         measured=int((standings.counts > 0).sum()),
+        readout=verdict.readings and ReadoutSections.of(verdict.readings),
         leaders=charts.leaders(standings),
         effects=charts.effects(standings),
         progress=charts.progress(progress, standings.units),
         fit=charts.fit(standings),
-        runs=_latest_runs(runs, standings.space.names),
+        runs=_latest_runs(*runs, standings.space.names),
     )
 
 
@@ -52,11 +60,10 @@ def subject(settings: Settings) -> str:
     return f"{settings.seed} {settings.outcome_columns}"
 
 
-def _latest_runs(columns: Columns, factors: list[str]) -> dict[str, Any]:
+def _latest_runs(columns: Columns, total: int, factors: list[str]) -> dict[str, Any]:
     def written(name: str, value: Any) -> str:
         measured = isinstance(value, float) and name not in factors
         return "" if value is None else f"{value:.7g}" if measured and abs(value) < 1e7 else str(value)
 
-    cells = [[written(name, value) for value in values[-MOST_RUNS:]] for name, values in columns.items()]
-    total = len(next(iter(columns.values())))
+    cells = [[written(name, value) for value in values] for name, values in columns.items()]
     return {"names": list(columns), "rows": list(zip(*cells, strict=True)), "total": total}

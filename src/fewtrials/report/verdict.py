@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from fewtrials.models.effects import Effect
 from fewtrials.record.ledger import Ledger
+from fewtrials.report.readout import ReadoutWording
+from fewtrials.report.readout_tables import Readings
 from fewtrials.report.standings import Standings
 from fewtrials.report.wording import Wording
 from fewtrials.space.factor import Level
@@ -39,11 +41,15 @@ class Verdict:
     warnings: tuple[str, ...]  # on what in the results looks wrong
     sentences: tuple[str, ...]
     standings: Standings = field(compare=False)
+    feasible: float | None = None  # the chance that the leader meets the requirements, if there are any
+    decision: str | None = None  # against a control: "ship", "keep", "no difference" or "go on"
+    readings: Readings | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, ledger: Ledger, path: Path | None) -> "Verdict":
         standings = Standings.of(ledger)
-        assessment, words = standings.assessment, Wording(standings, ledger, path)
+        readout = None if ledger.settings.control is None else ReadoutWording(standings, ledger, path)
+        assessment, words = standings.assessment, readout or Wording(standings, ledger, path)
         leader = assessment.leader
         return cls(
             settled=bool(assessment.settled),
@@ -63,6 +69,9 @@ class Verdict:
             warnings=words.warnings,
             sentences=words.sentences(),
             standings=standings,
+            feasible=assessment.feasible,
+            decision=readout.decision if readout else None,
+            readings=readout.readings if readout else None,
         )
 
     @cached_property
@@ -70,14 +79,28 @@ class Verdict:
         """Every candidate, the leader first. Built on request, since pandas is slow to load."""
         return as_frame(self.standings.ranking())
 
+    @cached_property
+    def lifts(self) -> "pd.DataFrame | None":
+        """Each other variant against the control, if any. The intervals hold together, at every look."""
+        return as_frame(self.readings.lift_columns()) if self.readings else None
+
+    @cached_property
+    def guardrails(self) -> "pd.DataFrame | None":
+        """Likewise each variant's requirements: the outcome, less any multiple of the control's."""
+        return as_frame(self.readings.guardrail_columns()) if self.readings else None
+
+    def written(self, top: int) -> dict[str, list[str]]:
+        """The table that goes with the sentences."""
+        return self.readings.written(top) if self.readings else self.standings.written_ranking(top)
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON holds them: what is unknown or infinite is None."""
-        columns = self.standings.ranking()
-        rows = zip(*map(_plain, columns.values()), strict=True)
         return {
             **{one.name: _plain(getattr(self, one.name)) for one in fields(self) if one.compare},
             "effects": [{name: _plain(value) for name, value in vars(one).items()} for one in self.effects],
-            "ranking": [dict(zip(columns, row, strict=True)) for row in rows],
+            "ranking": _rows(self.standings.ranking()),
+            "lifts": self.readings and _rows(self.readings.lift_columns()),
+            "guardrails": self.readings and _rows(self.readings.guardrail_columns()),
         }
 
     def __repr__(self) -> str:
@@ -85,8 +108,12 @@ class Verdict:
 
     def _repr_html_(self) -> str:
         headline, *rest = map(escape, self.sentences)
-        table = as_frame(self.standings.written_ranking(NOTEBOOK_ROWS)).to_html(index=False)
+        table = as_frame(self.written(NOTEBOOK_ROWS)).to_html(index=False)
         return f"<p><strong>{headline}</strong></p><p>{'<br>'.join(rest)}</p>{table}"
+
+
+def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row, strict=True)) for row in zip(*map(_plain, columns.values()), strict=True)]
 
 
 def _plain(value: Any) -> Any:

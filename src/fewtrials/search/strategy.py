@@ -34,11 +34,24 @@ class Goal:
     target: float | None = None
     limits: tuple[Limit, ...] = ()
     known: tuple[str, int] | None = None  # the descriptor that gives it exactly, and its sign
+    control: int | None = None  # its position among the space's points
     others: tuple["Goal", ...] = ()  # likewise of each further outcome
 
     @property
     def ceiling(self) -> float:
         return min(self.ideal, self.outcome.ends[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Traffic:
+    """The visitors that each of the space's points had in each block, and the splits that were meant."""
+
+    counts: Floats
+    labels: Ints  # each block's number among the observations'
+    splits: Floats
+    block: Ints  # in rising order: a block, once for each split that it may have had
+    split: Ints
+    changes: Ints  # the arrivals before which the split changed
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +68,7 @@ class History:
     started: int = 0  # what arrived before this is no evidence
     restarts: int = 0
     others: tuple["History", ...] = ()  # likewise of each further outcome; one that is known has no rows
+    traffic: Traffic | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +131,7 @@ class Assessment:
     runs_to_go: int | None = None  # 0 once settled; None where there is no telling
     margin: float | None = None  # where not settled, the `within` that the results would support now
     reasons: tuple[Reason, ...] = ()
+    feasible: float | None = None  # the chance that the leader meets the limits, if there are any
 
 
 class Strategy(Protocol):
@@ -128,6 +143,10 @@ class Strategy(Protocol):
 
 def strategy_for(space: Space, goal: Goal) -> Strategy:
     # Each brings its own part of SciPy, which a study of the other kind need not wait for.
+    if goal.control is not None:
+        from fewtrials.search.control.strategy import ControlStrategy
+
+        return ControlStrategy(space, goal)
     if goal.model == "auto":
         from fewtrials.search.default.strategy import DefaultStrategy
 

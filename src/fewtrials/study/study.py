@@ -19,6 +19,7 @@ from fewtrials.record.plans import plan_entry
 from fewtrials.record.record import Record
 from fewtrials.record.repeats import Old
 from fewtrials.record.rows import results_table
+from fewtrials.record.runs import State
 from fewtrials.record.settings import RUN, Settings
 from fewtrials.record.sheets import Columns, plan_sheet, record_sheet
 from fewtrials.report.receipt import Receipt, factor_lines, summary
@@ -128,16 +129,21 @@ class Study:
         with self._record.current() as ledger:
             return ledger.settings
 
-    def next(self, n: int | None = None) -> "pd.DataFrame":
-        """Plans n runs, or as many as the study sees fit: a table with an empty outcome column to fill in."""
+    def next(self, n: int | None = None, *, split: Any = None) -> "pd.DataFrame":
+        """Plans n runs, or as many as the study sees fit: a table with an empty outcome column to fill in.
+
+        For traffic, `split` sets this plan's shares, as a step of a ramp does.
+        """
         # A column of floats would refuse "failed", or a block's name, in a single cell.
-        return as_frame(self.next_columns(n)).astype(dict.fromkeys(self.settings.entry_columns, object))
+        return as_frame(self.next_columns(n, split=split)).astype(
+            dict.fromkeys(self.settings.entry_columns, object)
+        )
 
     @one_blas_thread
-    def next_columns(self, n: int | None = None) -> Columns:
+    def next_columns(self, n: int | None = None, *, split: Any = None) -> Columns:
         """`next` as plain lists, without pandas."""
         return self._record.append(
-            "plan", lambda ledger: (plan := plan_entry(ledger, n), plan_sheet(ledger, plan))
+            "plan", lambda ledger: (plan := plan_entry(ledger, n, split), plan_sheet(ledger, plan))
         )
 
     def add(
@@ -196,6 +202,16 @@ class Study:
         Loop(self._record, self.add, measure).run(batch, budget)
         return self.best()
 
+    def visitors_needed(self, lift: float, baseline: Any = None, *, power: float = 0.8) -> int:
+        """In all, for a test against a control to show this lift (0.05 is 5%) with at least this chance.
+
+        `baseline` is the control's rate, or its mean and standard deviation; by default, those so far.
+        """
+        from fewtrials.record.sizing import size_of
+
+        with self._record.current() as ledger:
+            return size_of(ledger, lift, baseline, power)
+
     def change(
         self,
         *,
@@ -210,6 +226,8 @@ class Study:
         goal: str | None = None,
         sigma: float | Mapping[str, float] | None = None,
         ideal: float | Mapping[str, float] | None = None,
+        control: Any = None,
+        split: Any = None,
         encoding: str | None = None,
     ) -> Receipt:
         """Changes what is given and keeps all results.
@@ -219,7 +237,7 @@ class Study:
         runs so far had. `forbid` and `require` replace those that the study has.
         """
         named: Body = {"model": model, "within": within, "goal": goal, "sigma": sigma, "ideal": ideal}
-        named |= {"forbid": forbid, "require": require}
+        named |= {"forbid": forbid, "require": require, "control": control, "split": split}
         settings = {name: value for name, value in named.items() if value is not None}
 
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
@@ -237,6 +255,11 @@ class Study:
         """`export` as plain lists, without pandas. `closed` adds the runs that are no longer awaited."""
         with self._record.current() as ledger:
             return record_sheet(ledger, closed=closed)
+
+    def latest_runs(self, count: int) -> tuple[Columns, int]:
+        """The last rows of `export_columns`, and how many it has."""
+        with self._record.current() as ledger:
+            return record_sheet(ledger, last=count), int((ledger.runs.state != State.CLOSED).sum())
 
     @one_blas_thread
     def progress(self) -> "list[Checkpoint]":

@@ -31,12 +31,17 @@ def duel_scores(own: OwnMeans, leader: int, rivals: Ints, within: float) -> Floa
     return as_normal(scores, np.minimum(own.freedoms[rivals], own.freedoms[leader]))
 
 
-def duel_risks(scores: Floats, information: Floats) -> Floats:
+def duel_risks(
+    scores: Floats,
+    information: Floats,
+    widths: tuple[float, ...] = VERDICT.widths,
+    shares: tuple[float, ...] = VERDICT.width_shares,
+) -> Floats:
     """For one side. `information` is the typical gap's square over each gap's variance."""
-    ratios = np.square(VERDICT.widths)[:, None] * information
+    ratios = np.square(widths)[:, None] * information
     shrunk = scores * np.sqrt(ratios / (1 + ratios))
     logs = (shrunk**2 - np.log1p(ratios)) / 2 + np.log(2) + log_ndtr(shrunk)
-    risks: Floats = np.exp(-np.logaddexp.reduce(logs + np.log(VERDICT.width_shares)[:, None]))
+    risks: Floats = np.exp(-np.logaddexp.reduce(logs + np.log(shares)[:, None]))
     return risks
 
 

@@ -1,0 +1,92 @@
+"""The visitors that each variant had in each block, beside the splits that were meant at the time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints
+from fewtrials.models.blocks import LEAST_TRIALS
+from fewtrials.models.observations import Observations, numbered
+from fewtrials.record.control import EVEN, FREE, split_shares
+from fewtrials.record.ledger import Ledger
+from fewtrials.record.runs import NONE, State
+from fewtrials.search.control.moments import sums
+from fewtrials.search.strategy import Traffic
+
+
+class Intent(NamedTuple):
+    entry: int
+    shares: Floats
+    stated: bool  # by the user, who may be putting right what the study took for granted
+
+
+def traffic_of(ledger: Ledger, rows: Observations) -> Traffic | None:
+    settings, space = ledger.settings, ledger.space
+    if not settings.has_split or not len(rows) or not (intents := _intents(ledger)):
+        return None
+    places, size = space.find(space.intended(rows.points)), len(space.points)
+    width = int(rows.arrival.max()) + 1
+    # A part is the rows that one table has of one block.
+    keys, part = numbered(rows.block * width + rows.arrival)
+    blocks, arrivals = np.divmod(keys, width)
+    labels, block = numbered(blocks)
+    cells = block[part] * (size + 1) + (places + 1)[rows.point]
+    counts = sums(cells, rows.count, len(labels) * (size + 1)).reshape(-1, size + 1)[:, 1:]
+
+    entries = np.array([intent.entry for intent in intents])
+    first, last = np.full(len(labels), len(intents)), np.full(len(labels), -1)
+    np.minimum.at(first, block, np.searchsorted(entries, _since(ledger, arrivals), "right") - 1)
+    np.maximum.at(last, block, np.searchsorted(entries, arrivals) - 1)
+    # An even split is taken for granted only until something else is meant.
+    first = np.maximum(first, (last > 0) * (entries[0] == 0) * (not intents[0].stated))
+    order, stated = np.arange(len(intents)), np.array([intent.stated for intent in intents])
+    meant = (order >= first[:, None]) & ((order <= last[:, None]) | stated) & (settings.split != FREE)
+    splits, split = np.unique([intent.shares for intent in intents], axis=0, return_inverse=True)
+    pairs = np.nonzero(meant)
+    pairs = np.divmod(np.unique(pairs[0] * len(splits) + split[pairs[1]]), len(splits))
+    arrived = np.cumsum(sums(rows.arrival, rows.count))
+    return Traffic(counts, labels, splits, *pairs, _changes(entries, split, arrived))
+
+
+def _intents(ledger: Ledger) -> list[Intent]:
+    space, runs, settings = ledger.space, ledger.runs, ledger.settings
+    intents = []
+    for entry, split in ledger.splits:
+        granted = EVEN if not entry and settings.control is not None else None
+        if (shares := split_shares(space, split or granted, whole=False)) is not None:
+            intents.append(Intent(entry, shares, split is not None))
+    places = space.find(ledger.points.points)
+    for plan in ledger.plans:
+        if "share" in plan and not runs.lost[plan["rows"]].all():
+            shares = np.zeros(len(space.points) + 1)
+            shares[places[runs.planned[plan["rows"]]]] = plan["share"]
+            intents.append(Intent(plan["entry"], shares[:-1], False))
+    return sorted(intents, key=lambda intent: intent.entry)
+
+
+def _since(ledger: Ledger, arrivals: Ints) -> Ints:
+    """For each part, the entry from which its visitors may have come.
+
+    That is its own table, unless the table reaches back over several blocks or answers an earlier plan.
+    """
+    tables, table = numbered(arrivals)
+    since = np.zeros(tables[-1] + 1, np.int64)
+    since[tables] = np.where(np.bincount(table) > 1, np.r_[0, tables[:-1]], tables)
+    for plan in ledger.plans:
+        runs, rows = ledger.runs, plan["rows"]
+        rows = np.where(runs.twin[rows] == NONE, rows, runs.twin[rows])
+        answers = runs.arrival[rows[runs.state[rows] == State.DONE]]
+        np.minimum.at(since, answers[answers < len(since)], plan["entry"])
+    return since[arrivals]
+
+
+def _changes(entries: Ints, splits: Ints, arrived: Floats) -> Ints:
+    """The entries that changed the split, with enough visitors between them to be compared."""
+    changes, split, before = [], splits[0], 0.0
+    for entry, new in zip(entries.tolist(), splits.tolist(), strict=True):
+        if entry < len(arrived) and new != split and arrived[entry] - before >= LEAST_TRIALS:
+            changes.append(entry)
+            split, before = new, arrived[entry]
+        elif entry < len(arrived) and arrived[entry] == before:
+            split = new
+    return np.array(changes, np.int64)

@@ -1,0 +1,151 @@
+"""A test against a control in plain sentences: ship it, keep the control, or go on."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fewtrials.arrays import Ints
+from fewtrials.record.ledger import Ledger
+from fewtrials.report.phrases import counted, listed, percent
+from fewtrials.report.readout_tables import Readings, signed_percent
+from fewtrials.report.standings import Standings
+from fewtrials.report.wording import Wording
+from fewtrials.search.control.decision import by_risk
+from fewtrials.search.reasons import Role
+from fewtrials.tables.cells import printable
+
+# The pace of a test is that of its latest blocks.
+RECENT_BLOCKS = 7
+# A forecast is not worth giving if the test would have to grow so many times.
+FAR_OFF = 30
+
+
+class ReadoutWording(Wording):
+    def __init__(self, standings: Standings, ledger: Ledger, path: Path | None) -> None:
+        super().__init__(standings, ledger, path)
+        self.readings = readings = Readings(standings)
+        self.evidence, self.control, self.name = readings.evidence, readings.control, readings.name
+        decision, delta = self.evidence.decision, self.evidence.goal.delta
+        self.others = decision.available & (np.arange(self.evidence.size) != self.control)
+        self.ahead = self.others & decision.beats.holds
+        self.safe, self.broken = decision.meets(by_risk) <= delta, decision.breaks(by_risk) <= delta
+        # The variant that the sentences are about: the leader, or else the best of the others.
+        best = np.lexsort((-self.evidence.differences[0], ~self.others))[0]
+        self.focus = int(best) if self.leader == self.control else self.leader
+        self.the_control = f"the control ({self.name(self.control)})"
+
+    @property
+    def decision(self) -> str:
+        if not self.assessment.settled:
+            return "go on"
+        if self.leader != self.control:
+            return "ship"
+        close = self.evidence.differences[1] > -self.settings.first.within
+        rivals = self.others & ~self.broken
+        return "no difference" if rivals.any() and close[rivals].all() else "keep"
+
+    def sentences(self) -> tuple[str, ...]:
+        if self.assessment.leader is None:
+            told = [
+                "Not settled: no variant leads yet.",
+                *self.said(Role.OBJECTION, Role.WAIT),
+                *self._counts(),
+            ]
+        else:
+            parts = (self._headline, self._lift, self._guardrails, self._standing, self._counts)
+            told = [" ".join(said) for part in parts if (said := list(part()))]
+        return (*map(printable, told), *self.said(Role.WARNING, Role.ASSUMPTION))
+
+    def _headline(self) -> Iterator[str]:
+        decision, control, guarded = self.decision, self.the_control, bool(self.broken[self.others].any())
+        rival = f"variant {'that meets the guardrails ' * guarded}beats it"
+        rival += f" by more than {self.within}" if self.settings.first.within else ""
+        if decision == "ship":
+            yield f"Settled: ship {self.name(self.leader)}."
+            why = f"beats {control}" if self.ahead[self.leader] else f"meets a limit that {control} breaks"
+            yield f"It {why}, and no other {rival}." if self.others.sum() > 1 else f"It {why}."
+        elif decision == "no difference":
+            yield "Settled: no difference that matters."
+            yield f"Every variant is within {self.within} of {control}{', or breaks a guardrail' * guarded}."
+        elif decision == "keep":
+            yield f"Settled: keep {control}. No {rival}."
+        elif self.said(Role.OBJECTION):
+            yield "Not settled: these results cannot support a decision."
+        elif len(winners := np.flatnonzero(self.ahead & self.safe)):
+            beat = f"{self._names(winners)} {'beat' if len(winners) > 1 else 'beats'} the control"
+            yield f"Not settled: {beat}, but to find the best, go on{self._how_long}."
+        else:
+            yield f"Not settled: go on{self._how_long}."
+
+    def _lift(self) -> Iterator[str]:
+        readings, focus, value = self.readings, self.focus, self.units.value
+        difference, low, high = readings.differences[:, focus]
+        if not self.others.any() or math.isnan(difference):
+            return
+        estimates, gap = self.standings.estimates, readings.gap
+        told = (
+            f"The {readings.outcome} of {self.name(focus)} is {value(estimates[focus])} against the "
+            f"control's {value(estimates[self.control])}: {gap(difference)}{' points' * self.units.rate}"
+        )
+        if low == -math.inf and high == math.inf:
+            yield f"{told}, with too few results for an interval."
+            return
+        told += f" ({percent(self.settings.confidence)} interval {gap(low)} to {gap(high)})"
+        lift, low, high = readings.lifts[:, focus]
+        if math.isfinite(lift) and (math.isfinite(low) or math.isfinite(high)):
+            told += f", a lift of {signed_percent(lift)} ({signed_percent(low)} to {signed_percent(high)})"
+        elif math.isfinite(low):
+            told += f", a lift of at least {signed_percent(low)}"
+        yield f"{told}."
+
+    def _guardrails(self) -> Iterator[str]:
+        for variant in (self.focus, self.control):
+            rows = [
+                row
+                for row in self.readings.checks([variant])
+                if variant == self.focus or row.status != "holds"
+            ]
+            if rows:
+                told = "; ".join(
+                    f"{row.requirement} {row.verb} ({self.readings.figures(row)})" for row in rows
+                )
+                yield f"For {'the control' if variant == self.control else self.name(variant)}, {told}."
+
+    def _standing(self) -> Iterator[str]:
+        """What keeps the verdict open."""
+        if objections := self.said(Role.OBJECTION):
+            yield from objections
+        if objections or self.assessment.settled:
+            return
+        rivals = np.flatnonzero(self.standings.rivals[: len(self.others)] & self.others)
+        if self.others.sum() > 1 and len(rivals):
+            leader = "the control" if self.leader == self.control else self.name(self.leader)
+            yield f"{self._names(rivals)} may yet {self.standings.beat.replace(' it', f' {leader}', 1)}."
+        yield from (waits := self.said(Role.WAIT))
+        margin, within = self.assessment.margin, self.settings.first.within
+        if not waits and margin is not None and margin > within:
+            yield f"It would be settled now if gains of up to {self.units.gap(margin)} did not matter."
+
+    @property
+    def _how_long(self) -> str:
+        runs, so_far = self.assessment.runs_to_go, self.evidence.blocks[1]
+        if runs is None:
+            return ""
+        if runs > FAR_OFF * so_far.sum() and not self.said(Role.WAIT):
+            return "; at these estimates no end is in sight"
+        unit, block = self.readings.unit, self.readings.period
+        if block is None:
+            return f" for about {counted(runs, f'more {unit}')}"
+        blocks = math.ceil(runs / np.median(so_far[self.readings.in_order[-RECENT_BLOCKS:]]))
+        return f" for about {counted(int(float(f'{blocks:.2g}')), f'more {block}')} ({counted(runs, unit)})"
+
+    def _counts(self) -> Iterator[str]:
+        failed = f", {self.failed:,} failed" if self.failed else ""
+        yield f"{counted(int(self.standings.counts.sum()), self.readings.unit)} counted{failed}."
+
+    def _names(self, variants: Ints) -> str:
+        if len(variants) > (3 if len(self.standings.space.factors) == 1 else 1):
+            return counted(len(variants), "variant")
+        return listed([self.name(one) for one in variants.tolist()])

@@ -1,0 +1,22 @@
+"""Why a test against a control stands as it does. `report/readout_reasons.py` has the sentences."""
+
+from enum import auto
+
+from fewtrials.search.reasons import Kind, Role
+
+
+class Readout(Kind):
+    BROKEN_SPLIT = (Role.OBJECTION, auto())
+    NONE_FEASIBLE = (Role.OBJECTION, auto())
+
+    NO_CONTROL = (Role.WAIT, auto())
+    NOT_COMPARED = (Role.WAIT, auto())
+    NO_SPREAD = (Role.WAIT, auto())
+
+    OFF_PLAN = (Role.WARNING, auto())
+    COVARIATE_DIFFERS = (Role.WARNING, auto())
+
+    EVERY_LOOK = (Role.ASSUMPTION, auto())
+    WITHIN_BLOCKS = (Role.ASSUMPTION, auto())
+    NO_RARER = (Role.ASSUMPTION, auto())
+    COVARIATE = (Role.ASSUMPTION, auto())
