@@ -58,7 +58,9 @@ def sides_of(
     lone = sums(pair, np.where(full, 0, weights * gaps) ** 2, size) * blocks / np.maximum(blocks - 1, 1)
     parts = full * weights**2 / counts / np.maximum(counts - 1, 1)
     variances = sums(pair, parts * scatter, size).clip(0) + lone / 2
-    freedom = sums(pair, np.where(full, counts - 1, 0.5), size) - 0.5 * (sums(pair, full * 1.0, size) == 0)
+    freedom = sums(pair, np.where(full, counts - 1, 0.5), size) - 0.5 * (
+        sums(pair, full.astype(np.int64), size) == 0
+    )
     shared = (
         sums(pair, explained.sum(axis=0), size).clip(0) / sums(pair, counts.sum(axis=0), size).clip(1) ** 2
     )
