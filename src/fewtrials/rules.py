@@ -102,8 +102,8 @@ class PlanRules:
 class ControlRules:
     gaps: tuple[float, ...] = (0.006, 0.055, 1.0)  # that the intervals are tuned to, in standard deviations
     gap_shares: tuple[float, ...] = (0.15, 0.77, 0.08)
-    event_freedom: float = 3.0  # degrees of freedom for each of the rare large values behind a variance
-    unseen: float = 8.0  # an arm that has had none of them may have ones so many times the other's
+    event_freedom: float = 2.0  # degrees of freedom for each of the rare large values behind a variance
+    unseen: float = 12.0  # an arm that has had none of them may have ones so many times the other's
     plain_skew: float = 3.0  # rows that show more than this skewness have rare large values
     contenders: int = 4  # the best variants, each of which is tried as the one to ship
     doubt: float = 0.75  # standard errors by which a forecast lets a lead move

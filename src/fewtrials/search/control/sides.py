@@ -58,9 +58,8 @@ def sides_of(
     lone = sums(pair, np.where(full, 0, weights * gaps) ** 2, size) * blocks / np.maximum(blocks - 1, 1)
     parts = full * weights**2 / counts / np.maximum(counts - 1, 1)
     variances = sums(pair, parts * scatter, size).clip(0) + lone / 2
-    freedom = sums(pair, np.where(full, counts - 1, 0.5), size) - 0.5 * (
-        sums(pair, full.astype(np.int64), size) == 0
-    )
+    freedom = sums(pair, np.where(full, counts - 1, 0.5), size)
+    freedom -= 0.5 * (np.bincount(pair[full], minlength=size) == 0)
     shared = (
         sums(pair, explained.sum(axis=0), size).clip(0) / sums(pair, counts.sum(axis=0), size).clip(1) ** 2
     )
@@ -113,7 +112,7 @@ def _rare(means: Floats, variances: Floats, third: Floats, runs: Floats, sign: i
     size = np.where(sign * means > 0, sign * means, np.inf)
     floor = np.maximum(variances / size - size, 0)
     seen = third / np.maximum(variances, 1e-300)
-    more = np.maximum(np.abs(seen) - CONTROL.plain_skew * np.sqrt(variances), 0) / 2
+    more = ALONG * np.maximum(np.abs(seen) - CONTROL.plain_skew * np.sqrt(variances), 0)
     own = np.where(more > floor, np.sign(seen) * more, sign * floor)
     weights = variances * runs
     weights = weights / np.maximum(weights.sum(axis=0), 1e-300)
