@@ -90,15 +90,15 @@ def looks_at(table, seed, batch=None, noise=0.03, confidence=0.95, variants=0):
         table.measure(study, batch, noise, rng)
         verdict = study.best()
         with study._record.current() as ledger:
-            judgement = ledger.strategy.judged(ledger.history)[1]
-        race, never_run = judgement.race, ~judgement.race.measured
+            judgement = ledger.strategy.read(ledger.history).judgement
+        race, never_run = judgement.races[0], ~judgement.races[0].measured
         beats = table.truth[race.rivals] > table.truth[race.leader] + WITHIN
         look = {"table": table.name, "family": table.family, "seed": seed, "runs": runs, "batch": batch}
         look |= {"settled": verdict.settled, "risk": 1 - verdict.probability, "wrong": beats.any()}
         look |= {"loss": table.truth.max() - table.truth[race.leader], "to_go": verdict.runs_to_go}
         if never_run.any():
             look["missed"] = beats[never_run].any()
-            look |= {f"feature_{place}": value for place, value in enumerate(judgement.features)}
+            look |= {f"feature_{place}": value for place, value in enumerate(judgement.untried.features)}
         looks.append(look)
         if verdict.settled:
             break

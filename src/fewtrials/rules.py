@@ -15,11 +15,13 @@ class Priors:
 
     shared: tuple[LogNormal, ...] = ((0.4, 1.0), (0.7, 1.0), (0.08, 1.0))  # from broad trends to fine detail
     own: LogNormal = (0.2, 0.4)  # what a variant shares with no other
+    own_in_ranges: LogNormal = (0.003, 2.0)
     noise: LogNormal = (0.03, 1.5)
     block: LogNormal = (0.1, 1.5)  # the variance that the blocks' medians show is added to this
     category_decay: float = 0.5  # the distance expected between two levels
     numeric_decay: float = 1.0  # and between the ends of a numeric factor
     step_decay: float = 0.15  # and between two of its few levels, whatever lies between them
+    described_decay: tuple[float, float] = (0.2, 0.35)  # a category's, shared by descriptors and its label
     decay_spread: float = 0.8  # of the log of each factor's decay alone
     common_decay_spread: float = 0.3  # and of all together
     strong_factors: int = 6  # with more, each counts for less, or all variants would look unrelated
@@ -81,6 +83,8 @@ class VerdictRules:
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
     untried: tuple[float, ...] = (-0.45, 2.05, -0.48, 0.45)
+    untried_in_ranges: tuple[float, ...] = (-0.45, 2.05, -0.48, 0.45)
+    range_levels: int = 5  # the variants that a range counts for
 
 
 @dataclass(frozen=True)

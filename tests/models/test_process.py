@@ -13,9 +13,12 @@ from fewtrials.models.gp.scales import LEVEL_VARIANCE, _Problem, _Trial
 from fewtrials.models.links import Link
 from fewtrials.models.measured import MeasuredLikelihood
 from fewtrials.models.observations import Observations
+from fewtrials.models.outcomes import Measured
 from fewtrials.record.candidates import as_space
-from fewtrials.search.default.race import Field, Race
-from fewtrials.search.strategy import Shown
+from fewtrials.search.default.field import Field
+from fewtrials.search.default.judgement import Judgement
+from fewtrials.search.default.scene import Scene
+from fewtrials.search.strategy import Goal, Shown
 
 SPACE = as_space({"a": list("abcd"), "b": list("xyz"), "x": range(5)})
 POINTS = SPACE.points
@@ -32,7 +35,9 @@ def observed(point, value, block=0, space=SPACE):
 
 
 def fit(rows, sigma=None, space=SPACE):
-    return process.GaussianProcess(space, partial(MeasuredLikelihood, sigma=sigma, least_unit=0)).fit(rows)
+    return process.GaussianProcess(
+        space, Kernel.over(space), partial(MeasuredLikelihood, sigma=sigma, least_unit=0)
+    ).fit(rows)
 
 
 def rows(size=70, blocks=4, space=SPACE):
@@ -137,12 +142,13 @@ def test_the_risk_and_the_shares_match_plain_draws(within):
     raw, rng = rows(25, 1)[1], np.random.default_rng(0)
     posterior = fit(raw)
     draws = rng.multivariate_normal(posterior.mean(POINTS), posterior.covariance(POINTS), 60_000)
-    race = Race(Field(Shown.of(SPACE, raw), posterior, 0, 0))
+    field = Field(Shown.of(SPACE, raw), posterior, Goal(Measured()), 0)
+    (race,) = Judgement.of(Scene([field], np.zeros(len(POINTS)), np.ones(len(POINTS)))).races
     risk = np.mean(draws.max(axis=1) - draws[:, race.leader] > within)
     assert 0.002 < risk < 0.9
     assert race.risk((race.leads + within) / race.spreads) == pytest.approx(risk, rel=0.12)
     shares = np.bincount(draws.argmax(axis=1), minlength=len(POINTS)) / len(draws)
-    assert_allclose(race.chances_of_best(rng), shares, atol=0.025)
+    assert_allclose(race.chances_of_best(np.ones(len(POINTS)), rng), shares, atol=0.025)
 
 
 @pytest.mark.parametrize("levels", [np.logspace(-6, 0, 31), np.linspace(-5, 1e9, 31), [0, 1, 2, 100]])

@@ -39,6 +39,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "add": study.add,
     "cancel": study.cancel,
     "best": study.best,
+    "predict": study.predict,
     "change": study.change,
     "export": study.export,
     "report": report.report,

@@ -116,6 +116,13 @@ def next_runs(
     split: traffic.Split = None,
     lift: traffic.Lift = None,
     baseline: traffic.Baseline = None,
+    same: Annotated[
+        list[str] | None,
+        typer.Option(metavar="A,B", help="Factors that the whole batch shares a setting of."),
+    ] = None,
+    fix: Annotated[
+        list[str] | None, typer.Option(metavar="FACTOR=LEVEL", help="A setting that the whole batch has.")
+    ] = None,
     output: options.Output = None,
     force: options.Force = False,
 ) -> None:
@@ -131,7 +138,9 @@ def next_runs(
     if output is not None:
         require_writable(output, record=partial(opened.export_columns, closed=True), overwrite=force)
     with progress("Planning"):
-        sheet = opened.next_columns(n, split=traffic.split(split))
+        sheet = opened.next_columns(
+            n, same=options.columns(same), fix=options.named(fix, "--fix"), split=traffic.split(split)
+        )
     listing = f"The runs still out are in: {shlex.join(['fewtrials', 'export', str(study)])}"
     try:
         write_table(
@@ -214,6 +223,26 @@ def best(
         print(json.dumps(verdict.to_dict(), allow_nan=False))
     else:
         show_verdict(verdict, top)
+
+
+def predict(
+    study: options.StudyPath,
+    settings: Annotated[
+        list[str], typer.Argument(metavar="FACTOR=LEVEL... | FILE", help="One setting, or a table of them.")
+    ],
+    output: options.Output = None,
+    force: options.Force = False,
+    encoding: options.Encoding = None,
+) -> None:
+    """Estimate the outcome at any settings, run or not."""
+    from fewtrials.study.study import Study
+    from fewtrials.tables.writing import write_table
+
+    is_file = len(settings) == 1 and ("=" not in settings[0] or Path(settings[0]).is_file())
+    table = Path(settings[0]) if is_file else options.named(settings, "predict")
+    with progress("Predicting"):
+        columns = Study.open(study).predicted_columns(table, encoding=encoding)
+    write_table(columns, output, overwrite=force)
 
 
 def change(

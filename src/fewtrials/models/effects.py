@@ -39,16 +39,23 @@ class Effect:
 
 
 def factor_effects(
-    space: Space, points: Floats, means: Floats, posterior: Posterior, sign: int, delta: float
+    space: Space,
+    points: Floats,
+    means: Floats,
+    posterior: Posterior,
+    sign: int,
+    delta: float,
+    varied: list[int],
 ) -> tuple[Effect, ...]:
     """From the candidates that have an estimate, signed so that larger is better. The largest comes first."""
     codes, rng = space.codes(points), np.random.default_rng(0)
     tags = [
-        rng.integers(2**62, size=len(factor.levels))[column]
+        rng.integers(2**62, size=len(factor.levels) + 1)[column]
         for factor, column in zip(space.factors, codes.T, strict=True)
     ]
     whole, effects = np.sum(tags, axis=0), []
-    for position, factor in enumerate(space.factors):
+    for position in varied:
+        factor = space.factors[position]
         shown = _levels_shown(factor, codes[:, position])
         if len(shown) < 2:
             continue
@@ -79,7 +86,7 @@ def factor_effects(
 
 
 def _levels_shown(factor: Factor, codes: Ints) -> Ints:
-    present = np.flatnonzero(np.bincount(codes))
+    present = np.flatnonzero(np.bincount(codes[codes >= 0]))
     if not factor.numeric:
         return present
     present = present[np.argsort(factor.values[present])]
@@ -98,7 +105,7 @@ def _comparisons(
     shown: Ints,
 ) -> Iterator[tuple[Floats, Floats]]:
     """Some settings of the other factors, and estimates by setting and level; the better way first."""
-    column = np.full(len(factor.levels), -1)
+    column = np.full(len(factor.levels) + 1, -1)  # the last is for a blank, or a setting between levels
     column[shown] = np.arange(len(shown))
     listed = column[codes] >= 0
     complete = np.bincount(others, listed)[others] == len(shown)

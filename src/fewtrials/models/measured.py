@@ -5,7 +5,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.models.blocks import BlockedMeans, confounded_groups, rough_shifts
 from fewtrials.models.likelihood import Likelihood, OwnMeans, Summary
-from fewtrials.models.links import Asinh, fitted_link
+from fewtrials.models.links import Asinh, Link, fitted_link
 from fewtrials.models.noise import PRIOR_FREEDOM, Noise, binary_bounds, on_bounds
 from fewtrials.models.observations import Cells, Observations, numbered
 from fewtrials.models.tally import Tally
@@ -15,7 +15,9 @@ from fewtrials.rules import LINK, PRIORS
 class MeasuredLikelihood(Likelihood):
     noise: Noise
 
-    def __init__(self, observations: Observations, sigma: float | None, least_unit: float) -> None:
+    def __init__(
+        self, observations: Observations, sigma: float | None, least_unit: float, *, straight: bool = False
+    ) -> None:
         self.cells = cells = observations.cells()
         counts = cells.tally.counts.astype(float)
         groups = confounded_groups(observations.points, cells)
@@ -28,7 +30,7 @@ class MeasuredLikelihood(Likelihood):
         self._spare_blocks = len(shifts) - settings if (settings := len(np.unique(groups))) > 1 else None
         self._around = self._blocked.means - cells.by_arm(counts * shifts[cells.block]) / self.noise.runs
         self._least_unit = max(least_unit, np.sqrt(self.noise.known or self.noise.typical))
-        self.link = fitted_link(self._around, LINK.straight * self._least_unit)
+        self.link = Link() if straight else fitted_link(self._around, LINK.straight * self._least_unit)
 
     def summary(self) -> Summary:
         blocked, noise, linked = self._blocked, self.noise, self._blocked.information > 0

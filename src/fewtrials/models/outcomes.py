@@ -15,10 +15,11 @@ from fewtrials.models.rates import RateLikelihood
 class Measured:
     sigma: float | None = None
     bounds: tuple[float, float] | None = None
+    straight: bool = False  # means over several points are wanted, so no link may bend the scale
     traffic: ClassVar[bool] = False
 
     def likelihood(self, observations: Observations, *, within: float, blocked: bool) -> Likelihood:
-        return MeasuredLikelihood(observations, self.sigma, within)
+        return MeasuredLikelihood(observations, self.sigma, within, straight=self.straight)
 
     @property
     def ends(self) -> tuple[float, float]:

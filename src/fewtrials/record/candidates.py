@@ -61,7 +61,7 @@ def _rows(candidates: Any, without: Collection[str], blanks: Blanks) -> Space:
 
 
 def read_levels(table: Table, name: str, *, deciding: Sequence[str] | None = ()) -> tuple[Factor, Floats]:
-    """A column's factor and values. Cells may be blank if one of the columns `deciding` says where, or with None."""
+    """A column's factor and values. Cells may be blank where a column `deciding` says, or with None."""
     blank = table.says(name, "") if deciding or deciding is None else np.zeros(len(table), dtype=bool)
     if deciding is not None and not (
         blank.sum() > 1 and any(_decides(table, other, blank) for other in deciding if other != name)

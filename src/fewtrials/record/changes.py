@@ -53,7 +53,7 @@ def change_entry(
         raise InputError(f"{measured.pop()!r} is an outcome of the study, so rename that descriptor.")
     entry["settings"] = {name: value for name, value in after.to_json().items() if value != before[name]}
     entry |= adopted(ledger, after)
-    return entry if any(entry.values()) else None
+    return entry | {"by_levels": not _goes_by_list(ledger)} if any(entry.values()) else None
 
 
 def _goes_by_list(ledger: Ledger) -> bool:

@@ -138,6 +138,10 @@ def blocks_of(ledger: Ledger, rows: Ints) -> Ints:
     runs = ledger.runs
     blocks = runs.block[rows].astype(np.int64)
     unnamed = rows[blocks == NONE]
+    if not ledger.settings.traffic and any(plates := [plan.get("plate", False) for plan in ledger.plans]):
+        # Runs that share a setting were made together, and so share whatever else was true of their plate.
+        plans = runs.plan[unnamed]
+        blocks[blocks == NONE] = np.where(np.r_[plates, False][plans], 1 + plans, 0)
     if not ledger.settings.traffic or not len(unnamed):
         return blocks.clip(0)
     parts = numbered(runs.part[unnamed].astype(np.int64) - NONE)[1]

@@ -7,6 +7,7 @@ from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.settings import Settings
 from fewtrials.record.shapes import require_a_shape
+from fewtrials.space.across import Across
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.space.terms import model_terms
@@ -16,6 +17,8 @@ from fewtrials.threads import one_blas_thread
 MAX_CROSSED = 1_500
 # A proof keeps a tally of every candidate in every block.
 MAX_CELLS = 30_000_000
+# The default model compares every level of the factors `across` with every other.
+MAX_LEVELS = 5_000
 
 
 def require_tractable(space: Space, settings: Settings, variants: int, blocks: int) -> None:
@@ -119,5 +122,17 @@ def _require_across(space: Space, settings: Settings) -> None:
         raise InputError("across names every factor, which leaves nothing to choose.")
     if settings.across and settings.model not in ("auto", "independent"):
         raise InputError(f"across needs the model auto or independent, not {settings.model}.")
+    if settings.across and settings.model == "auto" and settings.control is None:
+        if settings.gives_shares:
+            raise InputError(
+                "across needs runs that are planned; to compare shares within each level, use block."
+            )
+        if (
+            levels := Across(space, sorted(map(space.names.index, settings.across))).level_space.size
+        ) > MAX_LEVELS:
+            raise InputError(
+                f"Under the default model, across takes at most {MAX_LEVELS:,} levels, not {levels:,}. "
+                "For a set of test examples, use the model independent."
+            )
     if space.mixture is not None and set(settings.across) & set(space.mixture.names):
         raise InputError("The parts of a mixture are chosen together, so none can be in across.")

@@ -1,5 +1,7 @@
 """The strategy's proposal as a journal entry: the runs to make, in the order to make them."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,26 +11,37 @@ from fewtrials.errors import InputError
 from fewtrials.record.control import as_split, split_shares
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json
+from fewtrials.record.queries import plate_settings
 
 if TYPE_CHECKING:
-    from fewtrials.search.strategy import Proposal
+    from fewtrials.search.strategy import History, Proposal
 
 MAX_RUNS = 1_000_000
 # Unasked, a study plans no more than a spreadsheet handles with ease; the rest follows in later plans.
 MAX_RUNS_UNASKED = 100_000
 
 
-def plan_entry(ledger: Ledger, runs: int | None, split: Any = None) -> Body | None:
+def plan_entry(
+    ledger: Ledger, runs: int | None, same: Sequence[str] = (), fix: Any = None, split: Any = None
+) -> Body | None:
     """None where there is nothing to run, as when a settled study is asked for no particular number."""
+    from fewtrials.search.strategy import PlateStrategy  # adding results needs no model
+
     settings, strategy, history = ledger.settings, ledger.strategy, ledger.history
     if runs is not None:
         runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.traffic else MAX_RUNS)
     elif split is None and settings.goal == "best" and strategy.assess(history).settled:
         return None
     rng = np.random.default_rng([settings.seed, len(ledger.plans)])
-    proposal = strategy.propose(history, runs, rng)
+    propose: Callable[[History, int | None, np.random.Generator], Proposal] = strategy.propose
+    if same or fix:
+        held, shared = plate_settings(ledger, list(same), fix)
+        if not isinstance(strategy, PlateStrategy):
+            raise InputError("same and fix cannot be used in this kind of study.")
+        propose = partial(strategy.propose_plate, held=held, same=shared)
+    proposal = propose(history, runs, rng)
     if runs is None and not settings.traffic and proposal.counts.sum() > MAX_RUNS_UNASKED:
-        proposal = strategy.propose(history, MAX_RUNS_UNASKED, rng)
+        proposal = propose(history, MAX_RUNS_UNASKED, rng)
     if split is not None:
         proposal = _split_as(ledger, split, proposal, rng)
     if not proposal.counts.any():
@@ -51,6 +64,7 @@ def plan_entry(ledger: Ledger, runs: int | None, split: Any = None) -> Body | No
         "point": point,
         **{name: values[point] for name, values in columns.items() if values is not None},
         **({"bets": proposal.bets} if proposal.bets else {}),
+        **({"plate": True} if same or fix else {}),
     }
 
 

@@ -31,6 +31,19 @@ SENTENCES: dict[Kind, str] = {
         "Later results put {variant} ahead of the variant that was proven best, so that verdict no longer "
         "stands. Correct them if they are slips; any change to the study starts the proof again."
     ),
+    Why.NONE_FEASIBLE: "The results rule out every variant. Loosen the requirement, or add variants.",
+    Why.NONE_FEASIBLE_YET: "The next runs look for a variant that meets the limits.",
+    Why.NEAR_LIMIT: "No rival is in the way, but more runs must show that the limits are met.",
+    Why.UNSEEN_OUTCOME: "The verdict waits for results of {outcome}, which the leading variants still lack.",
+    Why.NEEDS_WITHIN: (
+        "A range always holds a setting that is slightly better, so to settle, say how close is close "
+        "enough, with within."
+    ),
+    Why.NEVER_RUN_FRONT: "The chance that one never run would {beat} is {chance}.",
+    Why.POOL: (
+        "The rivals are a sample of the settings, and the most promising near those; a narrow peak far from "
+        "every run could be missed."
+    ),
     Why.REPEATS: (
         "That chance rests on few repeats, so the verdict waits for about {runs} to check the noise."
     ),
@@ -60,19 +73,22 @@ SENTENCES: dict[Kind, str] = {
     ),
     Why.UNCHECKED: "Too few results so far could show a fault in the model {model!r}.",
     Why.CHECKED: "A check found no fault in the model {model!r}, in {comparisons} with it.",
-    Why.SLIP: "One result of {variant} makes nearly all of the noise; if it is a slip, correct it.",
+    Why.SLIP: (
+        "One result of {variant}{in_outcome} makes nearly all of the noise; if it is a slip, correct it."
+    ),
     Why.SIGMA_SET_ASIDE: (
-        "Repeats differ more than the stated sigma allows, so the noise was learned instead."
+        "Repeats{in_outcome} differ more than the stated sigma allows, so the noise was learned instead."
     ),
     Why.CAPPED_LEADER: (
-        "The leader's results lie beyond a limit and count as that limit, so it may be better than estimated."
+        "The leader's results{in_outcome} lie beyond a limit and count as that limit, so it may be better "
+        "than estimated."
     ),
     Why.CONFOUNDED: (
         "Each {named_block} had only one setting of {factors}, so that effect cannot be told from the "
         "{named_block}'s own shift, and the intervals are wider for it. Vary it within one, or repeat its "
         "settings in others."
     ),
-    Why.STATED_NOISE: "This assumes independent runs, with {noise}.",
+    Why.STATED_NOISE: "This assumes independent runs, with {noise}{in_outcome}.",
     Why.TWO_VALUES: (
         "This assumes independent runs; their outcomes take only two values, which sets their noise."
     ),
@@ -128,20 +144,23 @@ _NOUNS = {"runs": "run", "variants": "variant", "comparisons": "comparison", "re
 
 def sentence(reason: Reason, standings: Standings) -> str:
     settings, units, given = standings.settings, standings.units, reason.figures
-    block = "block" if settings.block else "period"
+    response = settings.responses[given.get("outcome", 0)]
+    block = "block" if settings.block else "period" if settings.rate else "plate"
     figures: dict[str, Any] = {
         "model": settings.model,
         "claim": MODEL_CLAIMS.get(settings.model, f"the formula {settings.model} holds"),
         "block": block,
         "named_block": settings.block or block,
         "as_they_came": "" if settings.block else ", as the tables of results came in",
-        "noise": f"noise of at most {settings.first.sigma:g}" if settings.first.sigma else "no noise",
+        "noise": f"noise of at most {response.sigma:g}" if response.sigma else "no noise",
+        "in_outcome": f" in {response.name}" * (len(settings.responses) > 1),
         "beat": standings.beat,
     }
     writers: dict[str, Callable[[Any], str]] = {
         "variant": lambda place: variant(standings.describe(place)),
-        "factors": lambda places: listed([standings.space.names[place] for place in places]),
+        "factors": lambda places: listed([standings.whole_space.names[place] for place in places]),
         "blocks": lambda number: counted(number, block),
+        "outcome": lambda _: response.name,
         "chance": chance,
         "gain": units.gap,
         "outcome": lambda place: settings.responses[place].name,

@@ -1,17 +1,14 @@
 """What a call did to a study, in a sentence or two."""
 
-import shlex
 from dataclasses import dataclass
-from pathlib import Path
 
 from fewtrials.arrays import Ints
 from fewtrials.record.intake import Taken
-from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.ledger import Body
+from fewtrials.report.definition import changed
 from fewtrials.report.phrases import counted
 from fewtrials.tables.cells import printable
 
-# Of a factor's levels, so many are shown.
-LEVELS_SHOWN = 12
 ROWS_SHOWN = 5
 
 
@@ -51,7 +48,7 @@ class Receipt:
     def of_change(cls, change: Body | None, restarted: bool) -> "Receipt":
         if change is None:
             return cls("Nothing changed.")
-        told = [f"Changed: {_cause(change)}", "All results are kept"]
+        told = [f"Changed: {changed(change)}", "All results are kept"]
         for name, column in change.get("adopted", {}).items():
             told.append(
                 f"The kept column {column['from']!r} gave {counted(len(column['row']), 'value')} of {name}"
@@ -84,51 +81,6 @@ def _rows(numbers: Ints) -> str:
 
 def restart_notice(change: Body | None) -> str:
     return (
-        f"The proof's evidence started again when {_cause(change)}; "
+        f"The proof's evidence started again when {changed(change)}; "
         "the results from before still guide the estimates and the plans."
     )
-
-
-def summary(ledger: Ledger) -> str:
-    settings, space = ledger.settings, ledger.space
-    runs = counted(ledger.runs.size - int((ledger.runs.twin >= 0).sum()), "run")
-    return printable(
-        f"A study of {'/'.join(settings.outcome_columns)} under the model {settings.model}: "
-        f"{counted(int(space.available.sum()), 'candidate')} of {', '.join(space.names)}; {runs}."
-    )
-
-
-def factor_lines(ledger: Ledger, unadded: int, path: Path | None) -> list[str]:
-    """The levels as they were read, so that a misreading shows before any run is made."""
-    lines = []
-    for factor in ledger.space.factors:
-        levels, more = factor.levels[:LEVELS_SHOWN], len(factor.levels) - LEVELS_SHOWN
-        shown = ", ".join(map(str if factor.numeric else repr, levels)) + (
-            f" and {more:,} more" if more > 0 else ""
-        )
-        lines.append(printable(f"  {factor.name}: {shown}"))
-    if unadded:
-        how = f"fewtrials add {shlex.quote(str(path))} FILE" if path else "study.add(table)"
-        lines.append(
-            printable(
-                f"The table also holds {counted(unadded, 'result')}, not yet counted. To add them: {how}"
-            )
-        )
-    return lines
-
-
-def _cause(change: Body | None) -> str:
-    if change is None:
-        return "a result was corrected"
-    told = [
-        f"{name} was set to {str(value).removesuffix('.0')}" for name, value in change["settings"].items()
-    ]
-    sizes = {
-        name: len(next(iter(change[name].values()))) if change[name] else 0
-        for name in ("added", "restored", "retired")
-    }
-    for verb, number in (("added", sizes["added"] + sizes["restored"]), ("retired", sizes["retired"])):
-        told += (
-            [f"{counted(number, 'candidate')} {'was' if number == 1 else 'were'} {verb}"] if number else []
-        )
-    return " and ".join(told)

@@ -1,64 +1,145 @@
 """Where every variant stands, in the user's own units: the strategy's estimates beside what was observed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.effects import Effect, factor_effects
+from fewtrials.models.observations import Observations
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.responses import Response
 from fewtrials.record.settings import Settings
-from fewtrials.record.sheets import beside
-from fewtrials.report.phrases import Units
-from fewtrials.search.strategy import Assessment
+from fewtrials.record.sheets import Columns, beside
+from fewtrials.report.phrases import Units, counted, listed
+from fewtrials.search.strategy import Assessment, Shown
+from fewtrials.space.across import Across
 from fewtrials.space.factor import Level
+from fewtrials.space.points import PointIndex
 from fewtrials.space.space import Space
+
+# Where the variants are not listed, a ranking has so many that were never run.
+BEST_PREDICTED = 100
 
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """Arrays run over the points that the assessment shows."""
+    """In one outcome; that of the first objective has the others'. Arrays run over the points shown."""
 
     settings: Settings
-    space: Space
+    response: Response
+    whole_space: Space  # with the factors that are `across`
     assessment: Assessment
-    available: Mask
-    estimates: Floats
-    lows: Floats
-    highs: Floats
-    counts: Ints  # runs; in a rate study, trials
-    observed: Floats
+    results: Observations
+    others: "list[Standings]" = field(default_factory=list)
     blocks: tuple[str, ...] = ()  # the labels of those that were named
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Standings":
-        found, sign = ledger.strategy.assess(ledger.history), ledger.settings.sign
-        lows, highs = (sign * found.lows, sign * found.highs)[::sign]
-        figures = (
-            sign * found.means,
-            lows,
-            highs,
-            found.shown.runs.astype(np.int64),
-            sign * found.shown.observed,
-        )
+        settings, history = ledger.settings, ledger.history
+        found = ledger.strategy.assess(history)
+        others = [
+            cls(settings, response, ledger.space, assessed, own.observations)
+            for response, assessed, own in zip(
+                settings.responses[1:], found.others, history.others, strict=False
+            )
+        ]
         return cls(
-            ledger.settings, found.shown.space, found, found.shown.available, *figures, tuple(ledger.blocks)
+            settings, settings.first, ledger.space, found, history.observations, others, tuple(ledger.blocks)
         )
+
+    @property
+    def outcomes(self) -> "list[Standings]":
+        return [self, *self.others]
+
+    @property
+    def objectives(self) -> "list[Standings]":
+        return [outcome for outcome in self.outcomes if outcome.response.objective and outcome.informed]
+
+    @property
+    def lead(self) -> "Standings":
+        """The first outcome that is measured."""
+        measured = [outcome for outcome in self.outcomes if not outcome.response.known]
+        return next((outcome for outcome in measured if outcome.informed), measured[0])
+
+    @property
+    def informed(self) -> bool:
+        return self.response.known or len(self.results) > 0
+
+    @property
+    def trades_off(self) -> bool:
+        return sum(response.objective for response in self.settings.responses) > 1
+
+    @property
+    def space(self) -> Space:
+        return self.assessment.shown.space
 
     @property
     def points(self) -> Floats:
         return self.assessment.shown.points
 
     @property
+    def available(self) -> Mask:
+        return self.assessment.shown.available
+
+    @cached_property
+    def estimates(self) -> Floats:
+        return self.response.sign * self.assessment.means
+
+    @cached_property
+    def lows(self) -> Floats:
+        return self.assessment.lows if self.response.sign > 0 else -self.assessment.highs
+
+    @cached_property
+    def highs(self) -> Floats:
+        return self.assessment.highs if self.response.sign > 0 else -self.assessment.lows
+
+    @cached_property
+    def merits(self) -> Floats:
+        """Larger is better."""
+        target = self.response.target
+        return self.assessment.means if target is None else -np.abs(self.estimates - target)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """Runs with any of the outcomes; in a rate study, trials."""
+        return np.asarray(np.max([one.assessment.shown.runs for one in self.outcomes], axis=0), np.int64)
+
+    @cached_property
+    def observed(self) -> Floats:
+        return self.response.sign * self.assessment.shown.observed
+
+    @cached_property
+    def meeting(self) -> Floats:
+        """Each one's chance of meeting the limits."""
+        return np.ones(len(self.points)) if self.assessment.meeting is None else self.assessment.meeting
+
+    @property
+    def front(self) -> Ints:
+        found = self.assessment
+        return np.flatnonzero(self._is_leader) if found.front is None else found.front
+
+    @property
     def rivals(self) -> Mask:
         return self.assessment.rivals & self.available & ~self._is_leader
 
     @property
+    def by_more(self) -> str:
+        gaps = [(one.units.stated_gap(one.response.within), one.response) for one in self.objectives]
+        told = [f"{gap} in {of.name}" if self.trades_off else gap for gap, of in gaps if of.within]
+        return f" by more than {listed(told, 'or')}" if told else ""
+
+    @property
     def beat(self) -> str:
-        within = self.settings.first.within
-        return f"beat it by more than {self.units.stated_gap(within)}" if within else "beat it"
+        return f"beat {'the front' if self.trades_off else 'it'}{self.by_more}"
+
+    @property
+    def extent(self) -> str:
+        listed_ = self.assessment.shown.whole
+        return f"the {counted(int(self.available.sum()), 'variant')}" if listed_ else "all allowed settings"
 
     def describe(self, place: int) -> dict[str, Level]:
         return self.space.describe(self.points[place])
@@ -70,58 +151,127 @@ class Standings:
     def interval(self, place: int) -> tuple[float, float]:
         return float(self.lows[place]), float(self.highs[place])
 
+    def heading(self, figure: str) -> str:
+        """Of a column. With several outcomes, each says whose it is."""
+        if len(self.settings.responses) == 1:
+            return figure
+        return self.response.name if figure == "estimate" else f"{self.response.name} {figure}"
+
     @cached_property
     def order(self) -> Ints:
-        """The leader, then the others from the best estimate down, then those no longer available."""
-        return np.lexsort((-self.assessment.means, ~self.available, ~self._is_leader))
+        """The front, then the others from the best estimate down, with those that miss a limit after them."""
+        places = np.full(len(self.points), len(self.front))
+        places[self.front] = np.arange(len(self.front))
+        return np.lexsort((-self.merits, self.meeting < 0.5, ~self.available, places))
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:
-        found, settings = self.assessment, self.settings
-        if found.leader is None or found.posterior is None:
+        """On the first outcome that is measured."""
+        found, sign, space = self.lead.assessment, self.lead.response.sign, self.space
+        if self.assessment.leader is None or found.posterior is None:
             return ()
         known = self.available & np.isfinite(found.means)
-        delta = 1 - settings.confidence
+        points, means = self.points[known], found.means[known]
+        if (sample := self.assessment.sample) is not None:
+            points, means = sample, found.posterior.link.inverse(found.posterior.mean(sample))
+        # A share of a mixture cannot change with the others held.
+        shares = self.whole_space.mixture.names if self.whole_space.mixture else []
+        varied = [place for place, name in enumerate(space.names) if name not in shares]
         return factor_effects(
-            self.space, self.points[known], found.means[known], found.posterior, settings.sign, delta
+            space, points, means, found.posterior, sign, 1 - self.settings.confidence, varied
         )
 
     @cached_property
     def units(self) -> Units:
-        low, high = self.interval(self.order[0])
-        return Units(self.settings.rate is not None, high / 2 - low / 2)
+        low, high = self.interval(self.order[0] if self.assessment.leader is not None else self._surest)
+        return Units(self.response.rate, high / 2 - low / 2)
+
+    def predicted(self, points: Floats) -> Columns:
+        """Of every outcome, at variants or at points of the whole space."""
+        columns = {}
+        for outcome in self.outcomes:
+            sign, (estimates, *ends) = outcome.response.sign, outcome._predicted(points)
+            for figure, values in zip(("estimate", "low", "high"), (estimates, *ends[::sign]), strict=True):
+                columns[outcome.heading(figure)] = (sign * values).tolist()
+        return columns
+
+    def front_table(self) -> Columns:
+        estimates = {one.response.name: one.estimates[self.front].tolist() for one in self.outcomes}
+        return self.space.columns(self.points[self.front]) | estimates
+
+    def by_level(self, top: int) -> Columns:
+        """The leaders on each level of the factors that are `across`; empty where there are none."""
+        space, leaders = self.whole_space, self.order[(self.counts > 0)[self.order]][:top]
+        if not self.settings.across or self.assessment.leader is None:
+            return {}
+        across = Across(space, sorted(map(space.names.index, self.settings.across)))
+        pairs = Space(space.factors, across.crossed(self.points[leaders]))
+        figures = self.predicted(pairs.points)
+        for outcome in (outcome for outcome in self.outcomes if not outcome.response.known):
+            shown, size = Shown.of(pairs, outcome.results), pairs.size
+            figures[outcome.heading("observed")] = (outcome.response.sign * shown.observed[:size]).tolist()
+            figures[outcome.heading("runs")] = shown.runs[:size].astype(np.int64).tolist()
+        return beside(space.columns(pairs.points), figures)
 
     def written_ranking(self, top: int) -> dict[str, list[str]]:
         """The head of the ranking as text, with no more decimals than the results support."""
-        return {
-            name: [
-                str(value)
-                if name in self.space.names or not isinstance(value, float)
-                else self.units.value(value)
-                for value in values
-            ]
-            for name, values in self.ranking(top).items()
-        }
+        units = {outcome.response.name: outcome.units for outcome in self.others}
+        units["feasible"] = Units(rate=True, uncertainty=0.1)
 
-    def ranking(self, top: int | None = None) -> dict[str, list[Any]]:
+        def written(name: str, value: Any) -> str:
+            if name in self.space.names or not isinstance(value, float):
+                return "" if value is None else str(value)
+            return units.get(name, self.units).value(value)
+
+        return {name: [written(name, x) for x in values] for name, values in self.ranking(top).items()}
+
+    def ranking(self, top: int | None = None) -> Columns:
         """Points that are forbidden, retired or off the grid are listed only if they have results."""
-        rows = self.order[(self.available | (self.counts > 0))[self.order]][:top]
-        off_grid = np.arange(len(self.available)) >= self.space.size
-        standing = [self._is_leader, off_grid, ~self.available, self.rivals]
+        rows = self.order[(self.available | (self.counts > 0))[self.order]]
+        if not self.assessment.shown.whole:
+            rows = rows[(self.counts[rows] > 0) | (np.cumsum(self.counts[rows] == 0) <= BEST_PREDICTED)]
+        rows = rows[:top]
+        standings = {
+            "leader": self._is_leader[rows],
+            "front": np.isin(rows, self.front),
+            "off grid": rows >= self.space.size,
+            "retired": ~self.available[rows],
+            "rival": self.rivals[rows],
+            "misses limit": self.meeting[rows] < 0.5,
+        }
         figures = {
             "estimate": self.estimates[rows],
             "low": self.lows[rows],
             "high": self.highs[rows],
             "observed": self.observed[rows],
+            **({} if self.assessment.meeting is None else {"feasible": self.meeting[rows]}),
             "trials" if self.settings.rate else "runs": self.counts[rows],
             "source": np.where(self.counts[rows] > 0, "measured", "never run"),
-            "status": np.select(
-                [one[rows] for one in standing], ["leader", "off grid", "retired", "rival"], "behind"
-            ),
+            "status": np.select(list(standings.values()), list(standings), "behind"),
         }
-        return beside(
-            self.space.columns(self.points[rows]), {name: values.tolist() for name, values in figures.items()}
-        )
+        table = self.space.columns(self.points[rows])
+        others = {outcome.response.name: outcome.estimates[rows].tolist() for outcome in self.others}
+        ours = list(beside(table | others, {name: x.tolist() for name, x in figures.items()}).items())
+        ours = ours[len(table) + len(others) :]
+        return table | dict(ours[:4]) | others | dict(ours[4:])
+
+    def _predicted(self, points: Floats) -> Floats:
+        found = self.assessment
+        if found.predict is not None:
+            return found.predict(points)
+        values = np.full((3, len(points)), np.nan)
+        if points.shape[1] == self.points.shape[1]:
+            if found.posterior is not None:
+                mean, variance = found.posterior.predict(points)
+                reach = -ndtri((1 - self.settings.confidence) / 2) * np.sqrt(variance)
+                values = found.posterior.link.inverse(np.array([mean, mean - reach, mean + reach]))
+            places = PointIndex(self.points).find(points)
+            values[:, places >= 0] = np.array([found.means, found.lows, found.highs])[:, places[places >= 0]]
+        return values
+
+    @property
+    def _surest(self) -> int:
+        return int(self.assessment.shown.runs.argmax())
 
     @cached_property
     def _is_leader(self) -> Mask:

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from fewtrials.models.effects import Effect
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.sheets import Columns
+from fewtrials.report.campaign_words import CampaignWording
 from fewtrials.report.readout import ReadoutWording
 from fewtrials.report.readout_tables import Readings
 from fewtrials.report.standings import Standings
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 NOTEBOOK_ROWS = 10
+LEADERS_BY_LEVEL = 5
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,8 +51,8 @@ class Verdict:
     @classmethod
     def of(cls, ledger: Ledger, path: Path | None) -> "Verdict":
         standings = Standings.of(ledger)
-        readout = None if ledger.settings.control is None else ReadoutWording(standings, ledger, path)
-        assessment, words = standings.assessment, readout or Wording(standings, ledger, path)
+        assessment, words = standings.assessment, _wording(ledger)(standings, ledger, path)
+        readout = words if isinstance(words, ReadoutWording) else None
         leader = assessment.leader
         return cls(
             settled=bool(assessment.settled),
@@ -93,12 +96,25 @@ class Verdict:
         """The table that goes with the sentences."""
         return self.readings.written(top) if self.readings else self.standings.written_ranking(top)
 
+    @cached_property
+    def front(self) -> "pd.DataFrame | None":
+        """With several objectives, the best trade-offs, from the best in the first objective on."""
+        return as_frame(self.standings.front_table()) if self.standings.trades_off else None
+
+    @cached_property
+    def by_level(self) -> "pd.DataFrame | None":
+        """With `across`, each of the first few leaders on each of its levels."""
+        return as_frame(columns) if (columns := self.standings.by_level(LEADERS_BY_LEVEL)) else None
+
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON holds them: what is unknown or infinite is None."""
+        standings = self.standings
         return {
             **{one.name: _plain(getattr(self, one.name)) for one in fields(self) if one.compare},
             "effects": [{name: _plain(value) for name, value in vars(one).items()} for one in self.effects],
-            "ranking": _rows(self.standings.ranking()),
+            "front": _rows(standings.front_table()) if standings.trades_off else None,
+            "by_level": _rows(standings.by_level(LEADERS_BY_LEVEL)) or None,
+            "ranking": _rows(standings.ranking()),
             "lifts": self.readings and _rows(self.readings.lift_columns()),
             "guardrails": self.readings and _rows(self.readings.guardrail_columns()),
         }
@@ -112,7 +128,15 @@ class Verdict:
         return f"<p><strong>{headline}</strong></p><p>{'<br>'.join(rest)}</p>{table}"
 
 
-def _rows(columns: dict[str, list[Any]]) -> list[dict[str, Any]]:
+def _wording(ledger: Ledger) -> type[Wording]:
+    settings = ledger.settings
+    if settings.control is not None:
+        return ReadoutWording
+    campaign = len(settings.responses) > 1 or settings.require or settings.target or settings.across
+    return CampaignWording if campaign and settings.model == "auto" else Wording
+
+
+def _rows(columns: Columns) -> list[dict[str, Any]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*map(_plain, columns.values()), strict=True)]
 
 

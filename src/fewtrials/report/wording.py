@@ -85,8 +85,13 @@ class Wording:
         )
 
     def _estimate(self) -> Iterator[str]:
-        standings, leader, value = self.standings, self.leader, self.units.value
-        (low, high), count = standings.interval(leader), int(standings.counts[leader])
+        yield self._estimate_of(self.standings)
+
+    def _estimate_of(self, standings: Standings) -> str:
+        leader, value, response = self.leader, standings.units.value, standings.response
+        (low, high), count = standings.interval(leader), int(standings.assessment.shown.runs[leader])
+        if response.known:
+            return f"Its {response.name} is {value(standings.estimates[leader])}."
         interval = (
             f"{percent(self.settings.confidence)} interval {value(low)} to {value(high)}"
             if math.isfinite(high - low)
@@ -94,13 +99,13 @@ class Wording:
         )
         if not count:
             observed = "that is a prediction, as it was never run"
-        elif self.settings.rate:
+        elif response.rate:
             observed = f"it showed {value(standings.observed[leader])} in {counted(count, 'trial')}"
         else:
             verb = "averaged" if count > 1 else "gave"
             observed = f"its {counted(count, 'run')} {verb} {value(standings.observed[leader])}"
-        outcome = "rate" if self.settings.rate else self.settings.outcome_columns[0]
-        yield f"Its {outcome} is estimated at {value(standings.estimates[leader])} ({interval}); {observed}."
+        outcome = "rate" if response.rate else response.name
+        return f"Its {outcome} is estimated at {value(standings.estimates[leader])} ({interval}); {observed}."
 
     def _lift(self) -> Iterator[str]:
         """Against the first variant listed, which by custom is the control, or else against the runner-up."""
@@ -139,9 +144,8 @@ class Wording:
         if self.standings.available.sum() == 1:
             yield "It is the only variant."
         elif assessment.probability is not None:
-            variants = counted(int(self.standings.available.sum()), "variant")
             yield (
-                f"The chance that it is {self._claim} of the {variants} is "
+                f"The chance that it is {self._claim} of {self.standings.extent} is "
                 f"{chance(assessment.probability, self.settings.confidence)}, "
                 "by a model fitted to these results, not by a proof."
             )
@@ -155,7 +159,9 @@ class Wording:
         standings = self.standings
         tried = int((standings.available & (standings.counts > 0)).sum())
         untried = int(standings.available.sum()) - tried
-        if not untried:
+        if not standings.assessment.shown.whole:
+            yield f"Measured: {counted(tried, 'variant')}; the rest are only predicted."
+        if not untried or not standings.assessment.shown.whole:
             return
         predicted = np.isfinite(standings.estimates[standings.available]).all()
         split = f"Measured: {counted(tried, 'variant')}. "
@@ -169,7 +175,7 @@ class Wording:
         assessment, rivals = self.assessment, self.standings.rivals
         if assessment.settled or self.said(Role.OBJECTION):
             return
-        if rivals.any():
+        if rivals.any() and self.assessment.shown.whole:
             unrun = int((rivals & (self.standings.counts == 0)).sum())
             never_run = f" ({unrun:,} never run)" if unrun else ""
             yield f"{counted(int(rivals.sum()), 'rival')}{never_run} may yet {self.standings.beat}."
@@ -190,7 +196,13 @@ class Wording:
         return f"{low:,} to {high:,} more batches of {self.batch:,}"
 
     def _effects(self) -> Iterator[str]:
-        effects, gap = [effect for effect in self.standings.effects if effect.spread > 0], self.units.gap
+        effects, gap = (
+            [effect for effect in self.standings.effects if effect.spread > 0],
+            self.standings.lead.units.gap,
+        )
+        response = self.standings.lead.response
+        on = f" on {response.name}" * (len(self.settings.responses) > 1)
+        ends = "worst level to best" if response.target is None else "from lowest to highest"
         if len(self.standings.space.factors) > 1 and effects:
             told = (
                 f"{effect.factor} {gap(effect.spread)}"
@@ -202,7 +214,7 @@ class Wording:
                 + f" ({_short(effect.worst)} to {_short(effect.best)})"
                 for effect in effects[:EFFECTS_TOLD]
             )
-            yield f"Effect of each factor with the others held, worst level to best: {'; '.join(told)}."
+            yield f"Effect of each factor{on} with the others held, {ends}: {'; '.join(told)}."
 
     def _slots(self) -> Iterator[str]:
         """A slot is closed once no rival differs from the leader in it; a narrow lead is only good enough."""

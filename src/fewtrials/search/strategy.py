@@ -4,8 +4,9 @@ A strategy is made for one space and one goal, and is handed the whole history a
 function of those three; whatever it keeps between calls only saves time.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from fewtrials.models.observations import Observations
 from fewtrials.models.outcomes import Outcome
 from fewtrials.models.posterior import Posterior
 from fewtrials.search.reasons import Reason
+from fewtrials.space.points import PointIndex, distinct
 from fewtrials.space.requirements import Limit
 from fewtrials.space.space import Space
 
@@ -92,13 +94,16 @@ class Shown:
     available: Mask
     runs: Floats
     observed: Floats  # the plain mean of each one's outcomes, NaN where it has none
+    whole: bool = True  # or else the space is a pool that stands in for one too large to list
 
     @classmethod
-    def of(cls, space: Space, observations: Observations) -> "Shown":
-        moved = observations.at(space.intended(observations.points))
+    def of(cls, space: Space, observations: Observations, beside: Sequence[Observations] = ()) -> "Shown":
+        """`beside` are the results of all outcomes, which are shown at the same points."""
+        moved, *every = (rows.at(space.intended(rows.points)) for rows in (observations, *beside))
+        made = np.vstack([rows.points for rows in every or [moved]])
+        others = distinct(made[space.find(made) < 0])[0]
         places = space.find(moved.points)
-        others = moved.points[places < 0]
-        places[places < 0] = len(space.points) + np.arange(len(others))
+        places[places < 0] = len(space.points) + PointIndex(others).find(moved.points[places < 0])
         points = np.vstack([space.points, others]) if len(others) else space.points
         tally = moved.tally(places[moved.point], len(points))
         available = np.pad(space.available, (0, len(others)))
@@ -132,6 +137,11 @@ class Assessment:
     margin: float | None = None  # where not settled, the `within` that the results would support now
     reasons: tuple[Reason, ...] = ()
     feasible: float | None = None  # the chance that the leader meets the limits, if there are any
+    others: tuple["Assessment", ...] = ()  # the estimates of each further outcome
+    front: Ints | None = None  # the best trade-offs, from the leader on
+    meeting: Floats | None = None  # each point's chance of meeting the limits, if there are any
+    sample: Floats | None = None  # variants that are typical of the space, where the points shown are not
+    predict: Callable[[Floats], Floats] | None = None  # rows of means, lows and highs at any points
 
 
 class Strategy(Protocol):
@@ -139,6 +149,14 @@ class Strategy(Protocol):
         """Exactly `batch` more runs, or as many as the strategy sees fit."""
 
     def assess(self, history: History) -> Assessment: ...
+
+
+@runtime_checkable
+class PlateStrategy(Protocol):
+    def propose_plate(
+        self, history: History, batch: int | None, rng: np.random.Generator, held: Floats, same: list[int]
+    ) -> Proposal:
+        """Runs with the `held` settings, where those are not NaN, and one setting of the factors `same`."""
 
 
 def strategy_for(space: Space, goal: Goal) -> Strategy:

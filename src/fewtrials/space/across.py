@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import PointIndex, distinct
 from fewtrials.space.space import Space
@@ -48,6 +48,15 @@ class Across:
         """Each variant with every level in turn."""
         size = len(self.levels)
         return self.pairs(np.repeat(variants, size, axis=0), np.tile(np.arange(size), len(variants)))
+
+    def runnable(self, space: Space, variants: Floats) -> Mask:
+        """Which have a level that this narrower space allows. Most are found among the first few."""
+        runnable = np.zeros(len(variants), bool)
+        for level in np.random.default_rng(0).permutation(len(self.levels)).tolist():
+            if not len(left := np.flatnonzero(~runnable)):
+                break
+            runnable[left] = space.allows(self.pairs(variants[left], np.full(len(left), level)))
+        return runnable
 
     def _part(self, places: list[int]) -> Space:
         """The settings of some factors that are allowed with any of the rest."""

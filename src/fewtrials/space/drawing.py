@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 BATCHES, BATCH = 12, 4_000
 # In a thinner region, this many points go downhill for up to so many steps to find it, and then spread out.
 SEEKERS, SEEKING_STEPS, SPREADING_STEPS = 400, 600, 60
+# Pairs of points that are compared to see which were meant to be the same.
+MOST_COMPARED = 4_000_000
 
 
 def draw(space: "Space", n: int, rng: np.random.Generator) -> Floats:
@@ -78,6 +80,21 @@ def neighbours(space: "Space", point: Floats) -> Floats:
             lines.append(mended[np.argsort(np.abs(mended[:, other] - point[other]))[:1]])
     points = np.vstack(lines)
     return distinct(points[space.allows(points) & (points != point).any(axis=1)])[0]
+
+
+def aimed_at(space: "Space", points: Floats, ranged: Mask) -> Floats:
+    """With each one that is not round moved to a round one among them that it only just misses."""
+    round_ = (space.codes(points) >= 0)[:, ranged].all(axis=1)
+    if space.mixture is not None:
+        round_ = space.mixture.holds(points) & ((space.codes(points) < 0)[:, ranged].sum(axis=1) <= 1)
+    points, anchors = points.copy(), points[round_]
+    reaches = np.column_stack(
+        [f.reach(x) if f.continuous else 0 * x for f, x in zip(space.factors, anchors.T, strict=True)]
+    )
+    for row in np.flatnonzero(~round_)[: MOST_COMPARED // len(anchors) if len(anchors) else 0].tolist():
+        if (misses := (np.abs(anchors - points[row]) / (reaches + 1e-200)).max(axis=1)).min() <= 1:
+            points[row] = anchors[misses.argmin()]
+    return points
 
 
 def why_empty(space: "Space", tried: Floats) -> str:

@@ -88,14 +88,27 @@ class Factor:
 
     def intended(self, column: Floats) -> Floats:
         """Each value, or the level that it only just misses, as a weighing of 79.6 misses 80."""
-        if not self.numeric or self.continuous:
+        if not self.numeric:
             return column
+        if self.range is not None and self.continuous:
+            inside = column.clip(self.range.low, self.range.high)
+            return np.where(np.abs(column - inside) <= self.reach(inside), inside, column)
         levels = self.values[self._order]
         nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, column)
         gaps = np.diff(levels) if len(levels) > 1 else np.zeros(1)
         gap = gaps[(np.searchsorted(levels, column) - 1).clip(0, len(gaps) - 1)]
         reach = np.maximum(NEAR_LEVEL * np.abs(levels[nearest]), NEAR_GAP * gap)
         return np.where(np.abs(column - levels[nearest]) <= reach, levels[nearest], column)
+
+    def reach(self, settings: Floats) -> Floats:
+        """By how much a run may miss each of these settings of a range, and still be a run of it."""
+        low, high = self.values[[0, -1]]
+        span = (
+            settings * np.log(high / low)
+            if self.range and self.range.log
+            else np.full(settings.shape, high - low)
+        )
+        return np.asarray(NEAR_LEVEL * span)
 
     @cached_property
     def _order(self) -> Ints:

@@ -98,6 +98,21 @@ class Mixture:
         """Gives one component the remainder, whether or not that lies in its range."""
         points[:, filler] = self.rounded(points[:, filler] + self.total - points[:, self.positions].sum(1))
 
+    def made_up(self, points: Floats) -> Floats:
+        """Weighed shares, scaled to the total. The one with the most room takes up what rounding leaves."""
+        points, shares = points.copy(), points[:, self.positions]
+        scaled = shares * self.total / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        shares = np.column_stack(
+            [f.nearest(column) for f, column in zip(self.components, scaled.T, strict=True)]
+        )
+        left = self.total - shares.sum(axis=1, keepdims=True)
+        room = np.where(left > 0, self.highs - shares, shares - self.lows) * [
+            f.continuous for f in self.components
+        ]
+        shares[np.arange(len(shares)), room.argmax(axis=1)] += left[:, 0]
+        points[:, self.positions] = self.rounded(shares)
+        return points
+
     def stir(self, points: Floats, free: Mask, rng: np.random.Generator) -> None:
         """Shares what the other components leave among the free ones, evenly over all the ways, unrounded."""
         moving = free[self.positions]

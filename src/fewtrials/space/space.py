@@ -228,9 +228,18 @@ class Space:
             places = np.where((codes < 0) | (places < 0), -1, places * len(factor.levels) + codes)
         return places
 
-    def intended(self, points: Floats) -> Floats:
-        """Each point, or the one of this space that it only just misses."""
+    def intended(self, points: Floats, *, exact: bool = True) -> Floats:
+        """Each point, or the one of this space that it only just misses.
+
+        Any setting in a range is one of the space. Unless runs are `exact`, and need no repeats, one that is
+        not round is taken to have missed the nearest of the round points given, if that is near.
+        """
         near = np.column_stack([f.intended(column) for f, column in zip(self.factors, points.T, strict=True)])
+        ranged = np.array([factor.continuous for factor in self.factors])
+        if self.table is None and ranged.any():
+            near = near if exact else drawing.aimed_at(self, near, ranged)
+            if self.mixture is not None and (weighed := ~self.mixture.holds(near)).any():
+                near[weighed] = self.mixture.made_up(near[weighed])
         return np.where(self.within(near)[:, None], near, points)
 
     def describe(self, point: Floats) -> dict[str, Level]:

@@ -16,13 +16,15 @@ from fewtrials.record.intake import cancel_entry, results_entry
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_workable
 from fewtrials.record.plans import plan_entry
+from fewtrials.record.queries import asked_points
 from fewtrials.record.record import Record
 from fewtrials.record.repeats import Old
 from fewtrials.record.rows import results_table
 from fewtrials.record.runs import State
 from fewtrials.record.settings import RUN, Settings
-from fewtrials.record.sheets import Columns, plan_sheet, record_sheet
-from fewtrials.report.receipt import Receipt, factor_lines, summary
+from fewtrials.record.sheets import Columns, beside, plan_sheet, record_sheet
+from fewtrials.report.definition import definition
+from fewtrials.report.receipt import Receipt
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import as_frame
 from fewtrials.threads import one_blas_thread
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
     from fewtrials.report.verdict import Verdict
 
 Names: TypeAlias = str | Sequence[str] | None
+Levels: TypeAlias = Mapping[str, Any] | None
 
 
 class Study:
@@ -108,16 +111,17 @@ class Study:
         space, self._unadded = read_candidates(
             candidates, settings, as_names(factors, "factors"), as_names(ignore, "ignore"), encoding
         )
+        self._gridded = [factor.name for factor in space.factors if factor.range and settings.needs_list]
         space, settings = defined(space, settings, mixture, describe, encoding)
-        definition = {"settings": settings.to_json(), "space": space.to_json()}
+        first = {"settings": settings.to_json(), "space": space.to_json()}
         self._record = Record.create(
-            path, definition, lambda ledger: require_workable(ledger, ledger.space, settings)
+            path, first, lambda ledger: require_workable(ledger, ledger.space, settings)
         )
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> Self:
         study = cls.__new__(cls)
-        study._record, study._unadded = Record.open(path), 0
+        study._record, study._unadded, study._gridded = Record.open(path), 0, []
         return study
 
     @property
@@ -129,21 +133,27 @@ class Study:
         with self._record.current() as ledger:
             return ledger.settings
 
-    def next(self, n: int | None = None, *, split: Any = None) -> "pd.DataFrame":
-        """Plans n runs, or as many as the study sees fit: a table with an empty outcome column to fill in.
+    def next(
+        self, n: int | None = None, *, same: Names = (), fix: Levels = None, split: Any = None
+    ) -> "pd.DataFrame":
+        """Plans n runs, or as many as the study sees fit: a table with empty outcome columns to fill in.
 
-        For traffic, `split` sets this plan's shares, as a step of a ramp does.
+        All share one setting of the factors `same`, which the study chooses, and the settings in `fix`. For
+        traffic, `split` sets this plan's shares, as a step of a ramp does.
         """
+        sheet = as_frame(self.next_columns(n, same=same, fix=fix, split=split))
         # A column of floats would refuse "failed", or a block's name, in a single cell.
-        return as_frame(self.next_columns(n, split=split)).astype(
-            dict.fromkeys(self.settings.entry_columns, object)
-        )
+        return sheet.astype(dict.fromkeys(self.settings.entry_columns, object))
 
     @one_blas_thread
-    def next_columns(self, n: int | None = None, *, split: Any = None) -> Columns:
+    def next_columns(
+        self, n: int | None = None, *, same: Names = (), fix: Levels = None, split: Any = None
+    ) -> Columns:
         """`next` as plain lists, without pandas."""
+        shared = as_names(same, "same")
         return self._record.append(
-            "plan", lambda ledger: (plan := plan_entry(ledger, n, split), plan_sheet(ledger, plan))
+            "plan",
+            lambda ledger: (plan := plan_entry(ledger, n, shared, fix, split), plan_sheet(ledger, plan)),
         )
 
     def add(
@@ -212,12 +222,27 @@ class Study:
         with self._record.current() as ledger:
             return size_of(ledger, lift, baseline, power)
 
+    def predict(self, table: Any, *, encoding: str | None = None) -> "pd.DataFrame":
+        """Each row's estimate and interval, whether it was run or not."""
+        return as_frame(self.predicted_columns(table, encoding=encoding))
+
+    @one_blas_thread
+    def predicted_columns(self, table: Any, *, encoding: str | None = None) -> Columns:
+        """`predict` as plain lists, without pandas."""
+        from fewtrials.report.standings import Standings
+
+        with self._record.current() as ledger:
+            asked, points = asked_points(ledger, table, encoding)
+            if not any(len(own.observations) for own in (ledger.history, *ledger.history.others)):
+                raise InputError("The study has no results to predict from; add some first.")
+            return beside(asked.columns(points), Standings.of(ledger).predicted(points))
+
     def change(
         self,
         *,
         add: Any = None,
         retire: Any = None,
-        was: Mapping[str, Any] | None = None,
+        was: Levels = None,
         describe: Mapping[str, Any] | None = None,
         forbid: Names = None,
         require: Names = None,
@@ -271,4 +296,4 @@ class Study:
 
     def __repr__(self) -> str:
         with self._record.current() as ledger:
-            return "\n".join([summary(ledger), *factor_lines(ledger, self._unadded, self.path)])
+            return definition(ledger, self._unadded, self._gridded, self.path)

@@ -26,6 +26,19 @@ class Conditional:
         self._whitener: Floats = lapack.dtrtri(root, lower=True, overwrite_c=True)[0]
         self._weights = self._solve(standardised(summary))
 
+    @property
+    def arms(self) -> Ints:
+        return self._summary.arms
+
+    def given(self, cross: Floats) -> tuple[Floats, Floats]:
+        """The means of quantities that have this prior covariance with the arms, and a root of what the
+        summary explains of them."""
+        cross = np.pad(cross, ((0, 0), (0, len(self._whitener) - self._size)))
+        return self._in_units(cross @ self._weights), self._whiten(cross)
+
+    def whitened(self, points: Floats, arms: Ints) -> Floats:
+        return np.vstack([self._whiten(cross) for cross in self._chunks(points, arms)])
+
     def expect(self, points: Floats) -> Floats:
         """What the points share with the measured ones."""
         return self._in_units(np.concatenate([cross @ self._weights for cross in self._chunks(points)]))
@@ -63,7 +76,7 @@ class Conditional:
     def explained(self, points: Floats, arms: Ints, others: tuple[Floats, Ints] | None) -> Floats:
         """The covariance that the summary explains, with a few others or else among the points."""
         if others is None:
-            whitened = np.vstack([self._whiten(cross) for cross in self._chunks(points, arms)])
+            whitened = self.whitened(points, arms)
             return whitened @ whitened.T
         weights = self._solve(np.vstack(list(self._chunks(*others))).T)
         return np.vstack([cross @ weights for cross in self._chunks(points, arms)])

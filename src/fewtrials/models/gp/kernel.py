@@ -1,14 +1,16 @@
 """How alike two points are expected to be, from the levels that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import squared_norms
 from fewtrials.rules import PRIORS
+from fewtrials.space.factor import Factor
+from fewtrials.space.space import Space
 
 # Correlations fall as exp(-reach x distance). The first reach holds mostly main effects and broad trends, the
 # last mostly high orders and fine detail. Each is the fourth power of the one before, so one exp serves all.
@@ -20,63 +22,103 @@ KNOTS = 9
 # Candidates from which the correlations between numeric columns are taken.
 SAMPLE = 2000
 FEW_LEVELS = 32
+# More descriptors of a factor than this give way to as many principal components.
+COMPONENTS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Distance is a sum over factors: decay x (squared difference of places, or 1 for unequal categories)."""
+    """Distance is a sum over columns: decay x (squared difference of places, or 1 for unequal categories)."""
 
     rulers: dict[int, "_Ruler"]  # for each numeric factor that varies
+    described: dict[int, "_Descriptors"]
     categories: list[int]
-    decays: Floats  # expected before any results; numeric factors first
+    decays: Floats  # expected before any results; numeric factors first, and categories last
     terms: int  # about how many numbers the main effects hold
     candidates: int
+    smooth: bool  # points may lie as close as one likes, so none has much of its own
 
     @classmethod
-    def of(cls, points: Floats, categorical: Sequence[bool]) -> "Kernel":
+    def over(cls, space: Space) -> "Kernel":
+        if space.listed:
+            points = space.points
+        else:
+            rng, size = np.random.default_rng(0), max(SAMPLE, *(2 * len(f.levels) for f in space.factors))
+            points = np.column_stack([rng.permutation(np.resize(f.values, size)) for f in space.factors])
+        described = {place: _Descriptors.of(f) for place, f in enumerate(space.factors) if f.descriptors}
+        smooth = any(factor.range and len(factor.levels) > FEW_LEVELS for factor in space.factors)
+        return cls.of(points, [not factor.numeric for factor in space.factors], described, smooth=smooth)
+
+    @classmethod
+    def of(
+        cls,
+        points: Floats,
+        categorical: Sequence[bool],
+        described: Mapping[int, "_Descriptors"] | None = None,
+        *,
+        smooth: bool = False,
+    ) -> "Kernel":
         """From the candidates. The values of a categorical column are only compared for equality."""
         rulers, sizes = {}, {}
         for factor, is_category in enumerate(categorical):
             levels = np.unique(points[:, factor])
-            if len(levels) > 1 and not is_category:
+            if np.isfinite(levels).sum() > 1 and not is_category:
                 rulers[factor] = _Ruler.of(levels)
             elif len(levels) > 1:
                 sizes[factor] = len(levels)
+        described = {factor: of for factor, of in (described or {}).items() if of.places.shape[1]}
         # A name for each candidate says nothing of which are alike, and is kept only where nothing else does.
         telling = {factor: size for factor, size in sizes.items() if size < len(points)}
-        sizes = telling if telling or rulers else dict(list(sizes.items())[:1]) or {0: 1}
-        terms = (
-            1
-            + sum(min(len(ruler.knots) - 1, 3) for ruler in rulers.values())
-            + sum(sizes.values())
-            - len(sizes)
-        )
-        kernel = cls(rulers, list(sizes), np.zeros(0), terms, len(points))
+        sizes = telling if telling or rulers or described else dict(list(sizes.items())[:1]) or {0: 1}
+        curves = sum(min(len(ruler.knots) - 1, 3) for ruler in rulers.values())
+        terms = 1 + curves + sum(sizes.values()) - len(sizes)
+        kernel = cls(rulers, described, list(sizes), np.zeros(0), terms, len(points), smooth)
         sample = points[np.random.default_rng(0).permutation(len(points))[:SAMPLE]]
-        weights = np.r_[_novelty(kernel.code(sample)[:, : len(rulers)]), np.ones(len(sizes))]
-        decays = weights * np.repeat([PRIORS.numeric_decay, PRIORS.category_decay], [len(rulers), len(sizes)])
+        novelty = _novelty(kernel.code(sample)[:, : len(rulers)])
         # A number with few levels is a category too, weakly: 2 threads and 4 may differ as no curve would.
         # Descriptors that go together are no settings, and get no such part.
         few = [2 < ruler.levels <= FEW_LEVELS for ruler in rulers.values()]
-        stepped = np.flatnonzero(np.array(few, bool) & (weights[: len(rulers)] > 0.5))
+        stepped = np.flatnonzero(np.array(few, bool) & (novelty > 0.5))
+        decays = np.r_[
+            PRIORS.numeric_decay * novelty,
+            *(PRIORS.described_decay[0] * of.shares for of in described.values()),
+            [PRIORS.described_decay[1] if factor in described else PRIORS.category_decay for factor in sizes],
+            PRIORS.step_decay * novelty[stepped],
+        ]
         return replace(
             kernel,
             categories=[*sizes, *(list(rulers)[place] for place in stepped)],
-            decays=np.r_[decays, PRIORS.step_decay * weights[stepped]]
-            * min(1, PRIORS.strong_factors / weights.sum()),
+            decays=decays * min(1, PRIORS.strong_factors / (novelty.sum() + len({*sizes, *described}))),
         )
 
+    @cached_property
+    def owners(self) -> Ints:
+        """The factor that each column of a coded point comes from."""
+        described = (factor for factor, of in self.described.items() for _ in of.shares)
+        return np.array([*self.rulers, *described, *self.categories], np.int64)
+
     def code(self, points: Floats) -> Floats:
-        """The numeric factors' places, from -1/2 to 1/2 over the candidates, and then the categories."""
+        """The numeric factors' places, from -1/2 to 1/2 over the candidates, and then the categories.
+
+        A number that does not apply lies in the middle, and is a category of its own.
+        """
         places = [ruler.place(points[:, factor]) for factor, ruler in self.rulers.items()]
-        return np.column_stack([*places, points[:, self.categories]])
+        places += [of.places[of.factor.codes(points[:, factor])] for factor, of in self.described.items()]
+        coded = np.column_stack([*places, points[:, self.categories]])
+        if (blank := np.isnan(coded)).any():
+            coded = np.where(
+                blank,
+                np.repeat([0, np.inf], [len(self.owners) - len(self.categories), len(self.categories)]),
+                coded,
+            )
+        return coded
 
 
 class Anchors:
     """Some coded points, such that the distances to them from any others are one matrix product."""
 
     def __init__(self, kernel: Kernel, points: Floats) -> None:
-        self.kernel, self._numeric = kernel, len(kernel.rulers)
+        self.kernel, self._numeric = kernel, len(kernel.owners) - len(kernel.categories)
         levels = [np.unique(column) for column in points[:, self._numeric :].T]
         self._levels = np.concatenate([np.zeros(0), *levels])
         self._categories = self._numeric + np.repeat(np.arange(len(levels)), [len(seen) for seen in levels])
@@ -136,6 +178,7 @@ class _Ruler:
 
     @classmethod
     def of(cls, levels: Floats) -> "_Ruler":
+        count, levels = len(levels), levels[~np.isnan(levels)]
         even = np.linspace(-0.5, 0.5, len(levels))
 
         def unevenness(values: Floats) -> float:
@@ -144,7 +187,7 @@ class _Ruler:
         logarithmic = bool(levels[0] > 0 and unevenness(np.log(levels)) < unevenness(levels) - 1e-9)
         chosen = np.unique(np.linspace(0, len(levels) - 1, KNOTS).round().astype(int))
         knots = np.log(levels[chosen]) if logarithmic else levels[chosen]
-        return cls(knots, even[chosen], logarithmic, len(levels))
+        return cls(knots, even[chosen], logarithmic, count)
 
     @cached_property
     def _slopes(self) -> Floats:
@@ -158,6 +201,34 @@ class _Ruler:
         step = np.searchsorted(knots[1:-1], values)
         placed: Floats = places[step] + (values - knots[step]) * self._slopes[step]
         return placed
+
+
+@dataclass(frozen=True, eq=False)
+class _Descriptors:
+    """Where a factor's levels lie. In each column, the mean squared distance between two is 1."""
+
+    factor: Factor
+    places: Floats  # a row for each level, and then the middle, for a setting that is none
+    shares: Floats  # of the columns, in what is known of the levels
+
+    @classmethod
+    def of(cls, factor: Factor) -> "_Descriptors":
+        values = np.array([values for _, values in factor.descriptors], np.float64).T
+        places: Floats = np.zeros(values.shape)
+        for column, known in zip(places.T, values.T, strict=True):
+            # By rank, so that one level that is far from the rest does not make those all alike.
+            order = np.sort(known[~np.isnan(known)])
+            ranks = np.searchsorted(order, known, "left") + np.searchsorted(order, known, "right")
+            column[:] = np.where(np.isnan(known), 0, ranks - len(order))
+        places = places[:, places.any(axis=0)]
+        places /= places.std(axis=0)
+        if places.shape[1] > COMPONENTS:
+            axes, sizes, _ = np.linalg.svd(places, full_matrices=False)
+            places = (axes * sizes)[:, : min(COMPONENTS, int((sizes > 1e-6 * sizes[0]).sum()))]
+        variances = places.var(axis=0)
+        return cls(
+            factor, np.pad(places / np.sqrt(2 * variances), ((0, 1), (0, 0))), variances / variances.sum()
+        )
 
 
 def _novelty(places: Floats) -> Floats:

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
 from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.models.gp.belief import Belief
 from fewtrials.models.gp.conditional import Conditional
 from fewtrials.models.gp.kernel import Anchors, Kernel
 from fewtrials.models.gp.scales import LEVEL_VARIANCE, Scales, fit_scales
 from fewtrials.models.likelihood import Likelihood, Summary
 from fewtrials.models.links import Link
 from fewtrials.models.observations import Observations
-from fewtrials.models.posterior import Posterior
 from fewtrials.space.points import PointIndex
 from fewtrials.space.space import Space
 
@@ -37,21 +36,18 @@ MOST_FITS = 3
 @dataclass(frozen=True, eq=False)
 class GaussianProcess:
     space: Space
+    kernel: Kernel
     likelihood: Callable[[Observations], Likelihood]
 
-    @cached_property
-    def kernel(self) -> Kernel:
-        return Kernel.of(self.space.points, [not factor.numeric for factor in self.space.factors])
-
-    def fit(self, observations: Observations) -> "ProcessPosterior":
+    def fit(self, observations: Observations, *, exact: bool = False) -> "ProcessPosterior":
         """A run that just missed a candidate is moved there along the fitted slope, and so repeats it."""
         if not len(observations):
             return ProcessPosterior(self.kernel, observations.points[:0], None)
-        intended = self.space.intended(observations.points)
+        intended = self.space.intended(observations.points, exact=exact)
         repeats = observations.at(intended)
         posterior = self._fit(repeats)
-        if posterior.measures and (intended != observations.points).any():
-            misses = (observations.points - intended)[observations.point]
+        if posterior.measures and (missed := np.nan_to_num(observations.points - intended)).any():
+            misses = missed[observations.point]
             for _ in range(2):
                 slopes = self._slopes(posterior, repeats.points, np.abs(misses).max(axis=0) > 0)[
                     repeats.point
@@ -63,7 +59,7 @@ class GaussianProcess:
         """Of the outcome along these factors, between the levels on either side of each point."""
         slopes = np.zeros(points.shape)
         for factor in np.flatnonzero(factors).tolist():
-            levels, down, up = np.unique(self.space.points[:, factor]), points.copy(), points.copy()
+            levels, down, up = np.sort(self.space.factors[factor].values), points.copy(), points.copy()
             places = np.searchsorted(levels, points[:, factor])
             down[:, factor], up[:, factor] = (levels.take(places + side, mode="clip") for side in (-1, 1))
             low, high = (posterior.link.inverse(posterior.mean(side)) for side in (down, up))
@@ -80,16 +76,16 @@ class GaussianProcess:
         return posterior
 
 
-class ProcessPosterior(Posterior):
+class ProcessPosterior(Belief):
     def __init__(self, kernel: Kernel, measured: Floats, likelihood: Likelihood | None) -> None:
         self.kernel, self.measured, self.likelihood = kernel, measured, likelihood
         self.link = likelihood.link if likelihood else Link()
         self.measures = bool(likelihood and likelihood.noise)  # counts are whole, and cannot be moved
-        self.freedom = np.inf  # degrees of freedom behind the noise variance
         self._index = PointIndex(measured)
-        self._core: Conditional | None = None
+        self.core: Conditional | None = None
         if likelihood is None:
             self.scales, self.unit = Scales.expected(kernel), 1.0
+            self.noise, self.own, self.surprises = self.scales.noise, None, np.zeros(0)
             return
         summary, coded = likelihood.summary(), kernel.code(measured)
         self.unit = summary.unit
@@ -103,26 +99,23 @@ class ProcessPosterior(Posterior):
             promise = Conditional(kernel, coded, sample, self.scales).expect(coded[rest])
             order[FIT_SIZE:] = rest[np.argsort(-promise, kind="stable")]
         self._condition(summary, coded, np.sort(order[:size]), order[size:])
-
-    @property
-    def noise(self) -> float:
-        return self.scales.noise * self.unit**2
+        self.noise = self.scales.noise * self.unit**2
+        self.own = likelihood.own_means(self.noise, self.block)
 
     @property
     def block(self) -> float:
         return self.scales.block * self.unit**2
 
     def arms(self, points: Floats) -> Ints:
-        """Each point's position among the measured ones, or -1."""
         return self._index.find(points)
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
-        if self._core is None:
+        if self.core is None:
             return np.zeros(len(points)), np.full(len(points), self.scales.prior_variance)
         arms = self.arms(points)
         mean, variance = self._mean[arms], self._variance[arms]
         if (arms < 0).any():
-            mean[arms < 0], variance[arms < 0] = self._core.predict(self.kernel.code(points[arms < 0]))
+            mean[arms < 0], variance[arms < 0] = self.core.predict(self.kernel.code(points[arms < 0]))
         return mean, self.unit**2 * np.maximum(variance, 0)
 
     def covariance(self, a: Floats, b: Floats | None = None) -> Floats:
@@ -133,8 +126,8 @@ class ProcessPosterior(Posterior):
         among = Anchors(self.kernel, right).covariance(self.scales.decays, self.scales.shared, left)
         among += LEVEL_VARIANCE
         among[same, twins[same]] += self.scales.own
-        if self._core is not None:
-            among -= self._core.explained(left, arms, None if b is None else (right, other_arms))
+        if self.core is not None:
+            among -= self.core.explained(left, arms, None if b is None else (right, other_arms))
             among *= np.outer(self._kept[arms], self._kept[other_arms])
             same = same[arms[same] >= 0]
             among[same, twins[same]] = self._variance[arms[same]]
@@ -142,13 +135,20 @@ class ProcessPosterior(Posterior):
         return among
 
     def run_variances(self, points: Floats, means: Floats) -> Floats:
-        """Of one more run at each point, given its posterior mean."""
         if self.likelihood is None:
             return np.full(len(points), self.noise)
         return self.likelihood.run_variances(means, self.arms(points), self.noise)
 
+    def whitened(self, points: Floats) -> Floats:
+        assert self.core is not None
+        return self.core.whitened(self.kernel.code(points), self.arms(points))
+
+    def rounded(self, variances: Floats) -> Floats:
+        """With no rounding error left where outcomes are exact, or ties would stay open."""
+        return np.where(variances > EXACT * (not self.scales.noise), variances, 0)
+
     def _condition(self, summary: Summary, coded: Floats, inner: Ints, outer: Ints) -> None:
-        core = self._core = Conditional(self.kernel, coded, summary.take(inner), self.scales)
+        core = self.core = Conditional(self.kernel, coded, summary.take(inner), self.scales)
         # For each measured point: how far it lies from what the others predict, and that gap's variance.
         mean, variance, surprise, spread = np.empty((4, len(coded)))
         kept = np.ones(len(coded))  # the share of each one's error that is the core's
@@ -171,9 +171,7 @@ class ProcessPosterior(Posterior):
         smoothing = error * surprise / spread
         variance += belief * error**2 / spread + doubt * smoothing**2
         self._mean = mean + self.unit * belief * smoothing
-        self._variance = np.where(
-            variance > EXACT * (not self.scales.noise), variance, 0
-        )  # or ties stay open
+        self._variance = self.rounded(variance)
         self._kept = np.r_[kept * (1 - belief) * (self._variance > 0), 1]  # the last is for a point never run
         if summary.noise is None:
             self.freedom = summary.freedom + float((error / spread).sum()) + 1

@@ -8,7 +8,7 @@ from scipy.linalg import cholesky, lapack
 from fewtrials.arrays import Floats
 from fewtrials.models.gp.kernel import REACHES, Anchors, Kernel
 from fewtrials.models.likelihood import Summary
-from fewtrials.rules import PRIORS
+from fewtrials.rules import PRIORS, LogNormal
 
 # The variance of the overall level: wide enough to leave it to the data.
 LEVEL_VARIANCE = 4.0
@@ -37,12 +37,16 @@ class Scales:
     @classmethod
     def expected(cls, kernel: Kernel) -> "Scales":
         """Before any results."""
-        medians = [median for median, _ in (*PRIORS.shared, PRIORS.own, PRIORS.noise, PRIORS.block)]
+        medians = [median for median, _ in (*PRIORS.shared, _own_prior(kernel), PRIORS.noise, PRIORS.block)]
         return cls.from_logs(np.log(np.r_[kernel.decays, medians]))
 
     @property
     def prior_variance(self) -> float:
         return float(self.shared.sum() + self.own + LEVEL_VARIANCE)
+
+
+def _own_prior(kernel: Kernel) -> LogNormal:
+    return PRIORS.own_in_ranges if kernel.smooth else PRIORS.own
 
 
 def standardised(summary: Summary) -> Floats:
@@ -97,7 +101,7 @@ class _Problem:
         # Centred on what repeats show, so that the prior does not talk the noise down.
         noise_prior = (PRIORS.noise[0] + self.scatter) / (1 + summary.freedom), PRIORS.noise[1]
         block_prior = PRIORS.block[0] + (summary.block_spread / summary.unit) ** 2, PRIORS.block[1]
-        medians, spreads = np.transpose([*PRIORS.shared, PRIORS.own, noise_prior, block_prior])
+        medians, spreads = np.transpose([*PRIORS.shared, _own_prior(kernel), noise_prior, block_prior])
         factors = len(kernel.decays)
         self.center = np.log(np.r_[kernel.decays, medians])
         covariance = np.diag(np.r_[np.full(factors, PRIORS.decay_spread), spreads] ** 2)

@@ -14,7 +14,7 @@ from fewtrials.search.control.decision import by_growth, by_risk
 from fewtrials.search.control.evidence import Evidence
 from fewtrials.search.control.reasons import Readout
 from fewtrials.search.control.screen import Screen
-from fewtrials.search.default.judgement import EVEN_ODDS
+from fewtrials.search.default.looks import EVEN_ODDS
 from fewtrials.search.losses import chance_of_losses
 from fewtrials.search.reasons import Reason, Role, Why
 from fewtrials.search.rounds import draw_counts

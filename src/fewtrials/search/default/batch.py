@@ -1,152 +1,201 @@
 """Which runs to make next: one at a time, each as if those before it had been made."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.special import erfcx
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.rules import PLANS
-from fewtrials.search.default.race import Field, Race
+from fewtrials.search.default.band import log_inside
+from fewtrials.search.default.field import Field
+from fewtrials.search.default.judgement import Judgement
+from fewtrials.search.default.lookahead import Lookahead, ratio
+from fewtrials.search.default.promise import Promise
+from fewtrials.search.default.scene import Scene
 
-# Runs are chosen from a pool of promising candidates, this many for each run and within these limits. The
-# joint covariance is kept for at most the upper limit; any beyond it are treated as independent.
-POOL_PER_RUN = 24
-POOL_SIZES = (256, 1536)
+# Runs are chosen from a shortlist of promising points, this many for each run and within these limits. The
+# joint covariance is kept for at most the upper limit.
+SHORTLIST_PER_RUN = 24
+SHORTLIST_SIZES = (256, 1536)
 # Past this many runs, each step chooses several, so that the cost stops growing.
 MAX_STEPS = 256
-# Runs, pending ones included, whose bearing on other candidates is followed.
-MAX_FOLLOWED = 512
 
 
-@dataclass(frozen=True, eq=False)
-class Aim:
-    """Arrays run over the points shown."""
+def choose_runs(
+    scene: Scene,
+    judgement: Judgement | None,
+    pending: Ints,
+    allowed: Mask,
+    runs: int,
+    rng: np.random.Generator,
+) -> Ints:
+    """By expected improvement beyond `within`, times the share of doubt that a run removes.
 
-    race: Race
-    gains: Floats  # by how much each must beat the leader to matter
-
-
-def choose_runs(field: Field, aim: Aim | None, pending: Ints, runs: int, rng: np.random.Generator) -> Ints:
-    """By expected improvement beyond the gain aimed at, times the share of doubt that a run removes.
-
-    With no leader yet, the most uncertain candidate goes next, which spreads the runs over all levels.
+    With no leader yet, the most uncertain point goes next, which spreads the runs over all levels.
     """
-    ahead = _Lookahead(field, aim, _pool(field, aim, pending, runs, rng))
-    for place in np.flatnonzero(pending[ahead.pool]).tolist():
-        ahead.learn(place, pending[ahead.pool[place]])
+    plan = _Plan(
+        scene, judgement, _shortlist(scene, judgement, pending, allowed, runs, rng), allowed, pending
+    )
     counts = np.zeros(len(pending), np.int64)
     for steps in range(min(runs, MAX_STEPS), 0, -1):
         size = runs // steps
-        worth = ahead.worth()
+        worth = plan.worth()
         if np.isneginf(worth.max()):
             break
         best = worth.argmax(axis=0, keepdims=True) if size == 1 else np.argsort(-worth, kind="stable")[:size]
         # Runs are repeated only where the next best is worth much less, and never when they are exact.
-        exact = ahead.noise[best[0]] == 0
+        exact = plan.exact[best[0]]
         best = best[worth[best[0]] - worth[best] < (np.inf if exact else np.log(size) + 1)]
         shares = np.ones(len(best), np.int64) if exact else _split(size, len(best))
         for rank, (place, share) in enumerate(zip(best, shares, strict=True)):
-            ahead.learn(place, share, follow=rank == 0)
-        counts[ahead.pool[best]] += shares
+            plan.learn(place, share, follow=rank == 0)
+        counts[plan.places[best]] += shares
         runs -= int(shares.sum())
     if runs:  # outcomes are exact and all are known or on their way, so these only confirm them
-        order = np.flatnonzero(field.shown.available)
-        order = order[np.lexsort((-field.mean[order], (counts + pending)[order]))]
+        order = np.flatnonzero(allowed)
+        order = order[np.lexsort((-scene.lead.mean[order], (counts + pending)[order]))]
         counts[order] += _split(runs, len(order))
     return counts
 
 
-class _Lookahead:
-    """The pool's variances as runs are added to the plan. Means stay, as no outcome is known yet."""
+def worthiest(
+    scene: Scene, judgement: Judgement | None, pending: Ints, allowed: Mask, rng: np.random.Generator
+) -> int:
+    """The point to set a plate for. The rest of the plate will serve other rivals, so those do not count."""
+    plan = _Plan(scene, judgement, _shortlist(scene, judgement, pending, allowed, 1, rng), allowed, pending)
+    plan.distinct[:] = 0
+    return int(plan.places[np.lexsort((-plan.worth(), ~allowed[plan.places]))[0]])
 
-    def __init__(self, field: Field, aim: Aim | None, pool: Ints) -> None:
-        self.pool, self.racing = pool, aim is not None
-        unit = field.posterior.unit
-        self.noise = field.run_variance[pool] / unit**2
-        self.variance = field.variance[pool] / unit**2
-        self.with_leader = aim.race.with_leader[pool] / unit**2 if aim else np.zeros(len(pool))
-        self.shortfall = (field.mean[pool[0]] - field.mean[pool] + (aim.gains[pool] if aim else 0)) / unit
-        self.penalty = PLANS.failure_penalty * field.failed[pool]
-        self.covariance = field.covariance(pool[: POOL_SIZES[1]]) / unit**2
-        self.taught = np.empty((MAX_FOLLOWED, len(self.covariance)))
-        self.followed = 0
-        self.unfollowed = np.zeros(len(pool))  # runs that shrink only their own candidate's variance
+
+class _Plan:
+    """Arrays run over the shortlist, which begins with the front. Variances are in their outcome's unit."""
+
+    def __init__(
+        self, scene: Scene, judgement: Judgement | None, places: Ints, allowed: Mask, pending: Ints
+    ) -> None:
+        self.scene, self.places = scene, places
+        self.penalty = np.where(allowed[places], PLANS.failure_penalty * scene.failed[places], np.inf)
+        fields = [*scene.objectives, *(band.field for band in scene.bands)] if judgement else [scene.lead]
+        self.ahead = {field: _lookahead(field, places) for field in dict.fromkeys(fields)}
+        self.exact = ~np.any([ahead.noise for ahead in self.ahead.values()], axis=0)
+        self.distinct = scene.weights[places].clip(max=1)  # points close together in a range are one rival
+        self.promise = judgement and Promise.of(scene)
+        if judgement:
+            members, shared = _pairing(judgement)
+            self.members, self.front = members[places], len(scene.front)
+            self.means = np.column_stack([field.mean[places] for field in scene.objectives])
+            self.with_member = {f: shared[f][places] / f.posterior.unit**2 for f in scene.objectives}
+        for place in np.flatnonzero(pending[places]).tolist():
+            self.learn(place, pending[places[place]])
 
     def learn(self, place: int, runs: int, follow: bool = True) -> None:
-        joint = len(self.covariance)
-        if not follow or place >= joint or self.followed == MAX_FOLLOWED:
-            self.unfollowed[place] += runs
-            return
-        earlier = self.taught[: self.followed]
-        column = self.covariance[place] - earlier[:, place] @ earlier
-        spread = column[place] + self.noise[place] / runs
-        if spread > 1e-10:
-            taught = self.taught[self.followed] = column / np.sqrt(spread)
-            self.followed += 1
-            self.variance[:joint] = np.maximum(self.variance[:joint] - taught**2, 0)
-            self.with_leader[:joint] -= taught * taught[0]
-        if self.noise[place] == 0:
-            self.variance[place] = 0
-            self.penalty[place] = np.inf
+        for field, ahead in self.ahead.items():
+            taught = ahead.learn(place, runs, follow=follow)
+            if self.promise and taught is not None and field in self.with_member:
+                self.with_member[field][: len(taught)] -= taught * taught.take(
+                    self.members[: len(taught)], mode="clip"
+                )
+        self.penalty[place] += np.inf if self.exact[place] else 0
+        # Taken at its word, a run closes its gap in the front, and the next one goes to another.
+        if (
+            self.promise
+            and follow
+            and self.means.shape[1] > 1
+            and self.scene.feasible[self.places[place]] > 0.5
+        ):
+            self.promise = self.promise.after(self.means[place])
 
     def worth(self) -> Floats:
         """Logs, as the gains near a verdict are too small for floats."""
-        kept = _ratio(self.noise, self.noise + self.unfollowed * self.variance, 1.0)
-        variance = self.variance * kept
         with np.errstate(divide="ignore"):
-            if not self.racing:
-                return _rounded(np.log(variance) - self.penalty)
-            with_leader = self.with_leader * kept * kept[0]
-            doubt = np.maximum(variance + variance[0] - 2 * with_leader, 1e-30)
-            gain = _log_improvement(self.shortfall, np.sqrt(doubt))
-            gain[0] = -np.inf
-            # The share of each rival's doubt that a run of it, or of the leader, would remove.
-            by_own = _ratio((variance - with_leader) ** 2, (variance + self.noise) * doubt, 0.0)
-            by_leader = _ratio((variance[0] - with_leader) ** 2, (variance[0] + self.noise[0]) * doubt, 0.0)
-            worth = gain + np.log(by_own * (variance > 0))
-            if len(gain) > 1:
-                through_leader = np.exp(gain - gain.max()) * by_leader * (variance[0] > 0)
-                worth[0] = gain.max() + np.log(
-                    max(through_leader.max(), PLANS.leader_share * through_leader.sum())
-                )
+            if not self.promise:
+                ahead = self.ahead[self.scene.lead]
+                return _rounded(np.log(ahead.variance * ahead.kept) - self.penalty)
+            spreads, by_own, by_member = np.transpose(
+                list(map(self._doubt, self.scene.objectives)), (1, 2, 0)
+            )
+            relevance, by_limits = self._limits()
+            gain = self.promise.gains(self.means, spreads) + relevance
+            if not len(self.promise.corners):
+                return _rounded(gain + np.log(by_limits) - self.penalty)
+            gain[: self.front] = -np.inf
+            worth = gain + np.log(np.maximum(by_own.max(axis=1), by_limits))
+            if np.isfinite(top := gain.max()):
+                # A run of a member of the front tells on all of the rivals that race it.
+                through, most = np.exp(gain - top) * by_member.max(axis=1), np.zeros(self.front)
+                np.maximum.at(most, self.members, through)
+                summed = PLANS.leader_share * np.bincount(self.members, through * self.distinct, self.front)
+                worth[: self.front] = top + np.log(np.maximum(most, summed))
         return _rounded(worth - self.penalty)
 
+    def _doubt(self, field: Field) -> tuple[Floats, Floats, Floats]:
+        """The spread of each one's gap from its member, and the shares of it that a run of either removes."""
+        ahead, members = self.ahead[field], self.members
+        variance = ahead.variance * (kept := ahead.kept)
+        shared, theirs = self.with_member[field] * kept * kept[members], variance[members]
+        doubt = np.maximum(variance + theirs - 2 * shared, 1e-30)
+        by_own = ratio((variance - shared) ** 2, (variance + ahead.noise) * doubt, 0.0) * (variance > 0)
+        by_member = ratio((theirs - shared) ** 2, (theirs + ahead.noise[members]) * doubt, 0.0) * (theirs > 0)
+        return np.sqrt(doubt) * field.posterior.unit, by_own, by_member
 
-def _pool(field: Field, aim: Aim | None, pending: Ints, runs: int, rng: np.random.Generator) -> Ints:
-    """The leader, pending points, the most promising, and more drawn by promise for variety."""
-    race = aim.race if aim else None
-    others = race.rivals if race else np.flatnonzero(field.shown.available)
-    promise = -PLANS.failure_penalty * field.failed[others].astype(np.float64)
-    if aim and race:
-        promise += _log_improvement(race.leads + aim.gains[others], race.spreads)
-        promise -= np.log(field.posterior.unit)
-        promise[(field.variance[others] == 0) & (field.run_variance[others] == 0)] = -np.inf
-    size = max(int(np.clip(POOL_PER_RUN * runs, *POOL_SIZES)), 2 * runs)
+    def _limits(self) -> tuple[Floats, Floats]:
+        """The log of each one's chance of meeting them, and the share of that doubt which a run removes."""
+        logs, shares = np.zeros((2, len(self.places)))
+        for band in self.scene.rivals_bands:
+            field, ahead = band.field, self.ahead[band.field]
+            variance = ahead.variance * ahead.kept
+            later = log_inside(band.scores_at(field.mean[self.places], variance * field.posterior.unit**2))
+            logs += np.minimum(later, now := band.log_chances[self.places])
+            shares = np.maximum(shares, -np.expm1(now) * ratio(variance, variance + ahead.noise, 0.0))
+        return logs, shares
+
+
+def _lookahead(field: Field, places: Ints) -> Lookahead:
+    parts = field.variance[places], field.run_variance[places], field.covariance(places[: SHORTLIST_SIZES[1]])
+    return Lookahead(*(part / field.posterior.unit**2 for part in parts))
+
+
+def _pairing(judgement: Judgement) -> tuple[Ints, dict[Field, Floats]]:
+    """For each point, the position in the front of the member that it races, and its covariance with that."""
+    front, members = judgement.front.tolist(), np.zeros(len(judgement.rivals), np.int64)
+    shared = {field: field.variance.copy() for field in judgement.scene.objectives}
+    members[front] = np.arange(len(front))
+    for race in judgement.races:
+        if not race.mirrored:
+            members[race.rivals], shared[race.field][race.rivals] = front.index(race.leader), race.with_leader
+    return members, shared
+
+
+def _shortlist(
+    scene: Scene,
+    judgement: Judgement | None,
+    pending: Ints,
+    allowed: Mask,
+    runs: int,
+    rng: np.random.Generator,
+) -> Ints:
+    """The front, pending points, the most promising, and more drawn by promise for variety."""
+    others = np.flatnonzero(
+        (judgement.rivals if judgement else scene.shown.available) & (allowed | (pending > 0))
+    )
+    promise = -PLANS.failure_penalty * scene.failed[others].astype(np.float64)
+    if judgement:
+        (members, shared), fields = _pairing(judgement), scene.objectives
+        doubts = [(f.variance + f.variance[scene.front[members]] - 2 * shared[f])[others] for f in fields]
+        means = np.column_stack([field.mean[others] for field in fields])
+        promise += (
+            Promise.of(scene).gains(means, np.sqrt(np.column_stack(doubts).clip(0))) + scene.relevance[others]
+        )
+        promise[~np.any([(f.variance + f.run_variance)[others] for f in scene.fields], axis=0)] = -np.inf
+    size = max(int(np.clip(SHORTLIST_PER_RUN * runs, *SHORTLIST_SIZES)), 2 * runs)
     drawn = promise + rng.gumbel(size=len(others))
-    if race is not None:
+    if judgement:
         drawn[np.argsort(-_rounded(promise), kind="stable")[: size // 4]] += 1e3
     drawn[pending[others] > 0] = np.inf
     chosen = others[np.argsort(-drawn, kind="stable")[: size + np.count_nonzero(pending[others])]]
-    return chosen if race is None else np.r_[race.leader, chosen]
-
-
-def _log_improvement(shortfall: Floats, spread: Floats) -> Floats:
-    """log E max(0, X) for X ~ N(-shortfall, spread^2)."""
-    score = np.maximum(shortfall / spread, -20)
-    # Far out the exact form cancels to rounding error, and its lower bound takes over.
-    far = np.where(score > 1e3, 0, 1 - score * np.sqrt(np.pi / 2) * erfcx(score / np.sqrt(2)))
-    logs: Floats = np.log(spread * np.maximum(far, 1 / (score**2 + 3))) - score**2 / 2
-    return logs
-
-
-def _ratio(top: Floats, bottom: Floats, default: float) -> Floats:
-    ratio: Floats = np.divide(top, bottom, out=np.full(len(bottom), default), where=bottom > 0)
-    return ratio
+    return np.r_[scene.front, chosen] if judgement else chosen
 
 
 def _rounded(worth: Floats) -> Floats:
-    """Candidates that tie by symmetry go in the pool's random order, whatever the outcome's units."""
+    """Points that tie by symmetry go in the shortlist's random order, whatever the outcome's units."""
     return np.round(worth, 5)
 
 

@@ -10,6 +10,9 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.models.likelihood import OwnMeans
 from fewtrials.rules import VERDICT
 
+# Doubt that is only a matter of caution stops at even odds, which no confidence accepts.
+EVEN_ODDS = 0.501
+
 
 def duel_scores(own: OwnMeans, leader: int, rivals: Ints, within: float) -> Floats:
     """How far each rival's own results are from beating the leader's by `within`, in standard errors.

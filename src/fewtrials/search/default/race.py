@@ -1,14 +1,14 @@
-"""A posterior at the points shown, and the leader against every other available one."""
+"""A leader against some rivals, in one objective."""
 
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from fewtrials.arrays import Floats, Ints
-from fewtrials.models.gp.process import ProcessPosterior
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.posterior import DRAWS, chances_of_best, normal_draws
-from fewtrials.search.strategy import Shown
+from fewtrials.search.default.field import Field
+from fewtrials.search.default.looks import EVEN_ODDS, as_normal, duel_risks, duel_scores, posterior_risks
 
 # Rivals drawn jointly, and draws of them. More of either costs time and makes the estimate steadier.
 RIVALS = 256
@@ -16,50 +16,72 @@ RISK_DRAWS = 1000
 CONTENDERS = 512
 # Rivals that together hold less than this share of the risk are added to it, not drawn.
 NEGLIGIBLE = 1e-3
-# Differences below this share of the posterior's unit are rounding error.
-ROUNDING = 1e-9
-
-
-class Field:
-    """On the link's scale."""
-
-    def __init__(self, shown: Shown, posterior: ProcessPosterior, capped: Ints, failed: Ints) -> None:
-        self.shown, self.posterior, self.failed = shown, posterior, failed
-        self.capped = 2 * capped >= shown.runs.clip(1)  # half its results passed a limit on the good side
-        self.mean, self.variance = posterior.predict(shown.points)
-        self.run_variance = posterior.run_variances(shown.points, self.mean)
-
-    @cached_property
-    def arms(self) -> Ints:
-        return self.posterior.arms(self.shown.points)
-
-    @cached_property
-    def means(self) -> Floats:
-        """In the outcome's units."""
-        return self.posterior.link.inverse(self.mean)
-
-    def covariance(self, places: Ints) -> Floats:
-        return self.posterior.covariance(self.shown.points[places])
 
 
 class Race:
-    """The measured point with the best estimate leads. Arrays run over its rivals."""
+    """Arrays run over the rivals. `mirrored` puts the leader on the other side of the objective's target."""
 
-    def __init__(self, field: Field) -> None:
-        shown, self.field = field.shown, field
-        self.leader = leader = int(np.where(shown.available & (shown.runs > 0), field.mean, -np.inf).argmax())
-        self.rivals = np.flatnonzero(shown.available & (np.arange(len(shown.points)) != leader))
-        self.measured = shown.runs[self.rivals] > 0
-        self.with_leader = field.posterior.covariance(shown.points, shown.points[[leader]])[:, 0]
-        variances = field.variance[leader] + (field.variance - 2 * self.with_leader)[self.rivals]
-        self.rounding = ROUNDING * field.posterior.unit
-        self.spreads: Floats = np.sqrt(np.maximum(variances, (self.rounding / 10) ** 2))
-        self.leads: Floats = field.mean[leader] - field.mean[self.rivals] + self.rounding
-        pull = (field.variance[leader] - self.with_leader[self.rivals]) / self.spreads**2
-        self.meeting = field.mean[leader] - np.clip(pull, 0, 1) * self.leads  # where each would likeliest tie
+    def __init__(
+        self,
+        field: Field,
+        leader: int,
+        rivals: Ints,
+        with_leader: Floats,
+        within: float,
+        *,
+        mirrored: bool = False,
+    ) -> None:
+        self.field, self.leader, self.rivals, self.within, self.mirrored = (
+            field,
+            leader,
+            rivals,
+            within,
+            mirrored,
+        )
+        side, variance = -1 if mirrored else 1, field.variance[leader]
+        self.measured, self.with_leader = field.measured[rivals], side * with_leader
+        variances = variance + field.variance[rivals] - 2 * self.with_leader
+        self.spreads: Floats = np.sqrt(np.maximum(variances, (field.rounding / 10) ** 2))
+        self.leads: Floats = side * field.mean[leader] - field.mean[rivals] + field.rounding
+        pull = (variance - self.with_leader) / self.spreads**2
+        meeting = field.mean[leader] - np.clip(pull, 0, 1) * self.leads  # where each would likeliest tie
+        self.credits = field.posterior.link.span(meeting, within)
+        self.scores: Floats = (self.leads + self.credits) / self.spreads
+        self.scores[self.measured] = as_normal(self.scores[self.measured], field.posterior.freedom)
 
-    def credits(self, within: float) -> Floats:
-        return self.field.posterior.link.span(self.meeting, within)
+    def among(self, kept: Mask) -> "Race":
+        with_leader = self.with_leader[kept] * (-1 if self.mirrored else 1)
+        return Race(
+            self.field, self.leader, self.rivals[kept], with_leader, self.within, mirrored=self.mirrored
+        )
+
+    @property
+    def can_duel(self) -> bool:
+        field = self.field
+        return field.posterior.direct and field.arms[self.leader] >= 0 and not self.mirrored
+
+    @cached_property
+    def duel_risks(self) -> Floats:
+        """That each one's own results, and the leader's, mislead; 0 for those that have none."""
+        field, own, risks = self.field, self.field.own, np.zeros(len(self.rivals))
+        if own is not None and self.can_duel:
+            leader, rivals = int(field.arms[self.leader]), field.arms[self.rivals[self.measured]]
+            scores = duel_scores(own, leader, rivals, self.within + field.rounding)
+            # Counts with no success say little of log odds, but much of whether a rate can reach `within`.
+            runs = 1 / (own.inflation(leader)[rivals] * (1 / own.runs[rivals] + 1 / own.runs[leader]))
+            information = np.maximum(field.information(runs, self.leader, self.within), 1e-3)
+            risks[self.measured] = duel_risks(scores, information)
+        return risks
+
+    def look_risks(self, duelled: Mask) -> Floats:
+        """Risks that hold at every look. Those `duelled` must lose on their own results."""
+        field = self.field
+        risks = posterior_risks(self.scores, (field.typical_gap(self.leader) / self.spreads) ** 2)
+        if (duelled := duelled & self.measured & self.can_duel).any():
+            risks[duelled] = self.duel_risks[duelled]
+        risks[field.capped[self.rivals]] = EVEN_ODDS  # a limit says nothing of how far it was passed
+        # At within=0 a tie is wrong whichever side is named.
+        return np.minimum(risks * self.measured * (1 if self.within else 2), EVEN_ODDS)
 
     def risk(self, scores: Floats) -> float:
         """The chance that any rival passes its score, in standard deviations of its gap.
@@ -86,19 +108,23 @@ class Race:
             risk = plain if (weights == 1).all() else min(risk, plain)
         return float(np.clip(risk, largest, 1))
 
-    def chances_of_best(self, rng: np.random.Generator) -> Floats:
-        """For every point shown."""
-        drawn = self.rivals[_priority_sample(ndtr(-self.leads / self.spreads), rng, CONTENDERS)[0]]
-        contenders, field = np.r_[self.leader, drawn], self.field
-        shares = np.zeros(len(field.mean))
-        shares[contenders] = chances_of_best(
-            field.posterior.sample(field.shown.points[contenders], DRAWS, rng)
+    def chances_of_best(self, feasible: Floats, rng: np.random.Generator) -> Floats:
+        """For every point shown, given its chance of meeting the limits."""
+        chances = (
+            np.maximum(ndtr(-self.leads / self.spreads), 1 - feasible[self.leader]) * feasible[self.rivals]
         )
+        contenders = np.r_[self.leader, self.rivals[_priority_sample(chances, rng, CONTENDERS)[0]]]
+        field, shares = self.field, np.zeros(len(feasible))
+        draws = field.posterior.sample(field.shown.points[contenders], DRAWS, rng)
+        draws = draws if field.goal.target is None else -np.abs(draws)
+        if (feasible < 1).any():
+            draws[rng.random(draws.shape) > feasible[contenders]] = -np.inf
+        shares[contenders] = chances_of_best(draws)
         return shares
 
     def _correlation(self, positions: Ints) -> Floats:
         rivals, spreads = self.rivals[positions], self.spreads[positions]
-        shared = self.with_leader[rivals] - self.field.variance[self.leader] / 2
+        shared = self.with_leader[positions] - self.field.variance[self.leader] / 2
         covariance = self.field.covariance(rivals) - shared - shared[:, None]
         correlation: Floats = np.clip(covariance / np.outer(spreads, spreads), -1, 1)
         np.fill_diagonal(correlation, 1)

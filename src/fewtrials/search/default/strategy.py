@@ -1,201 +1,202 @@
 """The default strategy, which fits all results afresh, whichever plan asked for them."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
-from scipy.special import stdtrit
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.checks import MAX_COUNT
-from fewtrials.models.blocks import confounded
-from fewtrials.models.gp.process import GaussianProcess
+from fewtrials.models.gp.averaged import Averaged
+from fewtrials.models.gp.belief import Belief
 from fewtrials.models.observations import Observations
-from fewtrials.rules import VERDICT
-from fewtrials.search.default import planning
+from fewtrials.rules import PLANS
+from fewtrials.search.default import planning, work
+from fewtrials.search.default.explanation import reasons_for
+from fewtrials.search.default.field import Field
+from fewtrials.search.default.intervals import intervals
 from fewtrials.search.default.judgement import Judgement
-from fewtrials.search.default.race import Field, Race
-from fewtrials.search.reasons import Reason, Why
+from fewtrials.search.default.pairs import choose_pairs
+from fewtrials.search.default.scene import Scene
+from fewtrials.search.default.staging import Stage
 from fewtrials.search.rounds import draw_counts
-from fewtrials.search.strategy import Assessment, Goal, History, Proposal, Shown
+from fewtrials.search.strategy import Assessment, Goal, History, Proposal
+from fewtrials.space.points import distinct
 from fewtrials.space.space import Space
 
 # Unasked, a split covers a typical block's traffic, and at least this many trials for each main effect.
 TRIALS_PER_TERM = 500
-NOISES = {
-    "stated": Why.STATED_NOISE,
-    "two values": Why.TWO_VALUES,
-    "exact": Why.NO_NOISE,
-    "equal": Why.EQUAL_NOISE,
-    "unequal": Why.UNEQUAL_NOISE,
-}
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """Of one history."""
+
+    stage: Stage
+    history: History
+    beliefs: list[Belief]
+    held: Floats | None = None
+
+    @cached_property
+    def scene(self) -> Scene:
+        return self.stage.scene(self.history, self.beliefs, self.held)
+
+    @cached_property
+    def judgement(self) -> Judgement | None:
+        """There is none until an available point has a result."""
+        return Judgement.of(self.scene) if len(self.scene.front) else None
 
 
 class DefaultStrategy:
     def __init__(self, space: Space, goal: Goal) -> None:
-        self._space, self._goal = space, goal
-        likelihood = partial(goal.outcome.likelihood, within=goal.within, blocked=goal.blocked)
-        self._model = GaussianProcess(space, likelihood)
-        self._latest: tuple[History, Field, Judgement | None] | None = None
+        self._space, self._goal, self._stage = space, goal, Stage(space, goal)
+        self._latest: Reading | None = None
 
     def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
-        (field, judgement), goal = self.judged(history), self._goal
-        shown = field.shown
+        reading, goal = self.read(history), self._goal
+        if not (goal.outcome.traffic or goal.earn):
+            return self.propose_plate(history, batch, rng, np.full(len(self._space.factors), np.nan), [])
+        shown, shares = reading.scene.shown, self._shares(reading)
         if goal.outcome.traffic:  # a new split replaces the last, so what is pending changes nothing
-            shares = self._shares(field, judgement)
-            counts = draw_counts(shares, batch or self._period(history.observations), rng)
-            return Proposal(shown.points[shown.available], counts[shown.available], shares[shown.available])
-        pending = shown.counts(history.pending)
-        runs = batch or planning.batch_size(field, judgement, pending)
-        if goal.earn:
-            shares = self._shares(field, judgement)
-            counts = draw_counts(shares, runs, rng)
-            return Proposal(shown.points[counts > 0], counts[counts > 0], shares[counts > 0])
-        counts = planning.plan_runs(field, judgement, runs, pending, rng)
-        return Proposal(shown.points[counts > 0], counts[counts > 0])
+            counts, kept = (
+                draw_counts(shares, batch or self._period(history.observations), rng),
+                shown.available,
+            )
+        else:
+            runs = batch or planning.batch_size(
+                reading.scene, reading.judgement, shown.counts(history.pending)
+            )
+            kept = (counts := draw_counts(shares, runs, rng)) > 0
+        return Proposal(shown.points[kept], counts[kept], shares[kept])
+
+    def propose_plate(
+        self, history: History, batch: int | None, rng: np.random.Generator, held: Floats, same: list[int]
+    ) -> Proposal:
+        stage, space = self._stage, replace(self._space, held=held)
+        reading, pending, allowed = self._options(history, space)
+        scene, judgement, points = reading.scene, reading.judgement, reading.scene.shown.points
+        if same:
+            point = points[first := planning.plate_run(scene, judgement, pending, allowed, rng)]
+            if stage.across:
+                point = self._pairs(
+                    reading, space, 1 * (np.arange(len(points)) == first), history.pending, rng
+                )[0]
+            held = np.where(np.isin(np.arange(len(held)), same), point, held)
+            return self.propose_plate(history, batch, rng, held, [])
+        runs = batch or planning.batch_size(scene, judgement, pending)
+        counts = planning.plan_runs(scene, judgement, runs, pending, allowed, rng)
+        if stage.across:
+            pairs, places = distinct(self._pairs(reading, space, counts, history.pending, rng))
+            return Proposal(pairs, np.bincount(places))
+        return Proposal(points[counts > 0], counts[counts > 0])
 
     def assess(self, history: History) -> Assessment:
-        field, judgement = self.judged(history)
-        means, lows, highs = self._intervals(field)
+        reading = self.read(history)
+        scene, judgement = reading.scene, reading.judgement
+        first, *others = map(_estimated, scene.fields)
+        first = replace(first, others=tuple(others), sample=self._stage.sample)
         if judgement is None:
-            return Assessment(field.shown, means, lows, highs, field.shown.available)
-        rivals = np.zeros(len(field.mean), bool)
-        rivals[judgement.race.rivals] = judgement.open & (not judgement.settled)
-        return Assessment(
-            field.shown,
-            means,
-            lows,
-            highs,
-            rivals,
-            posterior=field.posterior,
+            return first
+        limited = any(field.goal.limits and field.informed for field in scene.fields)
+        return replace(
+            first,
+            rivals=judgement.open & (not judgement.settled),
             leader=judgement.leader,
+            front=judgement.front,
+            meeting=scene.feasible if limited else None,
+            feasible=float(scene.feasible[judgement.leader]) if limited else None,
             settled=judgement.settled,
             probability=1 - judgement.risk,
-            runs_to_go=self._runs_to_go(judgement),
+            runs_to_go=self._runs_to_go(reading, judgement),
             margin=None if judgement.settled else _margin(judgement),
-            reasons=(*self._doubts(judgement), *self._assumptions(judgement)),
+            reasons=reasons_for(judgement),
         )
 
-    def judged(self, history: History) -> tuple[Field, Judgement | None]:
-        """There is no judgement until an available point has a result."""
-        observations = history.observations
-        if self._latest is None or not _judged_alike(self._latest[0], history):
-            shown, posterior = Shown.of(self._space, observations), self._model.fit(observations)
-            capped, failed = (shown.counts(runs) for runs in (history.capped, history.failed))
-            field = Field(shown, posterior, capped, failed)
-            field.run_variance *= len(observations) > 0 or self._goal.outcome.sigma != 0
-            judgement = None
-            if posterior.likelihood and field.shown.runs[field.shown.available].any():
-                own = posterior.likelihood.own_means(posterior.noise, posterior.block)
-                judgement = Judgement(Race(field), posterior.likelihood, own, self._goal)
-            self._latest = history, field, judgement
-        return self._latest[1:]
+    def read(self, history: History) -> Reading:
+        if self._latest is None or not _judged_alike(self._latest.history, history):
+            self._latest = Reading(self._stage, history, self._stage.beliefs(history))
+        return self._latest
 
-    def _shares(self, field: Field, judgement: Judgement | None) -> Floats:
-        if judgement is None:
-            return field.shown.available / float(field.shown.available.sum())
+    def _options(self, history: History, space: Space) -> tuple[Reading, Ints, Mask]:
+        """For each point of the reading, the runs that are out, and whether this narrower space allows it."""
+        reading, stage = self.read(history), self._stage
+        assert space.held is not None
+        held = space.held[stage.across.chosen] if stage.across else space.held
+        if stage.sample is not None and (len(history.pending) or not np.isnan(held).all()):
+            reading = Reading(stage, history, reading.beliefs, held)
+        shown = reading.scene.shown
+        allowed = shown.available & ((shown.points == held) | np.isnan(held)).all(axis=1)
+        if stage.across and space.tied.any():
+            allowed[allowed] = stage.across.runnable(space, shown.points[allowed])
+        return reading, shown.counts(stage.of_variants(history.pending)), allowed
+
+    def _pairs(
+        self, reading: Reading, space: Space, counts: Ints, pending: Observations, rng: np.random.Generator
+    ) -> Floats:
+        """The runs that check the noise repeat a pair; the rest go where they teach the most."""
+        scene, judgement = reading.scene, reading.judgement
+        field, repeats = scene.lead, np.zeros(len(counts), np.int64)
+        if judgement and judgement.apparent_risk <= PLANS.near_verdict:
+            repeats = np.minimum(counts, work.check_runs(judgement)) * (field.arms >= 0)
+            repeats[repeats > 0] *= space.allows(field.posterior.measured[field.arms[repeats > 0]])
+        pairs, rest = field.posterior.measured[np.repeat(field.arms, repeats)], counts - repeats
+        if not rest.any():
+            return pairs
+        posteriors = [belief for belief in reading.beliefs if isinstance(belief, Averaged)]
+        leader = scene.shown.points[judgement.leader] if judgement else None
+        points = scene.shown.points[rest > 0]
+        waiting = pending.points[pending.point]
+        return np.vstack(
+            [pairs, choose_pairs(space, posteriors, points, rest[rest > 0], leader, waiting, rng)]
+        )
+
+    def _shares(self, reading: Reading) -> Floats:
+        if reading.judgement is None:
+            return reading.scene.shown.available / float(reading.scene.shown.available.sum())
         if self._goal.earn:
-            return planning.earning_shares(judgement, np.random.default_rng(0))
-        return planning.searching_shares(judgement)
+            return planning.earning_shares(reading.judgement, np.random.default_rng(0))
+        return planning.searching_shares(reading.judgement)
 
     def _period(self, observations: Observations) -> int:
         sizes = np.bincount(observations.block, observations.count)
         typical = int(np.median(sizes[sizes > 0])) if sizes.any() else 0
-        return min(max(typical, TRIALS_PER_TERM * self._model.kernel.terms), MAX_COUNT)
+        return min(max(typical, TRIALS_PER_TERM * self._stage.kernel.terms), MAX_COUNT)
 
-    def _runs_to_go(self, judgement: Judgement) -> int | None:
-        noise = judgement.likelihood.noise
+    def _runs_to_go(self, reading: Reading, judgement: Judgement) -> int | None:
+        likelihood = reading.scene.lead.posterior.likelihood
         if judgement.settled:
             return 0
-        if noise is None:
-            return planning.trials_to_go(
-                judgement, self._shares(judgement.field, judgement) if self._goal.earn else None
-            )
-        return None if noise.alike else planning.runs_to_go(judgement)
+        if judgement.needs_within or reading.scene.feasible[judgement.leader] < 0.5:
+            return None
+        if likelihood is None or likelihood.noise is None:
+            return work.trials_to_go(judgement, self._shares(reading) if self._goal.earn else None)
+        return None if likelihood.noise.alike else work.runs_to_go(judgement)
 
-    def _intervals(self, field: Field) -> Floats:
-        """Rows of estimates, lows and highs."""
-        posterior, goal, measured = field.posterior, self._goal, field.shown.runs > 0
-        likelihood, (low, high) = posterior.likelihood, goal.outcome.ends
-        if likelihood is None:
-            return np.tile([[np.nan], [low], [high]], len(measured))
-        # One variant alone says nothing of how variants differ, and one run nothing of the noise.
-        others, tail, noise = len(posterior.measured) - 1, 1 - goal.delta / 2, likelihood.noise
-        own = stdtrit(posterior.freedom, tail) if others or posterior.freedom >= 2 else np.inf
-        reach = np.where(measured, own, stdtrit(others, tail) if others else np.inf)
-        if noise and noise.alike and noise.kind != "stated":
-            reach[:] = np.inf
-        reach[np.isfinite(reach)] *= np.sqrt(field.variance[np.isfinite(reach)])
-        values = np.array([field.mean, field.mean - reach, field.mean + reach])
-        values = np.where(np.isinf(values), values, posterior.link.inverse(values))
-        if (limits := likelihood.limits(goal.delta)) is not None:
-            limits = limits[:, field.arms[measured]]
-            # Among many variants, neighbours may speak for one with few results, but not against a 0.
-            kept = (others < VERDICT.few) | (limits == [[low], [high]])
-            limits = np.where(kept, limits, np.nan)
-            values[1:, measured] = (
-                np.fmin(values[1, measured], limits[0]),
-                np.fmax(values[2, measured], limits[1]),
-            )
-        return np.clip(values, low, goal.ceiling)
 
-    def _doubts(self, judgement: Judgement) -> Iterator[Reason]:
-        race, field, noise, delta = (
-            judgement.race,
-            judgement.field,
-            judgement.likelihood.noise,
-            self._goal.delta,
-        )
-        if judgement.settled:
-            return
-        if judgement.leader_loses_runs:
-            lost = int(field.failed[race.leader])
-            yield Why.UNEVEN_LOSSES(variant=race.leader, lost=lost, runs=lost + field.shown.runs[race.leader])
-        elif (capped := race.rivals[field.capped[race.rivals]]).size and judgement.apparent_risk > delta:
-            yield Why.CAPPED_RIVAL(variant=int(capped[0]))
-        elif noise and noise.alike and noise.kind != "stated":
-            yield Why.ALL_ALIKE()
-        elif judgement.apparent_risk <= delta and noise:
-            stuck = noise.stuck[field.arms[judgement.watched[0]]].any() and not noise.exact
-            yield (Why.RARE_OUTCOME if stuck else Why.REPEATS)(runs=int(planning.check_runs(judgement).sum()))
-        elif judgement.model_risk <= delta:
-            yield Why.LOOKS()
-        if judgement.untried_risk > delta and noise and not noise.alike:
-            yield Why.NEVER_RUN(chance=judgement.untried_risk, gain=planning.likely_gain(judgement))
-        leader, own = field.arms[race.leader], judgement.own
-        if (own.inflation(leader)[field.arms[race.rivals[judgement.open & judgement.duelled]]] > 100).any():
-            yield Why.UNLINKED()
-        elif field.shown.runs[race.leader] > 2 * own.runs[leader]:
-            yield Why.VARIATION()
-        if noise and noise.slip is not None:
-            yield Why.SLIP(variant=int(np.flatnonzero(field.arms == noise.slip)[0]))
+def _estimated(field: Field) -> Assessment:
+    posterior, shown = field.posterior, field.shown
+    means, lows, highs = intervals(posterior, field.goal, shown.points, field.mean, field.variance)
+    known, predict = posterior if field.informed else None, partial(_predicted, field)
+    return Assessment(shown, means, lows, highs, shown.available, known, predict=predict)
 
-    def _assumptions(self, judgement: Judgement) -> Iterator[Reason]:
-        goal, noise, cells = self._goal, judgement.likelihood.noise, judgement.likelihood.cells
-        if len(cells.labelled) > 1 and (tied := confounded(judgement.field.posterior.measured, cells)).any():
-            yield Why.CONFOUNDED(factors=np.flatnonzero(tied).tolist())
-        if noise is None:
-            if judgement.settled and not judgement.near_ideal:
-                borrowed = int(
-                    (judgement.duel_risks[~judgement.duelled[judgement.race.measured]] > goal.delta).sum()
-                )
-                yield from [Why.BORROWED(variants=borrowed)] * (borrowed > 0)
-            yield from [Why.PERIODS(blocks=len(cells.labelled))] * (len(cells.labelled) > 1)
-            yield Why.RANDOM_TRIALS()
+
+def _predicted(field: Field, points: Floats) -> Floats:
+    """Points that set the factors `across` too are single pairs."""
+    posterior, across = field.posterior, field.goal.across
+    if points.shape[1] > field.shown.points.shape[1]:
+        if isinstance(posterior, Averaged):
+            posterior = posterior.pairs
         else:
-            yield from [Why.SIGMA_SET_ASIDE()] * (goal.outcome.sigma is not None and noise.kind != "stated")
-            yield from [Why.CAPPED_LEADER()] * bool(judgement.field.capped[judgement.leader])
-            rare = noise.kind in ("equal", "unequal", "two values") and judgement.suspect.any()
-            yield Why.RARE_VALUES() if rare else NOISES[noise.kind]()
-            yield from [Why.BLOCKS()] * goal.blocked
-        if judgement.near_ideal and (noise or np.isfinite(goal.ideal)):
-            yield Why.IDEAL()
+            points = np.delete(points, across, axis=1)
+    return intervals(posterior, field.goal, points, *posterior.predict(points))
 
 
 def _judged_alike(one: History, other: History) -> bool:
     """A plan changes only what is pending, which no judgement depends on."""
-    return one.observations is other.observations and all(
+    return all(
+        a.observations is b.observations
+        for a, b in zip((one, *one.others), (other, *other.others), strict=True)
+    ) and all(
         np.array_equal(a, b)
         for a, b in zip(vars(one.failed).values(), vars(other.failed).values(), strict=True)
     )
@@ -205,14 +206,14 @@ def _margin(judgement: Judgement) -> float | None:
     """The least `within` that would settle the study now, to about 1%."""
 
     def settles(within: float) -> bool:
-        goal = replace(judgement.goal, within=within)
-        other = Judgement(judgement.race, judgement.likelihood, judgement.own, goal, rough=True)
-        return other.apparent_risk <= goal.delta
+        return judgement.at(within).apparent_risk <= judgement.delta
 
-    field, low = judgement.field, judgement.goal.within
+    field, low = judgement.races[0].field, judgement.races[0].within
+    if len(judgement.scene.objectives) > 1 or field.posterior.freedom < 2 or judgement.unseen:
+        return None
     tops = field.posterior.link.inverse(field.mean + 8 * np.sqrt(field.variance))[field.shown.available]
     high = 2 * float(tops.max() - field.means[judgement.leader]) + 2 * low
-    if judgement.apparent_risk <= judgement.goal.delta or field.posterior.freedom < 2 or not settles(high):
+    if judgement.apparent_risk <= judgement.delta or not settles(high):
         return None
     low = max(low, high / 1000)
     for _ in range(8):

@@ -4,35 +4,37 @@ A Gaussian posterior is too sure of this in both directions, so what it expects 
 logistic layer that was fitted to real experiments. None depends on units, or on the order of the results.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
-from scipy.special import expit, log_ndtr
+from scipy.special import expit
 
 from fewtrials.arrays import Floats, Mask
-from fewtrials.rules import VERDICT
-from fewtrials.search.default.race import Race
 
 
-def features(race: Race, scores: Floats, within: float) -> Floats:
-    """`scores` are those of the rivals that were never run."""
-    field = race.field
-    near = field.means[race.leader] - field.means[race.rivals[race.measured]] <= within
-    expected = np.logaddexp.reduce(log_ndtr(-scores))  # the log of how many would beat the leader
-    plateau = np.log(near.sum() + 1)  # which is seldom beaten
-    surprise = field.posterior.surprises[field.arms[race.leader]]  # a leader that was one suggests others
-    return np.array([1.0, _squeezed(expected), plateau, np.arcsinh(np.clip(surprise, 0, 10))])
+@dataclass(frozen=True, eq=False)
+class Untried:
+    logs: Floats  # for each point that was never run: how many that it stands for would beat the leader
+    near: float  # measured rivals within `within` of the leader; such a plateau is seldom beaten
+    surprise: float  # the leader's; if it was one, there may be others
+    coefficients: tuple[float, ...]
 
+    @cached_property
+    def features(self) -> Floats:
+        expected = _squeezed(np.logaddexp.reduce(self.logs))
+        return np.array([1.0, expected, np.log(self.near + 1), np.arcsinh(np.clip(self.surprise, 0, 10))])
 
-def untried_risk(features: Floats) -> float:
-    return float(expit(features @ VERDICT.untried))
+    @property
+    def risk(self) -> float:
+        return float(expit(self.features @ self.coefficients))
 
-
-def threats(features: Floats, scores: Floats, risk: float) -> Mask:
-    """The likeliest, until the rest together would hold no more than this risk."""
-    order = np.argsort(-scores, kind="stable")
-    expected = _squeezed(np.logaddexp.accumulate(log_ndtr(-scores[order])))
-    threats = np.empty(len(order), bool)
-    threats[order] = expit(features @ VERDICT.untried + VERDICT.untried[1] * (expected - features[1])) > risk
-    return threats
+    def threats(self, risk: float) -> Mask:
+        """The likeliest, until the rest together would hold no more than this risk."""
+        order, threats = np.argsort(self.logs, kind="stable"), np.empty(len(self.logs), bool)
+        fewer = _squeezed(np.logaddexp.accumulate(self.logs[order])) - self.features[1]
+        threats[order] = expit(self.features @ self.coefficients + self.coefficients[1] * fewer) > risk
+        return threats
 
 
 def _squeezed(logs: Floats | float) -> Floats:

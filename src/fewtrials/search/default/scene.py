@@ -1,0 +1,89 @@
+"""All of a study's outcomes at the same points, and which of those lead."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.models.gp.folded import Folded
+from fewtrials.models.outcomes import Measured
+from fewtrials.search.default.band import Band
+from fewtrials.search.default.field import Field
+from fewtrials.search.default.front import best_trade_offs
+from fewtrials.search.strategy import Shown
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    fields: list[Field]  # one for each outcome
+    failed: Ints  # runs, at each point
+    weights: Floats  # how many variants each point stands for
+
+    @cached_property
+    def lead(self) -> Field:
+        """The first outcome that is measured, and has results if any has."""
+        measured = [field for field in self.fields if not field.posterior.exact]
+        return next((field for field in measured if field.informed), measured[0])
+
+    @property
+    def shown(self) -> Shown:
+        return self.lead.shown
+
+    @cached_property
+    def objectives(self) -> list[Field]:
+        """Those with results. Larger is better in each."""
+        return [_to_maximize(field) for field in self.fields if field.goal.objective and field.informed]
+
+    @cached_property
+    def bands(self) -> list[Band]:
+        """The limits on outcomes that have results."""
+        return [Band.of_limits(field) for field in self.fields if field.goal.limits and field.informed]
+
+    @cached_property
+    def rivals_bands(self) -> list[Band]:
+        """`within` on an outcome that only has limits is the room by which a rival must meet them."""
+        return [
+            band.narrowed(band.field.goal.within * (not band.field.goal.objective)) for band in self.bands
+        ]
+
+    @cached_property
+    def feasible(self) -> Floats:
+        """Each point's chance of meeting the limits."""
+        return np.exp(sum((band.log_chances for band in self.bands), np.zeros(len(self.weights))))
+
+    @cached_property
+    def relevance(self) -> Floats:
+        """The log of each point's chance of counting as a rival."""
+        return sum((band.log_chances for band in self.rivals_bands), np.zeros(len(self.weights)))
+
+    @cached_property
+    def front(self) -> Ints:
+        """The best measured trade-offs, from the best in the first objective on. With one, it is the leader.
+
+        If none is likely to meet the limits, it is the one that is likeliest to.
+        """
+        eligible: Mask = self.shown.available & self.lead.measured
+        for field in self.fields:
+            if field.informed and (eligible & field.measured).any():
+                eligible = eligible & field.measured
+        places = np.flatnonzero(eligible)
+        if not len(places) or not self.objectives:
+            return places[:0]
+        if not (likely := places[self.feasible[places] >= 0.5]).size:
+            return places[
+                [sum((band.log_chances[places] for band in self.bands), np.zeros(len(places))).argmax()]
+            ]
+        values = np.column_stack([field.means[likely] for field in self.objectives])
+        withins = np.array([field.goal.within for field in self.objectives])
+        doubts = (1 - self.feasible[likely]) / self.lead.goal.delta
+        return likely[best_trade_offs(values, doubts, withins)]
+
+
+def _to_maximize(field: Field) -> Field:
+    if (target := field.goal.target) is None:
+        return field
+    goal = replace(field.goal, outcome=Measured(field.goal.outcome.sigma), ideal=0.0)
+    # A result beyond a limit may lie anywhere on that side, the target included.
+    capped = np.where(field.capped & (field.means < target), field.shown.runs, 0).astype(np.int64)
+    return Field(field.shown, Folded(field.posterior, target), goal, capped)

@@ -1,0 +1,101 @@
+"""From a history to a scene: a model of each outcome, and the points at which they are compared."""
+
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from fewtrials.arrays import Floats
+from fewtrials.models.gp.averaged import Averaged
+from fewtrials.models.gp.belief import Belief
+from fewtrials.models.gp.kernel import Kernel
+from fewtrials.models.gp.known import Known
+from fewtrials.models.gp.process import GaussianProcess
+from fewtrials.models.observations import Observations
+from fewtrials.models.outcomes import Measured
+from fewtrials.search.default.field import Field
+from fewtrials.search.default.pool import Pool
+from fewtrials.search.default.promise import Promise
+from fewtrials.search.default.scene import Scene
+from fewtrials.search.strategy import Goal, History, Shown
+from fewtrials.space.across import Across
+from fewtrials.space.points import distinct
+from fewtrials.space.space import Space
+
+
+class Stage:
+    def __init__(self, space: Space, goal: Goal) -> None:
+        self.space, self.goals = space, [goal, *goal.others]
+        self.across = Across(space, goal.across) if goal.across else None
+        self.variants = self.across.variants if self.across else space
+        self._exact = all(goal.known or goal.outcome.sigma == 0 for goal in self.goals)
+        self._pool = (
+            None if self.variants.listed or goal.earn or goal.outcome.traffic else Pool(self.variants)
+        )
+
+    @cached_property
+    def kernel(self) -> Kernel:
+        return Kernel.over(self.space)
+
+    @property
+    def sample(self) -> Floats | None:
+        return self._pool.sample[0] if self._pool else None
+
+    def beliefs(self, history: History) -> list[Belief]:
+        pairs = zip(self.goals, (history, *history.others), strict=True)
+        return [self._belief(goal, own.observations) for goal, own in pairs]
+
+    def scene(self, history: History, beliefs: list[Belief], held: Floats | None = None) -> Scene:
+        """Where variants are not listed, `held` adds some that a plan can use, and those still out."""
+        if self._pool is None:
+            return self._scene(history, beliefs, self.variants, None)
+        runs = [own.observations for own in (history, *history.others)] + [history.failed]
+        made = np.vstack([self.of_variants(rows).points for rows in runs])
+        made = distinct(made[self.variants.within(made)])[0]
+        promise, starts = None, made[:0]
+        if len(made) and len((scene := self._pooled(history, beliefs, made, np.ones(len(made)))).front):
+            ranked = np.argsort(-scene.objectives[0].mean - 1e100 * (scene.feasible > 0.5), kind="stable")
+            promise, starts = Promise.of(scene).at, scene.shown.points[np.r_[scene.front[:6], ranked[1:4]]]
+        points, weights = self._pool.around(promise, starts)
+        if held is not None:
+            waiting = self.of_variants(history.pending).points
+            points = np.vstack([points, waiting[self.variants.within(waiting)]])
+            if not np.isnan(held).all():
+                points = np.vstack(
+                    [points, Pool(replace(self.variants, held=held)).around(promise, starts)[0]]
+                )
+        points, places = distinct(np.vstack([made, points]))
+        weights = np.pad(np.r_[np.ones(len(made)), weights], (0, len(places) - len(made) - len(weights)))
+        return self._pooled(history, beliefs, points, weights[np.unique(places, return_index=True)[1]])
+
+    def of_variants(self, runs: Observations) -> Observations:
+        points = self.space.intended(runs.points, exact=self._exact)
+        return runs.at(points[:, self.across.chosen] if self.across else points)
+
+    def _belief(self, goal: Goal, observations: Observations) -> Belief:
+        if goal.known:
+            name, sign = goal.known
+            sample = self._pool.sample[0] if self._pool else self.variants.points
+            return Known(lambda points: sign * self.variants.described(name, points), self.kernel, sample)
+        outcome = goal.outcome
+        if self.across and isinstance(outcome, Measured):
+            outcome = replace(outcome, straight=True)
+        likelihood = partial(outcome.likelihood, within=goal.within, blocked=goal.blocked)
+        posterior = GaussianProcess(self.space, self.kernel, likelihood).fit(observations, exact=self._exact)
+        return Averaged(posterior, self.across) if self.across else posterior
+
+    def _pooled(self, history: History, beliefs: list[Belief], points: Floats, weights: Floats) -> Scene:
+        space = Space(self.variants.factors, points, retired=points[~self.variants.allows(points)])
+        return self._scene(history, beliefs, space, weights)
+
+    def _scene(self, history: History, beliefs: list[Belief], space: Space, weights: Floats | None) -> Scene:
+        histories = (history, *history.others)
+        results = [self.of_variants(own.observations) for own in histories]
+        fields = []
+        for own, rows, belief, goal in zip(histories, results, beliefs, self.goals, strict=True):
+            shown = Shown.of(space, rows, results)
+            shown = shown if weights is None else replace(shown, whole=False)
+            fields.append(Field(shown, belief, goal, shown.counts(self.of_variants(own.capped))))
+        size = len(shown.points)
+        weights = np.ones(size) if weights is None else np.pad(weights, (0, size - len(weights)))
+        return Scene(fields, shown.counts(self.of_variants(history.failed)), weights)
