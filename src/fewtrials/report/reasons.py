@@ -160,7 +160,6 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "variant": lambda place: variant(standings.describe(place)),
         "factors": lambda places: listed([standings.whole_space.names[place] for place in places]),
         "blocks": lambda number: counted(number, block),
-        "outcome": lambda _: response.name,
         "chance": chance,
         "gain": units.gap,
         "outcome": lambda place: settings.responses[place].name,
