@@ -173,7 +173,7 @@ def test_progress_retells_each_round():
         ({"model": "mian"}, "mian"),
         ({"forbid": "temp > 0"}, "no candidate"),
         ({"seed": "x"}, "seed"),
-        ({"maximize": None, "rate": ("a", "b", "c")}, "two count columns"),
+        ({"maximize": None, "rate": "a/b"}, "two count columns"),
         ({"maximize": None, "rate": ("a", "b"), "within": 3}, "0.003 means"),
     ],
 )

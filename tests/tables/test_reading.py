@@ -198,11 +198,11 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(workbook_module, "MAX_UNPACKED_BYTES", 1000)
     with pytest.raises(InputError, match="1,000 bytes when unpacked"):
         read_table(path)
-    with pytest.raises(InputError, match="5,000,000 rows"):
-        read_table(text_file(tmp_path, "y" + "\n" * 5_000_002))
+    with pytest.raises(InputError, match="10,000,000 rows"):
+        read_table(text_file(tmp_path, "y" + "\n" * 10_000_002))
     with path.open("wb") as file:
         file.truncate(reading.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="200,000,000 bytes"):
+    with pytest.raises(InputError, match="1,000,000,000 bytes"):
         read_table(path)
 
 

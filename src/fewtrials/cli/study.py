@@ -13,6 +13,8 @@ from fewtrials.cli import experiments, options, traffic
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.progress import progress
 
+Period = Annotated[str | None, typer.Option(metavar="day|week", help="Group the block's timestamps by this.")]
+
 
 def init(
     study: options.StudyPath,
@@ -55,9 +57,7 @@ def init(
     per: Annotated[
         str | None, typer.Option(metavar="COL", help="Judge the outcome per this, as revenue per order.")
     ] = None,
-    period: Annotated[
-        str | None, typer.Option(metavar="day|week", help="Group the block's timestamps by this.")
-    ] = None,
+    period: Period = None,
     columns: options.FactorColumns = None,
     ignore: options.Ignore = None,
     encoding: options.Encoding = None,
@@ -270,6 +270,7 @@ def change(
     ideal: options.Ideal = None,
     control: traffic.Control = None,
     split: traffic.Split = None,
+    period: Period = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Add or retire candidates, or change a setting. All results are kept."""
@@ -288,6 +289,7 @@ def change(
         **options.outcome_options(within, sigma, ideal),
         control=options.by_outcome(control, "--control", str),
         split=traffic.split(split),
+        period=period,
         encoding=encoding,
     )
     print(receipt)

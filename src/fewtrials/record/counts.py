@@ -1,7 +1,5 @@
 """Counts that would mislead if they were taken as they stand: running totals, and days that are pooled."""
 
-import re
-
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
@@ -12,7 +10,7 @@ from fewtrials.record.ledger import Ledger
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import NONE, State
 from fewtrials.tables.cells import fold
-from fewtrials.tables.dates import days
+from fewtrials.tables.clocks import dates_of
 
 # Counts are taken for running totals when steady traffic would grow like them with less than this chance.
 GROWTH_LEVEL = 1e-3
@@ -23,12 +21,16 @@ MOST_PERIODS = 40
 # A split that differs between days with a smaller p-value than this did not do so by chance.
 SPLIT_LEVEL = 1e-3
 _TIMES = ("day", "date", "week", "month")
-_CLOCK = re.compile(r"[ T]\d{1,2}:\d\d.*")
 
 
 def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints) -> None:
     runs = ledger.runs
     old = np.setdiff1d(np.flatnonzero(runs.state == State.DONE), replaced)
+    if ledger.looks and len(new):
+        raise InputError(
+            "This study has been given running totals. Add these with cumulative=True (--cumulative) too, or "
+            "with cumulative=False (--no-cumulative) if they are one period's own counts."
+        )
     if not len(new) or ledger.ramps or (rows.count[new] <= 1).all():
         return
     blocks, tables = (
@@ -75,16 +77,14 @@ def _growth_chance(trials: Floats, successes: Floats | None) -> float:
 def refuse_pooled_days(ledger: Ledger, rows: Rows, new: Ints, others: list[str]) -> None:
     """Pooled over days whose splits differ, the variant with more of the good days would seem better."""
     new = new[(rows.block[new] == NONE) & (rows.count[new] > 0)]
-    if len(np.unique(rows.variant[new])) in (1, len(new)):
+    if not others or np.count_nonzero(np.bincount(rows.variant[new])) in (0, 1, len(new)):
         return
     for name in others:
-        cells, codes = rows.table.kept(name)
-        if fold(name) not in _TIMES and not all(
-            any(days(_CLOCK.sub("", str(cell)))) for cell in cells[:20] if cell
-        ):
+        some = [str(cell) for cell in rows.table.few(new[:20], name).kept(name)[0] if cell]
+        if fold(name) not in _TIMES and not (some and all(dates_of(some))):
             continue
-        day_of = np.unique([_CLOCK.sub("", str(cell)) for cell in cells], return_inverse=True)[1]
-        day, variant = numbered(day_of[codes[new]])[1], numbered(rows.variant[new])[1]
+        days = rows.table.by_day(name).columns[name].coded().codes
+        day, variant = numbered(days[new])[1], numbered(rows.variant[new])[1]
         keys, cell = numbered(day * (variant.max() + 1) + variant)
         seen, total = np.bincount(cell, rows.count[new]), rows.count[new].sum(dtype=np.float64)
         expected = (

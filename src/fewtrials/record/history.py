@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.models.blocks import periods
-from fewtrials.models.observations import UNPLANNED, Observations, numbered
+from fewtrials.models.observations import UNPLANNED, Observations
 from fewtrials.models.outcomes import Measured, Rate
 from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.periods import blocks_of
 from fewtrials.record.responses import Response
-from fewtrials.record.runs import GIVEN_UP, NONE, State
+from fewtrials.record.runs import GIVEN_UP, NONE, State, stretch
 from fewtrials.record.settings import Settings
 from fewtrials.record.traffic import traffic_of
 from fewtrials.search.control.split import SplitChecked
@@ -60,7 +60,7 @@ def history_of(ledger: Ledger, observed: list[Observations] | None) -> History:
     promised = (runs.round != NONE) & (runs.plan >= ledger.first_plan) if ledger.plans else np.False_
     if observed is None:
         rows = np.flatnonzero((runs.state == State.DONE) & (runs.count > 0))
-        blocks = blocks_of(ledger, rows)
+        blocks = blocks_of(ledger, stretch(rows))
         observed = [_observations(ledger, response, rows, blocks, promised) for response in responses]
     lost = np.flatnonzero(promised & (runs.lost > 0))
     pending, failed = runs.pending, np.flatnonzero(runs.state == State.FAILED)
@@ -93,13 +93,12 @@ def _observations(
     def column(name: str) -> Floats:
         return runs.value[:, runs.columns.index(name)]
 
-    present = np.zeros(len(done), bool) if response.known else ~np.isnan(column(response.name))[done]
+    present = np.zeros(len(done), bool) if response.known else ~np.isnan(column(response.name)[stretch(done)])
     if response.sd:
         present &= ~np.isnan(column(response.sd)[done]) | (runs.count[done] == 1)
     if not present.all():
         done, blocks = done[present], blocks[present]
-    # Millions of rows that follow each other are not gathered one by one.
-    rows = slice(done[0], done[-1] + 1) if len(done) and done[-1] - done[0] < len(done) else done
+    rows = stretch(done)
     count = runs.count[rows].copy() if settings.trials else np.broadcast_to(np.int64(1), len(done))
     mean = np.zeros(0) if response.known else response.sign * column(response.name)[rows]
     scatter = np.zeros(len(done))
@@ -131,23 +130,6 @@ def _completed(covariate: Floats) -> Floats:
     if not missing.any():
         return covariate.copy()
     return np.where(missing, 0 if missing.all() else covariate[~missing].mean(), covariate)
-
-
-def blocks_of(ledger: Ledger, rows: Ints) -> Ints:
-    """Traffic that names no block or period is put into periods by the tables that it came in."""
-    runs = ledger.runs
-    blocks = runs.block[rows].astype(np.int64)
-    unnamed = rows[blocks == NONE]
-    if not ledger.settings.traffic and any(plates := [plan.get("plate", False) for plan in ledger.plans]):
-        # Runs that share a setting were made together, and so share whatever else was true of their plate.
-        plans = runs.plan[unnamed]
-        blocks[blocks == NONE] = np.where(np.r_[plates, False][plans], 1 + plans, 0)
-    if not ledger.settings.traffic or not len(unnamed):
-        return blocks.clip(0)
-    parts = numbered(runs.part[unnamed].astype(np.int64) - NONE)[1]
-    tables = runs.arrival[unnamed] * (parts.max() + 1) + parts
-    blocks[blocks == NONE] = len(ledger.blocks) + periods(tables, runs.point[unnamed], runs.count[unnamed])
-    return blocks
 
 
 def _without_outcomes(ledger: Ledger, rows: Ints, sides: Ints, *, planned: bool = False) -> Observations:

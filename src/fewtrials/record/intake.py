@@ -7,16 +7,20 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
+from fewtrials.models.observations import numbered
 from fewtrials.record.agreement import agreement, answering, merge, strayed
 from fewtrials.record.counts import refuse_pooled_days, refuse_running_totals
 from fewtrials.record.identity import identify
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_tractable
+from fewtrials.record.periods import wants_a_period
 from fewtrials.record.points import points_to_json
 from fewtrials.record.repeats import Identities, Old
 from fewtrials.record.rows import Rows, read_names, read_rows
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.record.settings import OUR_COLUMNS, RUN
+from fewtrials.record.totals import Totals, totals_entry
+from fewtrials.record.units import BLANK, identify_units, read_units
 from fewtrials.tables.table import Table
 
 
@@ -26,6 +30,7 @@ class Taken:
 
     added: int
     corrected: int
+    updated: int  # units whose later row has taken the place of an earlier one
     completed: int  # results that have gained an outcome
     failed: int
     known: int  # already counted
@@ -36,7 +41,11 @@ class Taken:
     off_grid: int
     beyond_limit: int
     second_answers: int  # to runs that a row without a number had already answered
-    without_sd: Ints  # the numbers of the rows in which a mean was skipped
+    switched: Ints  # the numbers of the rows whose unit has been seen under two variants
+    blank: Ints  # of those with a unit but no outcome
+    without_sd: Ints  # of those in which a mean was skipped
+    wants_a_period: bool
+    read_as_counts: tuple[str, ...]  # guardrails beside a rate, when they first come
     kept: tuple[str, ...]  # the user's other columns
     left_out: tuple[str, ...]
     restarted: bool  # a proof's evidence had to start again
@@ -44,11 +53,24 @@ class Taken:
 
 def results_entry(
     ledger: Ledger, table: Table, old: Old, correct: bool, cumulative: bool | None
-) -> tuple[Body | None, Taken]:
-    if cumulative:
-        raise InputError("Running totals cannot be added; give each period's own counts.")
+) -> tuple[Body | None, Taken | Totals]:
     settings, runs, rows = ledger.settings, ledger.runs, read_rows(ledger, table)
-    found = identify(ledger, rows, old, correct)
+    ours = {RUN, *ledger.space.names, *settings.result_columns, rows.block_column}
+    others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
+    if settings.unit:
+        units, key = read_units(ledger, rows)
+        found, switched = identify_units(ledger, rows, units, old)
+    elif not cumulative:
+        found, switched = identify(ledger, rows, old, correct), np.zeros(0, np.int64)
+    elif settings.trials and old != "again":
+        return totals_entry(ledger, rows, others)
+    else:
+        raise InputError(
+            "Running totals count once, so leave out again."
+            if settings.trials
+            else "Running totals need a study of counts, with rate=(successes, trials) or count= and sd=. "
+            "For exports that repeat their users, make it with unit=."
+        )
     answers = _answers(ledger, rows, found)
     found.news &= (answers == NONE) | (rows.state != State.PENDING)
     filled, news = rows.state != State.PENDING, np.flatnonzero(found.news)
@@ -61,8 +83,6 @@ def results_entry(
     merge(ledger, rows, held, known)
     done = news[rows.state[news] == State.DONE]
 
-    ours = {RUN, *ledger.space.names, *settings.result_columns, rows.block_column}
-    others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
     if settings.traffic:
         refuse_pooled_days(ledger, rows, done, others)
     if (
@@ -71,12 +91,16 @@ def results_entry(
         and not _as_planned(ledger, rows, done, np.maximum(found.row, answers)[done])
     ):
         refuse_running_totals(ledger, rows, done, np.r_[known, found.replaces])
-    if len(rows.blocks) > 1 or settings.traffic:
-        require_tractable(ledger.space, settings, int(rows.variants.max(initial=0)) + 1, len(rows.blocks))
+    if rows.blocks or settings.traffic:
+        require_tractable(ledger.space, settings, int(rows.variants.max(initial=0)) + 1, rows.blocks)
 
     body = _rows_body(ledger, rows, found, news, answers[news])
     moved = strayed(ledger.space, rows, rows.point[held], runs.point[known])
     corrects = bool(revised.any() or moved.any() or len(found.replaces))
+    if settings.unit:
+        corrects &= settings.model != "auto"  # a later row is no correction, but a proof has used the earlier
+        body |= {"unit": units[news], "switched": np.searchsorted(news, switched)}
+        body |= {} if ledger.unit_key else {"unit_key": key}
     extras = {"corrects": corrects, "ramps": cumulative is False and not ledger.ramps}
     body |= {name: True for name, holds in extras.items() if holds} | _naming(rows, found)
     completed = known[(was == State.DONE) & ~revised]
@@ -88,9 +112,15 @@ def results_entry(
 
     closed = int((was == State.PENDING).sum() + (answers[news] != NONE).sum())
     again = rows.state[held[was == State.DONE]]
+    guardrails = [
+        x.name
+        for x in settings.measured[1:]
+        if x.rate and x.name in table and not (runs.state == State.DONE).any()
+    ]
     taken = Taken(
         added=len(done) - int((again == State.DONE).sum()),
-        corrected=int(revised.sum()),
+        corrected=0 if settings.unit else int(revised.sum()),
+        updated=int(revised.sum()) if settings.unit else 0,
         completed=len(completed),
         failed=int((rows.state[news] == State.FAILED).sum() - (again == State.FAILED).sum()),
         known=int((filled & ~found.news & ~found.differs).sum()),
@@ -101,6 +131,12 @@ def results_entry(
         off_grid=int((~ledger.space.within(rows.points))[rows.point[done]].sum()),
         beyond_limit=int((np.abs(rows.mark[np.setdiff1d(news, held[was == State.DONE], True)]) == 1).sum()),
         second_answers=int(((was == State.CLOSED) & (runs.twin[known] != NONE)).sum()),
+        switched=table.row_numbers[switched],
+        blank=table.row_numbers[~filled & (units != BLANK)] if settings.unit else switched,
+        wants_a_period=wants_a_period(
+            rows.blocks, settings, len(done) + int((runs.state == State.DONE).sum())
+        ),
+        read_as_counts=tuple(guardrails),
         without_sd=table.row_numbers[rows.without_sd],
         kept=tuple(kept),
         left_out=tuple(others) if private else (),
@@ -123,7 +159,13 @@ def _answers(ledger: Ledger, rows: Rows, found: Identities) -> Ints:
     waiting = rng.permutation(np.setdiff1d(waiting, found.row[found.row != NONE]))
     results_before = np.searchsorted(np.unique(runs.arrival), [*(plan["entry"] for plan in ledger.plans), 0])
     waiting = waiting[np.argsort(results_before[runs.plan[waiting]], kind="stable")]
-    loose = rng.permutation(np.flatnonzero(~rows.has_run & found.news & (found.row == NONE)))
+    loose = np.flatnonzero(~rows.has_run & found.news & (found.row == NONE))
+    if ledger.settings.traffic and not ledger.settings.trials:  # any one unit of a variant answers its split
+        loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")][::-1]
+        firsts = np.full(len(rows.points), NONE)
+        firsts[rows.point[loose]] = loose
+        loose = firsts[firsts != NONE]
+    loose = rng.permutation(loose)
     loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")]
     ours, theirs = answering(ledger.space, rows, loose, runs.point[waiting])
     answers[loose[ours]] = waiting[theirs]
@@ -158,7 +200,8 @@ def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answer
     if labels := rows.labels_of(fresh[~loose]):
         body["labels"] = labels
     if (rows.block[news] != NONE).any():
-        blocks, block = np.unique(rows.block[news], return_inverse=True)
+        blocks, block = numbered(rows.block[news] - NONE)
+        blocks += NONE
         body |= {
             "blocks": [rows.blocks[b] for b in blocks if b != NONE],
             "block": block - (blocks[0] == NONE),

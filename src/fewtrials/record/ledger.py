@@ -20,6 +20,15 @@ if TYPE_CHECKING:
 Body: TypeAlias = dict[str, Any]
 
 
+def by_look(entries: list[Entry]) -> list[Entry]:
+    """With a table of running totals as an entry for each of its looks, so that a report can replay them."""
+    parts = []
+    for entry in entries:
+        looks = entry.body["looks"] if entry.text.startswith(b'{"looks"') else []
+        parts += [entry._replace(text=Entry.of(entry.mark, entry.kind, x).text) for x in looks] or [entry]
+    return parts
+
+
 class Ledger:
     def __init__(self, first: Entry) -> None:
         definition, self.mark = first.body, first.mark
@@ -34,6 +43,9 @@ class Ledger:
         ] = {}  # for a row, the outcomes that corrections took the place of
         self.notes: dict[str, list[tuple[Ints, Body]]] = defaultdict(list)  # the user's other columns
         self.ramps = False  # the user has said that counts which look like running totals are not
+        self.looks: list[Body] = []  # the label and the digest of each set of running totals
+        self.unit_key: Body = {}
+        self.switched: set[int] = set()  # the runs whose unit has been seen under two variants
         self.started = self.first_plan = 0  # the entry and the plan from which a proof's evidence counts
         self.restarts: tuple[Body | None, ...] = ()  # each change that voided evidence; None for a correction
         self._strategy: Strategy | None = None
@@ -45,7 +57,8 @@ class Ledger:
         if earlier:  # observations that are the same object are not fitted again
             self._observed = [one.observations for one in (earlier, *earlier.others)]
         steps = {"plan": self._plan, "results": self._results, "cancel": self._cancel, "change": self._change}
-        steps[entry.kind](entry.body)
+        for body in (whole := entry.body).get("looks", [whole]):
+            steps[entry.kind](body)
         if entry.kind not in ("plan", "cancel"):
             self._observed = None
 
@@ -162,6 +175,15 @@ class Ledger:
         if naming := body.get("naming"):
             self._name(naming)
         self.ramps |= body.get("ramps", False)
+        self.unit_key = body.get("unit_key", self.unit_key)
+        if "switched" in body:
+            self.switched.update(listed(rows)[body["switched"]].tolist())
+        if look := body.get("look"):
+            runs.write(listed(rows)[np.equal(body["row"], NONE)], part=len(self.looks))
+            self.looks.append(look)
+            if "renames" in body:
+                block = self.blocks.setdefault(look["label"], len(self.blocks))
+                runs.write(listed(rows)[body["renames"]], block=block)
 
     def _name(self, naming: Body) -> None:
         """Results that came without numbers have been given some, and are found under them from now on."""

@@ -5,6 +5,7 @@ import numpy as np
 from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.periods import BY_PERIOD, grouped
 from fewtrials.record.settings import Settings
 from fewtrials.record.shapes import require_a_shape
 from fewtrials.space.across import Across
@@ -21,8 +22,9 @@ MAX_CELLS = 30_000_000
 MAX_LEVELS = 5_000
 
 
-def require_tractable(space: Space, settings: Settings, variants: int, blocks: int) -> None:
-    remedy = "Use wider blocks, such as weeks for days."
+def require_tractable(space: Space, settings: Settings, variants: int, labels: list[str]) -> None:
+    blocks = int(grouped(labels, settings).max(initial=-1)) + 1
+    remedy = f"Use wider blocks, such as weeks for days; for dates or timestamps, by {BY_PERIOD}."
     if min(variants, blocks) > MAX_CROSSED:
         raise InputError(
             f"That would make {blocks:,} blocks and {variants:,} variants with results, and one of the two "
@@ -53,7 +55,7 @@ def require_workable(ledger: Ledger, space: Space, settings: Settings) -> None:
     if settings.control is not None:
         control_place(space, settings.control)
     split_shares(space, settings.split)
-    require_tractable(space, settings, 0, len(ledger.blocks))
+    require_tractable(space, settings, 0, list(ledger.blocks))
     if settings.model != "auto":
         model_terms(space.factors, space.points, settings.model, constant=True)
 

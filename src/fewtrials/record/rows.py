@@ -10,6 +10,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.periods import BY_PERIOD, wants_a_period
 from fewtrials.record.points import read_factor
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
 from fewtrials.record.settings import RUN
@@ -18,6 +19,7 @@ from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
 from fewtrials.tables.cells import fold, natural_order, quote
+from fewtrials.tables.clocks import dates_of
 from fewtrials.tables.dates import days
 from fewtrials.tables.header import respelled
 from fewtrials.tables.reading import read_table
@@ -26,6 +28,8 @@ from fewtrials.tables.table import Table
 _DAYS = ("day", "date")
 # A blend that was weighed may miss its total by this share of it.
 WEIGHING = 0.03
+# More blocks than this take too long to name.
+MOST_TIMESTAMPS = 100_000
 
 
 @dataclass(eq=False)
@@ -109,6 +113,8 @@ def read_rows(ledger: Ledger, table: Table) -> Rows:
     if settings.block and (lacking := done & (block == NONE)).any():
         block[lacking] = np.r_[ledger.runs.block, NONE][own[lacking]]
         _require_blocks(table, settings.block, done & (block == NONE))
+    if settings.unit:  # a unit is known by its id alone
+        has_run[:] = False
     return Rows(
         **vars(values),
         table=table,
@@ -216,6 +222,10 @@ def _block_column(ledger: Ledger, table: Table, done: Mask) -> str | None:
     if settings.traffic and not settings.block and name not in table:
         for other in table.names:
             if fold(other) in _DAYS and other not in (*factors, *settings.result_columns):
+                if not all(
+                    any(days(x)) for x in table.few(np.flatnonzero(done)[:20], other).kept(other)[0] if x
+                ):
+                    continue
                 cells, codes = table.kept(other)
                 if all(any(days(str(cells[code]))) for code in np.flatnonzero(np.bincount(codes[done]))):
                     return other
@@ -232,7 +242,25 @@ def _blocks(ledger: Ledger, table: Table, name: str | None, done: Mask) -> tuple
     """New blocks are numbered in the order of their names, so that the order of the rows decides nothing."""
     if name is None or not done.any() or name not in table:
         return list(ledger.blocks), np.full(len(table), NONE)
+    settings = ledger.settings
+    if settings.period and not settings.trials:  # a summary is known by its time, so it keeps all of that
+        table = table.by_day(name)
+    elif table.columns[name].stocked > MOST_TIMESTAMPS:
+        some = table.few(np.flatnonzero(done)[:: 1 + done.sum() // 100], name).texts(name)
+        if wants_a_period(list({x for x in some if not any(days(x))}), settings, len(some)):
+            raise InputError(
+                f"In {table.origin}, nearly every row has a {name} of its own, and so nothing to be compared "
+                f"with. Group them first, with {BY_PERIOD}."
+            )
     labels, codes = table.coded_blocks(name, known=tuple(ledger.blocks))
+    if settings.period:
+        undated = np.array([bool(x) and not date for x, date in zip(labels, dates_of(labels), strict=True)])
+        refuse(
+            table,
+            done & undated[codes],
+            name,
+            f"this is no date or timestamp, so it has no {settings.period}.",
+        )
     used = {labels[code] for code in np.flatnonzero(np.bincount(codes[done])).tolist()}
     blocks = [*ledger.blocks, *sorted(used - {"", *ledger.blocks}, key=natural_order)]
     numbers = {label: number for number, label in enumerate(blocks)}

@@ -161,6 +161,11 @@ def listed(rows: Ints | slice) -> Ints:
     return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
 
 
+def stretch(rows: Ints) -> Ints | slice:
+    """Rising rows, as a slice if they follow each other, so that millions are not gathered one by one."""
+    return slice(int(rows[0]), int(rows[-1]) + 1) if len(rows) and rows[-1] - rows[0] < len(rows) else rows
+
+
 def states_of(values: Floats, marks: Ints) -> Ints:
     """From the outcomes' columns. A run is done once it has any of them."""
     states = np.where((marks == GIVEN_UP).any(axis=1), np.int8(State.FAILED), np.int8(State.PENDING))

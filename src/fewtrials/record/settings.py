@@ -300,7 +300,9 @@ def _text(value: object, name: str) -> str:
 
 
 def _rate_columns(rate: object) -> tuple[str, ...]:
-    if not 1 <= len(columns := _texts(rate, "Each of rate's columns")) <= 2:
+    if not 1 <= len(columns := _texts(rate, "Each of rate's columns")) <= 2 or (
+        isinstance(rate, str) and "/" in rate
+    ):
         raise InputError(
             'rate must name a column of 0 and 1, or two count columns, such as ("orders", "visitors"); '
             f"not {rate!r}."

@@ -7,9 +7,11 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.periods import blocks_of
 from fewtrials.record.points import points_from_json
 from fewtrials.record.runs import NONE, State, cells_of
 from fewtrials.record.settings import CORRECTED, ROUND, RUN, SHARE, unused_name
+from fewtrials.record.units import tokens
 
 Columns: TypeAlias = dict[str, list[Any]]
 
@@ -39,6 +41,8 @@ def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Colu
         sheet[name] = np.array(levels, object)[runs.point[rows]].tolist()
     if settings.block:
         sheet[settings.block] = np.array([*ledger.blocks, None], object)[runs.block[rows]].tolist()
+    if settings.unit:
+        sheet[settings.unit] = tokens(ledger, rows)
     rates = [response.name for response in settings.measured if response.rate]
     for place, name in enumerate(runs.columns):
         sheet[name] = cells_of(runs.value[rows, place], runs.mark[rows, place], whole=name in rates).tolist()
@@ -64,8 +68,6 @@ def beside(users: Columns, ours: Columns) -> Columns:
 
 def _periods(ledger: Ledger, rows: Ints) -> list[Any]:
     """Those that the user did not name get numbers that no other has."""
-    from fewtrials.record.history import blocks_of
-
     runs = ledger.runs
     counted = (runs.state[rows] == State.DONE) & (runs.count[rows] > 0)
     blocks = blocks_of(ledger, rows[counted])

@@ -37,6 +37,8 @@ def traffic_of(ledger: Ledger, rows: Observations) -> Traffic | None:
     first, last = np.full(len(labels), len(intents)), np.full(len(labels), -1)
     np.minimum.at(first, block, np.searchsorted(entries, _since(ledger, arrivals), "right") - 1)
     np.maximum.at(last, block, np.searchsorted(entries, arrivals) - 1)
+    if ledger.looks:  # running totals go on growing after the table that they began in
+        last[:] = len(intents) - 1
     # An even split is taken for granted only until something else is meant.
     first = np.maximum(first, (last > 0) * (entries[0] == 0) * (not intents[0].stated))
     order, stated = np.arange(len(intents)), np.array([intent.stated for intent in intents])

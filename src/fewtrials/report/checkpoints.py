@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtrials.record.ledger import Ledger
+from fewtrials.record.ledger import Ledger, by_look
 from fewtrials.report.verdict import Verdict
 from fewtrials.space.factor import Level
 from fewtrials.store.entry import Entry
@@ -15,7 +15,7 @@ MOST_CHECKPOINTS = 12
 
 @dataclass(frozen=True)
 class Checkpoint:
-    round: int  # how many tables of results had been added
+    round: int  # how many tables of results, or looks at running totals, had been added
     observations: int
     leader: dict[str, Level] | None
     estimate: float | None
@@ -27,7 +27,8 @@ class Checkpoint:
 
 def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
     """`current` has all of the entries, and may already hold the last fit."""
-    last = max(entry.sequence for entry in entries if entry.kind not in ("plan", "cancel"))
+    entries = by_look(entries)
+    last = [entry for entry in entries if entry.kind not in ("plan", "cancel")][-1]
     rounds = sum(entry.kind == "results" for entry in entries)
     shown = set(np.linspace(1, rounds, MOST_CHECKPOINTS).round().astype(int).tolist())
     ledger, found, number = Ledger(entries[0]), [], 0
@@ -35,7 +36,7 @@ def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
         ledger.apply(entry)
         number += entry.kind == "results"
         if entry.kind == "results" and number in shown:
-            verdict = Verdict.of(current if entry.sequence == last else ledger, None)
+            verdict = Verdict.of(current if entry is last else ledger, None)
             figures = {name: getattr(verdict, name) for name in Checkpoint.__annotations__ if name != "round"}
             found.append(Checkpoint(round=number, **figures))
     return found

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from fewtrials.arrays import Ints
 from fewtrials.record.intake import Taken
 from fewtrials.record.ledger import Body
+from fewtrials.record.periods import BY_PERIOD
+from fewtrials.record.totals import Totals
 from fewtrials.report.definition import changed
 from fewtrials.report.phrases import counted
 from fewtrials.tables.cells import printable
@@ -18,14 +22,17 @@ class Receipt:
     restarted: bool = False  # a proof's evidence had to start again
 
     @classmethod
-    def of_results(cls, taken: Taken) -> "Receipt":
+    def of_results(cls, taken: Taken | Totals) -> "Receipt":
+        if isinstance(taken, Totals):
+            return cls._of_totals(taken)
         counts = {"corrected": taken.corrected, "filled in further": taken.completed, "failed": taken.failed}
-        counts["already counted"] = taken.known
+        counts |= {"updated by a later row": taken.updated, "already counted": taken.known}
         told = [
             f"Added {counted(taken.added, 'result')}",
             *(f"{n:,} {what}" for what, n in counts.items() if n),
         ]
         told += [f"{counted(taken.pending, 'run')} still out"] if taken.pending else []
+        switched = len(taken.switched)
         notes = {
             f"Left out, though they differ from what was counted: {counted(taken.passed_over, 'row')}; "
             "correct=True (--correct) takes them instead": taken.passed_over,
@@ -37,12 +44,35 @@ class Receipt:
             f"Rows without numbers had answered {taken.second_answers:,} of these runs with other values; "
             "both count": taken.second_answers,
             f"Skipped for lack of an sd: {_rows(taken.without_sd)}": len(taken.without_sd),
+            f"Seen under two variants, and counted once under the later: "
+            f"{counted(switched, 'unit')}, in {_rows(taken.switched)}; check their assignment": switched,
+            f"Skipped, since a blank outcome is not a zero: {_rows(taken.blank)}": len(taken.blank),
+            f"Read as counts out of the same trials: {', '.join(taken.read_as_counts)}": len(
+                taken.read_as_counts
+            ),
+            "Nearly every row has a block of its own, and so nothing to be compared with; group them with "
+            f"{BY_PERIOD}": taken.wants_a_period,
             f"Kept for export: {', '.join(taken.kept)}": len(taken.kept),
             f"Not kept: {', '.join(taken.left_out)}": len(taken.left_out),
         }
         return cls._of(
             ["; ".join(told), *(note for note, any_ in notes.items() if any_)], None, taken.restarted
         )
+
+    @classmethod
+    def _of_totals(cls, totals: Totals) -> "Receipt":
+        told = f"Took {counted(totals.looks, 'look')} at the totals, which now count {totals.count:,}"
+        told += f"; {counted(totals.known, 'row')} already counted" * bool(totals.known)
+        notes = {
+            "A total fell, which is taken as a revision": totals.revised,
+            "Late conversions, or other changes to earlier units, are allowed for": totals.late,
+            "Skipped, since their look lacks an sd or an outcome": totals.lacking,
+            "Left out, since the study has later totals": totals.stale,
+            "The split changed, so what follows is compared apart": totals.cut,
+            "The split changed where the totals cannot be told apart, so a drift could mislead": totals.uncut,
+        }
+        named = [f"{note}: {_rows(np.sort(rows))}" for note, rows in notes.items() if rows]
+        return cls._of([told, *named], None, totals.restarted)
 
     @classmethod
     def of_change(cls, change: Body | None, restarted: bool) -> "Receipt":

@@ -22,7 +22,7 @@ from fewtrials.atomic import (
     refuse_read_only,
 )
 from fewtrials.errors import FewtrialsError
-from fewtrials.store.entry import START, Entry, Mark
+from fewtrials.store.entry import END_OF_JSON, START, Entry, Mark
 
 FORMAT_VERSION = 2
 # A write holds the lock for milliseconds, so a wait this long means that another process has hung.
@@ -200,7 +200,11 @@ def _start(connection: sqlite3.Connection, entries: list[Entry]) -> None:
 
 
 def _insert(connection: sqlite3.Connection, entries: list[Entry]) -> None:
-    connection.executemany("INSERT INTO entries VALUES (?, ?, ?, CAST(? AS TEXT), ?)", entries)
+    rows = (
+        entry if END_OF_JSON in entry.text else (*entry[:3], entry.text.decode(), entry.checksum)
+        for entry in entries
+    )
+    connection.executemany("INSERT INTO entries VALUES (?, ?, ?, ?, ?)", rows)
 
 
 @contextmanager
@@ -214,6 +218,8 @@ def _explaining(path: Path, *, writing: bool) -> Iterator[None]:
                 raise _not_a_study(path) from None
             case sqlite3.SQLITE_BUSY | sqlite3.SQLITE_LOCKED:
                 problem = "another program has locked it. Close that program and try again"
+            case sqlite3.SQLITE_TOOBIG:
+                problem = "one table of results may take at most 1 GB in it. Add the table in parts"
             case sqlite3.SQLITE_FULL:
                 raise OSError(errno.ENOSPC, str(error)) from None
             case sqlite3.SQLITE_READONLY | sqlite3.SQLITE_CANTOPEN | sqlite3.SQLITE_PERM if writing:

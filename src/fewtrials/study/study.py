@@ -170,8 +170,8 @@ class Study:
         """Takes a table of results, or a file's path: all of it, or on any fault none.
 
         Rows that look like results added before are refused, unless `only_new` leaves them out, `correct`
-        lets the table replace them, or `again` counts them all. `cumulative=False` says that counts are each
-        period's own. Other columns are kept, but for those in `ignore`.
+        lets the table replace them, or `again` counts them all. `cumulative` says whether counts are
+        totals so far. Other columns are kept, but for those in `ignore`.
         """
         if only_new and (correct or again):
             raise InputError("only_new leaves the old rows out, so it cannot go with correct or again.")
@@ -253,6 +253,7 @@ class Study:
         ideal: float | Mapping[str, float] | None = None,
         control: Any = None,
         split: Any = None,
+        period: str | None = None,
         encoding: str | None = None,
     ) -> Receipt:
         """Changes what is given and keeps all results.
@@ -263,6 +264,7 @@ class Study:
         """
         named: Body = {"model": model, "within": within, "goal": goal, "sigma": sigma, "ideal": ideal}
         named |= {"forbid": forbid, "require": require, "control": control, "split": split}
+        named["period"] = period
         settings = {name: value for name, value in named.items() if value is not None}
 
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:

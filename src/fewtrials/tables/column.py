@@ -64,10 +64,23 @@ class Column:
     def take(self, rows: Ints) -> "Column":
         return Column(self._stock, self._places[rows])
 
+    def apart(self, rows: Ints) -> "Column":
+        """As `take`, with a stock of its own, so that a few rows do not cost as much as all."""
+        return Column.of(self._stock.pick(self._places[rows]))
+
+    @property
+    def stocked(self) -> int:
+        """At least as many as its distinct cells."""
+        return len(self._stock)
+
     @property
     def plain_numbers(self) -> Floats:
         """Each row's digits, with any mark as the decimal mark; NaN where the cell is no plain number."""
         return self._stock.forms.numbers[self._places]
+
+    def converted(self, convert: Callable[[str | NDArray[Any]], Ints]) -> Ints:
+        """A number for each row, from a function of a part of the stock."""
+        return np.concatenate([np.zeros(0, np.int64), *map(convert, self._stock.parts())])[self._places]
 
     def coded(self, alike: Callable[[Floats], Mask] | None = None) -> Coded:
         """The distinct cells. Of many, one stands for all those plain numbers that `alike` picks."""

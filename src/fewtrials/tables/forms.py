@@ -79,6 +79,8 @@ class _Shapes:
 
 def _read_array(cells: NDArray[Any], shapes: _Shapes) -> tuple[Ints, Floats]:
     codes, numbers, typed = np.full(len(cells), ALONE), np.full(len(cells), np.nan), np.ones(len(cells), bool)
+    if cells.dtype.kind == "M":
+        return codes, numbers
     if cells.dtype.kind == "O":
         texts = np.array([type(cell) is str and SEPARATOR not in cell for cell in cells])
         if texts.any():

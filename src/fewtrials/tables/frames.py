@@ -12,6 +12,7 @@ from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell
 from fewtrials.tables.column import Column
 from fewtrials.tables.sheets import MAX_ROWS, require_within
+from fewtrials.tables.stock import PART
 
 ORIGIN = "the table"
 
@@ -32,8 +33,12 @@ def split_frame(source: Any) -> tuple[list[str], list[Any], Ints]:
 
 
 def as_column(column: Any) -> Column:
-    """A column of plain numbers stays an array."""
+    """A column of plain numbers, or of times, stays an array."""
     kind = str(getattr(column, "dtype", "")).lower()
+    if kind.startswith("datetime64") and not isinstance(column, np.ma.MaskedArray) and len(column) > PART:
+        clock = getattr(column, "dt", column)
+        local = clock.tz_localize(None) if getattr(clock, "tz", None) else column
+        return Column.of(np.asarray(local).astype("datetime64[us]"))
     # Whole numbers with gaps would come out as floats.
     if kind.startswith(("float", "int", "uint")) and not isinstance(column, np.ma.MaskedArray):
         array = np.asarray(column) if kind.startswith("float") or not _has_gaps(column) else None

@@ -12,10 +12,11 @@ from fewtrials.tables.cells import Cell
 Row: TypeAlias = Sequence[Cell]
 
 # Each is well above real use, and keeps the memory that a file can ask for to a few gigabytes.
-MAX_BYTES = 200_000_000
+MAX_BYTES = 1_000_000_000
 MAX_UNPACKED_BYTES = 1_000_000_000
-MAX_ROWS = 5_000_000
-MAX_CELLS = 50_000_000
+MAX_ROWS = 10_000_000
+MAX_CELLS = 100_000_000
+MAX_WORKBOOK_CELLS = 50_000_000
 
 # Room for an instrument's preamble above the table. More costs time on every sheet that lacks the header.
 HEADER_ROWS = 200

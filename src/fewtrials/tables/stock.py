@@ -24,15 +24,16 @@ class Stock(ABC):
     def pick(self, places: Places) -> list[Cell]: ...
 
     @abstractmethod
-    def _parts(self) -> Iterator[str | NDArray[Any]]: ...
+    def parts(self) -> Iterator[str | NDArray[Any]]:
+        """All of its cells, a few at a time: as joined texts, or as an array."""
 
     @cached_property
     def forms(self) -> Forms:
-        return Forms.of(self._parts(), len(self))
+        return Forms.of(self.parts(), len(self))
 
 
 class ArrayStock(Stock):
-    """An array of any cells, or of numbers with NaN for a blank."""
+    """An array of any cells, of numbers with NaN for a blank, or of times with NaT."""
 
     def __init__(self, cells: NDArray[Any]) -> None:
         self._cells = cells
@@ -42,12 +43,12 @@ class ArrayStock(Stock):
 
     def pick(self, places: Places) -> list[Cell]:
         picked = self._cells[places]
-        if picked.dtype.kind == "f" and (blank := np.isnan(picked)).any():
+        if picked.dtype.kind in "fM" and (blank := np.isnan(picked)).any():
             picked = picked.astype(object)
             picked[blank] = ""
         return cast("list[Cell]", picked.tolist())
 
-    def _parts(self) -> Iterator[NDArray[Any]]:
+    def parts(self) -> Iterator[NDArray[Any]]:
         return (self._cells[start : start + PART] for start in range(0, len(self), PART))
 
 
@@ -70,5 +71,5 @@ class TextStock(Stock):
             picked[here] = cells[places[here] - self._starts[part]]
         return cast("list[Cell]", picked.tolist())
 
-    def _parts(self) -> Iterator[str]:
+    def parts(self) -> Iterator[str]:
         return iter(self._joined)

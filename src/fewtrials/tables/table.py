@@ -13,6 +13,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.tables.blocks import name_blocks
 from fewtrials.tables.cells import Cell, Level, Unreadable, as_text, fold, is_blank, quote, spell
+from fewtrials.tables.clocks import without_clocks
 from fewtrials.tables.column import CellProblem, Coded, Column
 from fewtrials.tables.kept import keep
 from fewtrials.tables.levels import infer_levels
@@ -90,11 +91,28 @@ class Table:
 
     def rows_saying(self, words: Mapping[str, str]) -> Mask:
         """Where each of these columns has its word."""
-        rows = np.ones(len(self), np.bool_)
-        for name, word in words.items():
-            if rows.any():
-                rows &= self.says(name, word)
-        return rows
+        rows = np.arange(len(self))
+        # The column with the fewest cells goes first; one of ids or timestamps is then hardly looked at.
+        for name in sorted(words, key=lambda name: self.columns[name].stocked):
+            if len(rows):
+                among = (
+                    self
+                    if len(rows) == len(self)
+                    else self.take(rows)
+                    if 10 * len(rows) > len(self)
+                    else self.few(rows, name)
+                )
+                rows = rows[among.says(name, words[name])]
+        return np.bincount(rows, minlength=len(self)) > 0
+
+    def few(self, rows: Ints, *names: str) -> "Table":
+        """As `take`, for a few of many rows, and if any are named only those columns."""
+        columns = {name: self.columns[name].apart(rows) for name in names or self.columns}
+        return replace(self, columns=columns, row_numbers=self.row_numbers[rows])
+
+    def by_day(self, name: str) -> "Table":
+        """With the times of day taken out of that column."""
+        return replace(self, columns=self.columns | {name: without_clocks(self.columns[name])})
 
     def texts(self, name: str) -> list[str]:
         """Each cell as text without stray spaces; "" where blank."""

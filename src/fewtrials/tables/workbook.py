@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTyp
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell, Unreadable
 from fewtrials.tables.markup import Markup, SheetMarkup
-from fewtrials.tables.sheets import BATCH_ROWS, MAX_CELLS, MAX_UNPACKED_BYTES, Sheet, require_within
+from fewtrials.tables.sheets import BATCH_ROWS, MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS, Sheet, require_within
 
 _BROKEN = (
     CalamineError,
@@ -39,7 +39,7 @@ def read_workbook(data: bytes, origin: str) -> list[Sheet]:
         sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         marks = {sheet.name: markup.sheet(sheet.name) for sheet in sheets}
         area = sum(one.area for one in marks.values())
-        require_within(origin, area, MAX_CELLS, "cells, counting the empty ones between")
+        require_within(origin, area, MAX_WORKBOOK_CELLS, "cells, counting the empty ones between")
         if mended := {one.member: one.xml for one in marks.values() if one.row_places}:
             workbook = CalamineWorkbook.from_filelike(_repacked(archive, mended))
         return [

@@ -1,0 +1,141 @@
+"""Rows that are known by a unit's id. Only a keyed hash of it is kept, and an export shows that."""
+
+import re
+import secrets
+from hashlib import blake2s
+from operator import methodcaller
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fewtrials.arrays import Ints
+from fewtrials.errors import InputError
+from fewtrials.record.agreement import agreement
+from fewtrials.record.ledger import Body, Ledger
+from fewtrials.record.repeats import Identities, Old
+from fewtrials.record.rows import Rows
+from fewtrials.record.runs import NONE, State, states_of
+from fewtrials.record.values import NULLS, refuse
+from fewtrials.tables.cells import as_text, spell
+from fewtrials.tables.forms import SEPARATOR
+
+# A stored unit as it is exported: a tag of the key, and then the hash.
+_TOKEN = re.compile(r"unit-([0-9a-f]{8})-([0-9a-f]{16})")
+_ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{16,}\.0")
+_UNTIDY = (" ", "\t", "\n", "\r", "\N{NO-BREAK SPACE}", ".0", ",0", "e+", "E+", "unit-")
+BLANK, ROUNDED = 0, 1  # in place of a hash
+
+
+def tokens(ledger: Ledger, rows: Ints) -> list[str | None]:
+    tag, hashes = ledger.unit_key.get("tag"), ledger.runs.unit[rows].view(np.uint64).tolist()
+    return [f"unit-{tag}-{unit:016x}" if unit else None for unit in hashes]
+
+
+class _Hasher:
+    def __init__(self, key: Body) -> None:
+        self.key = key or {"key": secrets.token_hex(16), "tag": secrets.token_hex(4)}
+        self.tags: set[str] = set()
+        self.tokens: list[int] = []
+
+    def __call__(self, part: str | NDArray[Any]) -> Ints:
+        if not isinstance(part, str):
+            cells = part.tolist()
+            plain = part.dtype.kind in "iu"
+            part = SEPARATOR.join(map(str, cells) if plain else map(_text, cells))
+        if not any(sign in part for sign in _UNTIDY):
+            return self.hashed(part)
+        texts = part.split(SEPARATOR)
+        hashes = self.hashed(SEPARATOR.join(map(as_text, texts)))
+        for place, text in enumerate(map(str.strip, texts)):
+            if token := _TOKEN.fullmatch(text):
+                hashes.view(np.uint64)[place] = int(token[2], 16)
+                self.tags.add(token[1])
+                self.tokens.append(int(hashes[place]))
+            elif _ROUNDED.fullmatch(text):
+                hashes[place] = ROUNDED
+        return hashes
+
+    def hashed(self, joined: str) -> Ints:
+        """With BLAKE2, a key in front of the text makes a sound keyed hash."""
+        key = self.key["key"] or ""
+        keyed = (key + joined.replace(SEPARATOR, SEPARATOR + key)).encode(errors="replace")
+        digests = b"".join(map(methodcaller("digest"), map(blake2s, keyed.split(SEPARATOR.encode()))))
+        return np.frombuffer(digests, "<i8")[::4].astype(np.int64)
+
+
+def _text(cell: Any) -> str:
+    return "" if cell != cell else spell(cell).replace(SEPARATOR, " ")
+
+
+def read_units(ledger: Ledger, rows: Rows) -> tuple[Ints, Body]:
+    """Each row's hash, and the key that the study has from now on."""
+    table, name, hasher = rows.table, str(ledger.settings.unit), _Hasher(ledger.unit_key)
+    units, filled = table.columns[name].converted(hasher), rows.state != State.PENDING
+    nulls = SEPARATOR.join(["", "#N/A", *NULLS, *map(str.lower, NULLS)])
+    units[np.isin(units, hasher.hashed(nulls), kind="sort")] = BLANK
+    refuse(table, filled & (units == BLANK), name, f"this result needs its {name}; fill it in.")
+    cause = "this id has been rounded, so it may be another's too. Export the ids as text."
+    refuse(table, filled & (units == ROUNDED), name, cause)
+    key, raw = hasher.key, not hasher.tags or not np.isin(units[filled], hasher.tokens).all()
+    if hasher.tags and not ledger.unit_key:
+        key = {"key": None, "tag": min(hasher.tags)}
+    if hasher.tags - {key["tag"]} or (raw and filled.any() and key["key"] is None):
+        raise InputError(
+            f"The ids in {table.origin} cannot be matched with the study's, since one study's export has "
+            "them under a key of its own. Give a study either the original ids or one other study's exports."
+        )
+    return units, key
+
+
+def identify_units(ledger: Ledger, rows: Rows, units: Ints, old: Old) -> tuple[Identities, Ints]:
+    """A unit's last row counts. Also gives the rows whose unit has been seen under another variant."""
+    if old == "again":
+        raise InputError(f"Each {ledger.settings.unit} counts once in this study, so leave out again.")
+    runs, size = ledger.runs, len(units)
+    filled = np.flatnonzero(rows.state != State.PENDING)
+    order = filled[np.argsort(units[filled])]
+    news, switched = rows.state != State.PENDING, np.zeros(size, bool)
+    same = np.flatnonzero(np.diff(ordered := units[order]) == 0)
+    recurring = order[np.union1d(same, same + 1)]
+    _fold_repeats(ledger, rows, recurring[np.lexsort((recurring, units[recurring]))], units, news, switched)
+
+    known, held = np.full(size, NONE), np.flatnonzero(runs.unit)
+    if len(held):
+        held = held[np.argsort(runs.unit[held])]
+        theirs = held[np.searchsorted(runs.unit[held], ordered).clip(max=len(held) - 1)]
+        known[order] = np.where(runs.unit[theirs] == ordered, theirs, NONE)
+    at, differs = np.flatnonzero(news & (known != NONE)), np.zeros(size, bool)
+    differs[at], fills = agreement(ledger, rows, at, known[at])
+    moved = rows.variant[at] != rows.variants[runs.point[known[at]]]
+    switched[at] |= moved
+    differs[at] |= moved
+    news[at] = np.where(differs[at], old != "skip", fills)
+    nobody = np.zeros(size, bool)
+    return Identities(known, news, np.full(size, NONE), nobody, differs, known[:0]), np.flatnonzero(
+        switched & news
+    )
+
+
+def _fold_repeats(
+    ledger: Ledger,
+    rows: Rows,
+    recurring: Ints,
+    units: Ints,
+    news: NDArray[np.bool_],
+    switched: NDArray[np.bool_],
+) -> None:
+    """`recurring` rows are in order of unit and row. The last of each takes its blanks from the others."""
+    if not len(recurring):
+        return
+    starts = np.flatnonzero(np.r_[True, units[recurring[1:]] != units[recurring[:-1]]])
+    last, variants = recurring[np.r_[starts[1:], len(recurring)] - 1], rows.variant[recurring]
+    news[recurring], news[last] = False, True
+    switched[last] = np.minimum.reduceat(variants, starts) != np.maximum.reduceat(variants, starts)
+    for value, mark in zip(rows.value.T, rows.mark.T, strict=True):
+        said = ~np.isnan(value[recurring]) | (mark[recurring] != 0)
+        latest = np.maximum.reduceat(np.where(said, recurring, NONE), starts)
+        latest = np.where(latest == NONE, last, latest)
+        value[last], mark[last] = value[latest], mark[latest]
+    outcomes = len(ledger.settings.measured)
+    rows.state[last] = states_of(rows.value[last, :outcomes], rows.mark[last, :outcomes])
