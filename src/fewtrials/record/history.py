@@ -47,6 +47,7 @@ def _goal(space: Space, settings: Settings, response: Response) -> Goal:
         earn=settings.goal == "earn",
         blocked=settings.block is not None or (settings.traffic and not settings.rate),
         across=tuple(sorted(map(space.names.index, settings.across))),
+        sign=sign,
         objective=response.objective,
         target=response.target,
         limits=tuple(limit.signed(sign) for limit in response.limits),
@@ -58,12 +59,14 @@ def history_of(ledger: Ledger, observed: list[Observations] | None) -> History:
     """`observed` has each outcome's observations, where they are as they were."""
     runs, responses = ledger.runs, ledger.settings.responses
     promised = (runs.round != NONE) & (runs.plan >= ledger.first_plan) if ledger.plans else np.False_
+    # An evaluation can use only exact scores, so to it a result beyond a limit has failed.
+    unscored = (runs.state == State.DONE) & (runs.mark[:, 0] != 0) if ledger.settings.evaluates else np.False_
     if observed is None:
-        rows = np.flatnonzero((runs.state == State.DONE) & (runs.count > 0))
+        rows = np.flatnonzero((runs.state == State.DONE) & (runs.count > 0) & ~unscored)
         blocks = blocks_of(ledger, stretch(rows))
         observed = [_observations(ledger, response, rows, blocks, promised) for response in responses]
     lost = np.flatnonzero(promised & (runs.lost > 0))
-    pending, failed = runs.pending, np.flatnonzero(runs.state == State.FAILED)
+    pending, failed = runs.pending, np.flatnonzero((runs.state == State.FAILED) | unscored)
 
     def history(response: Response, observations: Observations) -> History:
         marks = 0 * runs.state if response.known else runs.mark[:, runs.columns.index(response.name)]

@@ -82,10 +82,17 @@ class Ledger:
         runs = self.runs
         if self.settings.model == "auto":
             return False
+        if self.settings.evaluates:  # imported scores become evidence as their examples are drawn
+            return len(self.plans) > self.first_plan and bool((runs.state == State.DONE).any())
         counted = (runs.state == State.DONE) & (runs.arrival > self.started)
         if not self.settings.rate:
             counted &= (runs.round != NONE) & (runs.plan >= self.first_plan) & (runs.lost == 0)
         return bool(counted.any())
+
+    def keeps_evidence(self, change: Body) -> bool:
+        """An evaluation's proof holds for every `within` at once."""
+        others = (part for name, part in change.items() if name != "settings")
+        return self.settings.evaluates and set(change["settings"]) == {"within"} and not any(others)
 
     def changed(self, change: Body) -> tuple[Space, Settings]:
         return amended(self.space, self.settings, change)
@@ -218,7 +225,9 @@ class Ledger:
         self.runs.write(np.asarray(body["row"], np.int64), state=State.CLOSED, lost=self.mark.sequence)
 
     def _change(self, body: Body) -> None:
-        self._start_again(body)
+        if not self.keeps_evidence(body):
+            self._start_again(body)
+        self._strategy = None
         self.space, self.settings = self.changed(body)
         self.splits += [(self.mark.sequence, self.settings.split)] * ("split" in body["settings"])
         if self.settings.value_columns != self.runs.columns:

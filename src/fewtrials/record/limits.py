@@ -9,7 +9,7 @@ from fewtrials.record.periods import BY_PERIOD, grouped
 from fewtrials.record.settings import Settings
 from fewtrials.record.shapes import require_a_shape
 from fewtrials.space.across import Across
-from fewtrials.space.space import Space
+from fewtrials.space.space import Space, require_listable
 from fewtrials.space.syntax import nearest
 from fewtrials.space.terms import model_terms
 from fewtrials.threads import one_blas_thread
@@ -56,7 +56,9 @@ def require_workable(ledger: Ledger, space: Space, settings: Settings) -> None:
         control_place(space, settings.control)
     split_shares(space, settings.split)
     require_tractable(space, settings, 0, list(ledger.blocks))
-    if settings.model != "auto":
+    if settings.evaluates:
+        _require_gradings(space, settings)
+    elif settings.model != "auto":
         model_terms(space.factors, space.points, settings.model, constant=True)
 
 
@@ -99,6 +101,18 @@ def _require_supported(settings: Settings) -> None:
     for limit in (limit for response in settings.responses for limit in response.limits):
         if limit.scale and settings.control is None:
             raise InputError(f"The requirement {limit} needs a control; name one with control=.")
+
+
+def _require_gradings(space: Space, settings: Settings) -> None:
+    unfit = {"rate": settings.rate, "block": settings.block, "goal earn": settings.goal == "earn"}
+    for option, given in unfit.items():
+        if given:
+            raise InputError(
+                "With across and the model independent, each variant is graded once on each example, so "
+                f"leave out {option}. Name the score, which may be 0 or 1, with maximize or minimize."
+            )
+    across = Across(space, sorted(map(space.names.index, settings.across)))
+    require_listable(across.variants.size * across.level_space.size)
 
 
 def _require_described(space: Space, settings: Settings) -> None:

@@ -52,6 +52,8 @@ class CampaignWording(Wording):
         yield from self._levels()
 
     def _levels(self) -> Iterator[str]:
+        if self.settings.evaluates:  # single examples' scores say little
+            return
         table, across, outcome = self.standings.by_level(1), self.settings.across, self.standings.lead
         if not table or not np.isfinite(estimates := np.array(table[outcome.heading("estimate")])).all():
             return

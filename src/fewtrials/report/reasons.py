@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from fewtrials.report import examples
 from fewtrials.report.phrases import chance, counted, listed, variant
 from fewtrials.report.readout_reasons import READOUT_SENTENCES
 from fewtrials.report.standings import Standings
@@ -133,6 +134,7 @@ SENTENCES: dict[Kind, str] = {
     Why.NEAR_SETTINGS: (
         "It takes a setting that only just missed its level to be that level, as it is hit in practice."
     ),
+    **examples.SENTENCES,
 }
 MODEL_CLAIMS = {
     "main": "each factor adds its own effect, whatever the others are",

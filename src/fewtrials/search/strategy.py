@@ -32,6 +32,7 @@ class Goal:
     earn: bool = False
     blocked: bool = False
     across: tuple[int, ...] = ()  # the factors that are set but not chosen
+    sign: int = 1  # by which the outcomes were multiplied
     objective: bool = True  # or else it only has limits
     target: float | None = None
     limits: tuple[Limit, ...] = ()
@@ -169,6 +170,10 @@ def strategy_for(space: Space, goal: Goal) -> Strategy:
         from fewtrials.search.default.strategy import DefaultStrategy
 
         return DefaultStrategy(space, goal)
+    if goal.across:
+        from fewtrials.search.examples.strategy import ExampleStrategy
+
+        return ExampleStrategy(space, goal)
     from fewtrials.search.proof.strategy import ProofStrategy
 
     return ProofStrategy(space, goal)

@@ -175,7 +175,7 @@ class Loop:
 
 
 def _require_runnable(settings: Settings, endless: bool) -> None:
-    if settings.count or settings.unit or settings.covariate or len(settings.rate or "..") != 2:
+    if settings.traffic and (len(settings.rate or ()) != 2 or len(settings.measured) > 1):
         raise InputError(
             "This study takes its results as exports of traffic, which run cannot ask for row by row. "
             "Use next and add."

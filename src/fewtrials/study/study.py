@@ -270,7 +270,8 @@ class Study:
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
             if entry := change_entry(ledger, settings, add, retire, was, describe, encoding):
                 require_workable(ledger, *ledger.changed(entry))
-            return entry, Receipt.of_change(entry, ledger.has_evidence and model != "auto")
+            voided = entry is not None and ledger.has_evidence and not ledger.keeps_evidence(entry)
+            return entry, Receipt.of_change(entry, voided and model != "auto")
 
         return self._record.append("change", build)
 

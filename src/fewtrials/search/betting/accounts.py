@@ -18,6 +18,13 @@ MOST_DEPOSIT = 0.9
 SIDE_SHARE = 0.02
 # A round aims this much past the goal, in log units, since it falls short half of the time.
 OVERSHOOT = 0.5
+# The first start's share of delta.
+FIRST_START = 0.9
+
+
+def share_of_start(restarts: int) -> float:
+    """Of delta. After the first, start s has 1 / (s (s + 1)) of the rest, so the shares sum to 1."""
+    return (1 - FIRST_START) / (restarts * (restarts + 1)) if restarts else FIRST_START
 
 
 class Accounts:
@@ -55,17 +62,22 @@ class Accounts:
         pulls = float(bets.comparison.cells.tally.counts.sum())
         leader = bets.comparison.leader(items)
         forecast, side = self._factors(plan, bets, leader, min(1.0, pulls / max(plan.history, 1)))
-        deposit = self._deposit(plan, pulls)
 
-        if self._within:
-            for item in (plan.champion, leader):
-                self._stakes.setdefault(item, self._stakes[None].copy())
+        def credited(contender: int) -> Floats:
+            challenges = (plan.challengers == contender) & (contender == plan.champion)
+            planned = np.where(challenges, forecast[-1], forecast[0])
+            return np.asarray(np.logaddexp(planned, side[-1 if contender == leader else 0]))
+
+        copies = {item: credited(item) for item in (plan.champion, leader) if self._within}
+        self.stake(items, self._deposit(plan, pulls), np.logaddexp(forecast[0], side[0]), copies)
+
+    def stake(self, items: Ints, deposit: float, factors: Floats, credited: dict[int, Floats]) -> None:
+        """One round, given its factors: the plain ones, and those of each contender that it credits."""
+        for item in credited:
+            self._stakes.setdefault(item, self._stakes[None].copy())
         for contender, stakes in self._stakes.items():
-            credited = (plan.challengers == contender) & (contender == plan.champion)
-            factor = np.logaddexp(
-                np.where(credited, forecast[-1], forecast[0]), side[-1 if contender == leader else 0]
-            )
-            stakes[items] = np.logaddexp(stakes[items], self._reserve + np.log(deposit)) + factor
+            growth = factors if contender is None else credited.get(contender, factors)
+            stakes[items] = np.logaddexp(stakes[items], self._reserve + np.log(deposit)) + growth
         self._reserve += np.log1p(-deposit)
 
     def _deposit(self, plan: BettingPlan, pulls: float) -> float:

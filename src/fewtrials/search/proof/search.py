@@ -12,14 +12,13 @@ from fewtrials.models.observations import Cells
 from fewtrials.models.posterior import DRAWS, chances_of_best
 from fewtrials.models.tally import Tally
 from fewtrials.search.best_arm import BestArm
+from fewtrials.search.betting.accounts import share_of_start
 from fewtrials.search.betting.geometry import Geometry
 from fewtrials.search.betting.noise import BetNoise
 from fewtrials.search.betting.planning import BettingPlan, Outlook
 from fewtrials.search.rounds import Piece, draw_counts, next_piece
 from fewtrials.search.strategy import Goal
 
-# The first start's share of delta. Start s has 1 / (s (s + 1)) of the rest, so the shares sum to 1.
-FIRST_START = 0.9
 # The share of runs that check the model, on the leader and on candidates outside the design.
 CHECK_SHARE = 0.05
 # A round holds this many such candidates and replicates until the model has been checked, and fewer after.
@@ -46,9 +45,8 @@ class StudySearch(BestArm):
 
     def __init__(self, arms: Floats, goal: Goal, restarts: int) -> None:
         self.traffic, self._earning, outcome = goal.outcome.traffic, goal.earn, goal.outcome
-        share = FIRST_START if not restarts else (1 - FIRST_START) / (restarts * (restarts + 1))
         # Naming one of k tied variants takes k - 1 false drops, so half of delta bounds that chance as well.
-        delta = goal.delta * share / (2 if self.traffic and not goal.within else 1)
+        delta = goal.delta * share_of_start(restarts) / (2 if self.traffic and not goal.within else 1)
         super().__init__(
             arms, delta=delta, within=goal.within, sigma=outcome.sigma, bounds=outcome.bounds, rng=0
         )

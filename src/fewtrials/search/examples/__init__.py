@@ -1,0 +1,1 @@
+"""The best variant on a finite set of shared examples, by betting on paired differences."""

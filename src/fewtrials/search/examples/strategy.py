@@ -1,0 +1,146 @@
+"""Plans and verdicts where each variant meets each example at most once."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fewtrials.arrays import Floats, Mask
+from fewtrials.search.betting.accounts import share_of_start
+from fewtrials.search.examples.pairs import Gradings, Pairs
+from fewtrials.search.examples.race import Race, Round
+from fewtrials.search.examples.reasons import Graded
+from fewtrials.search.examples.scores import TIE
+from fewtrials.search.examples.standing import Standing
+from fewtrials.search.reasons import Reason, Role, Why
+from fewtrials.search.strategy import Assessment, Goal, History, Proposal
+from fewtrials.space.space import Space
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    history: History
+    gradings: Gradings
+    pending: Mask
+    failed: Mask
+    standing: Standing
+
+
+class ExampleStrategy:
+    def __init__(self, space: Space, goal: Goal) -> None:
+        self._goal, self._pairs = goal, Pairs(space, goal)
+        self._last: _Look | None = None
+
+    def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
+        """Fewer than `batch` where no more could help."""
+        variants, examples, round = self._look(history).standing.plan(batch, rng)
+        bets = [round.to_json()] if round else []
+        return Proposal(self._pairs.points(variants, examples), np.ones(len(variants), np.int64), bets=bets)
+
+    def assess(self, history: History) -> Assessment:
+        look, places = self._look(history), self._pairs.variants
+        gradings, standing = look.gradings, look.standing
+        means, lows, highs = estimates = self._estimates(look)
+        rivals = np.zeros(len(means), bool)
+        if not gradings.scores.counts[standing.leader]:
+            reasons = tuple(self._objections(look))
+            return Assessment(gradings.shown, means, lows, highs, rivals, basis="proof", reasons=reasons)
+        rivals[places] = unbeaten = ~standing.claim.beaten
+        reasons = (
+            *self._objections(look),
+            *self._waits(look),
+            *self._warnings(look),
+            *self._assumptions(look),
+        )
+        going = not standing.settled and not any(reason.role is Role.OBJECTION for reason in reasons)
+        return Assessment(
+            gradings.shown,
+            means,
+            lows,
+            highs,
+            rivals,
+            leader=int(places[standing.leader]),
+            settled=standing.settled,
+            basis="proof",
+            runs_to_go=standing.work_left if going else 0 if standing.settled else None,
+            margin=gradings.width * standing.forecast.margin(unbeaten, self._delta(history))
+            if going
+            else None,
+            reasons=reasons,
+            predict=partial(self._pairs.predicted, gradings, estimates),
+        )
+
+    def _delta(self, history: History) -> float:
+        return self._goal.delta * share_of_start(history.restarts)
+
+    def _look(self, history: History) -> _Look:
+        last, pairs = self._last, self._pairs
+        if last and last.history is history:
+            return last
+        unchanged = last and last.history.observations is history.observations
+        gradings = last.gradings if last and unchanged else pairs.gradings(history.observations)
+        rounds = [Round.from_json(record) for record in history.bets]
+        race = Race(gradings.scores, rounds, self._delta(history), self._goal.within / gradings.width)
+        pending = pairs.holding(history.pending) & ~gradings.scores.known
+        unanswered = ~(gradings.scores.known | pending)
+        failed = pairs.holding(history.failed) & unanswered
+        standing = Standing(race, pending, failed | (pairs.barred & unanswered))
+        self._last = _Look(history, gradings, pending, failed, standing)
+        return self._last
+
+    def _estimates(self, look: _Look) -> Floats:
+        """Means with ordinary intervals, which are no part of the proof."""
+        gradings, forecast, scores = look.gradings, look.standing.forecast, look.gradings.scores
+        radii = -stdtrit(np.maximum(scores.counts - 1, 1), self._goal.delta / 2) * forecast.errors
+        ends = np.fmax(forecast.means - radii, scores.least), np.fmin(forecast.means + radii, scores.most)
+        figures = np.array(
+            [gradings.shown.observed, *np.outer(self._goal.outcome.ends, np.ones(len(gradings.shown.runs)))]
+        )
+        figures[:, self._pairs.variants] = gradings.low + gradings.width * np.array([forecast.means, *ends])
+        return figures
+
+    def _objections(self, look: _Look) -> Iterator[Reason]:
+        standing = look.standing
+        if not standing.settled and not look.gradings.scores.bounded:
+            yield Graded.UNBOUNDED()
+        elif standing.stalled:
+            involved = ~standing.claim.beaten | (np.arange(len(self._pairs.variants)) == standing.leader)
+            missing = np.count_nonzero(~look.gradings.scores.known, axis=1) * involved
+            yield Graded.STALLED(runs=missing.sum(), variant=int(self._pairs.variants[missing.argmax()]))
+
+    def _waits(self, look: _Look) -> Iterator[Reason]:
+        standing, scores = look.standing, look.gradings.scores
+        if standing.settled:
+            return
+        if waiting := int((~standing.claim.beaten & ~standing.contested).sum()):
+            yield Graded.LEADER_ALONE(variants=waiting)
+        if imported := int(scores.counts.sum() - scores.known[:, standing.race.order].sum()):
+            yield Graded.IMPORTED(runs=imported)
+        if look.pending.any():
+            yield Graded.AWAITED()
+
+    def _warnings(self, look: _Look) -> Iterator[Reason]:
+        barred = self._pairs.barred & ~look.gradings.scores.known
+        for why, cells in ((Graded.FAILED, look.failed), (Graded.BARRED, barred)):
+            if (counts := np.count_nonzero(cells, axis=1)).any():
+                yield why(
+                    runs=counts.sum(), most=counts.max(), variant=int(self._pairs.variants[counts.argmax()])
+                )
+        if look.gradings.regraded:
+            yield Graded.REGRADED(runs=look.gradings.regraded)
+        if look.gradings.strays:
+            yield Graded.STRAYS(runs=look.gradings.strays)
+
+    def _assumptions(self, look: _Look) -> Iterator[Reason]:
+        standing, scores = look.standing, look.gradings.scores
+        full = scores.counts == scores.examples
+        if standing.settled and full[standing.leader]:
+            gaps = np.abs(scores.sums - scores.sums[standing.leader]) / scores.examples
+            if tied := int((full & (gaps <= TIE)).sum()) - 1:
+                yield Graded.TIED(variants=tied)
+        exact = standing.race.surely_beaten(standing.leader).all()
+        yield (Graded.EXACT if exact else Graded.THESE_EXAMPLES)(examples=scores.examples)
+        if self._goal.outcome.bounds is None and scores.bounded and not full.all():
+            yield Why.BINARY()
