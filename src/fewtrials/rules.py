@@ -104,8 +104,8 @@ class PlanRules:
 
 @dataclass(frozen=True)
 class ControlRules:
-    gaps: tuple[float, ...] = (0.006, 0.055, 1.0)  # that the intervals are tuned to, in standard deviations
-    gap_shares: tuple[float, ...] = (0.15, 0.77, 0.08)
+    gaps: tuple[float, ...] = (0.007, 0.065, 0.2, 1.0)  # that intervals are tuned to, in standard deviations
+    gap_shares: tuple[float, ...] = (0.1, 0.76, 0.1, 0.04)
     event_freedom: float = 2.0  # degrees of freedom for each of the rare large values behind a variance
     unseen: float = 12.0  # an arm that has had none of them may have ones so many times the other's
     plain_skew: float = 3.0  # rows that show more than this skewness have rare large values

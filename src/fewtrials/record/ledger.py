@@ -43,7 +43,7 @@ class Ledger:
         ] = {}  # for a row, the outcomes that corrections took the place of
         self.notes: dict[str, list[tuple[Ints, Body]]] = defaultdict(list)  # the user's other columns
         self.ramps = False  # the user has said that counts which look like running totals are not
-        self.looks: list[Body] = []  # the label and the digest of each set of running totals
+        self.looks: list[Body] = []  # the label, digest and count of each set of running totals
         self.unit_key: Body = {}
         self.switched: set[int] = set()  # the runs whose unit has been seen under two variants
         self.started = self.first_plan = 0  # the entry and the plan from which a proof's evidence counts
@@ -187,7 +187,7 @@ class Ledger:
             self.switched.update(listed(rows)[body["switched"]].tolist())
         if look := body.get("look"):
             runs.write(listed(rows)[np.equal(body["row"], NONE)], part=len(self.looks))
-            self.looks.append(look)
+            self.looks.append(look | {"count": int(runs.count[runs.state == State.DONE].sum())})
             if "renames" in body:
                 block = self.blocks.setdefault(look["label"], len(self.blocks))
                 runs.write(listed(rows)[body["renames"]], block=block)

@@ -1,5 +1,7 @@
 """The blocks within which results are compared: as named, grouped by a period, or else by their tables."""
 
+from datetime import date
+
 import numpy as np
 
 from fewtrials.arrays import Ints
@@ -26,6 +28,16 @@ def grouped(labels: list[str], settings: Settings) -> Ints:
             f"The {settings.block} {label!r} is no date or timestamp, so it has no {settings.period}."
         )
     return np.unique(periods, return_inverse=True)[1]
+
+
+def block_labels(ledger: Ledger) -> tuple[str, ...]:
+    """For each number of a named block. A period goes by its first day."""
+    labels, period = list(ledger.blocks), ledger.settings.period
+    if period is None or not labels:
+        return tuple(labels)
+    days = periods_of(labels, "day")
+    firsts = np.unique(periods_of(labels, period)[np.argsort(days)], return_index=True)[1]
+    return tuple(str(date.fromordinal(day + 1)) for day in np.sort(days)[firsts].tolist())
 
 
 def wants_a_period(labels: list[str], settings: Settings, results: int) -> bool:

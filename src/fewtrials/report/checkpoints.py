@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.record.ledger import Ledger, by_look
+from fewtrials.record.sheets import Columns
 from fewtrials.report.verdict import Verdict
 from fewtrials.space.factor import Level
 from fewtrials.store.entry import Entry
@@ -23,6 +24,7 @@ class Checkpoint:
     probability: float | None
     rivals: int
     settled: bool
+    lifts: Columns | None = None  # against a control, the columns of `Verdict.lifts`
 
 
 def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
@@ -37,6 +39,7 @@ def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
         number += entry.kind == "results"
         if entry.kind == "results" and number in shown:
             verdict = Verdict.of(current if entry is last else ledger, None)
-            figures = {name: getattr(verdict, name) for name in Checkpoint.__annotations__ if name != "round"}
-            found.append(Checkpoint(round=number, **figures))
+            figures = {name: getattr(verdict, name) for name in list(Checkpoint.__annotations__)[1:-1]}
+            lifts = verdict.readings.lift_columns() if verdict.readings else None
+            found.append(Checkpoint(round=number, lifts=lifts, **figures))
     return found

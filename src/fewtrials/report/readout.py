@@ -16,8 +16,6 @@ from fewtrials.search.control.decision import by_risk
 from fewtrials.search.reasons import Role
 from fewtrials.tables.cells import printable
 
-# The pace of a test is that of its latest blocks.
-RECENT_BLOCKS = 7
 # A forecast is not worth giving if the test would have to grow so many times.
 FAR_OFF = 30
 
@@ -25,7 +23,7 @@ FAR_OFF = 30
 class ReadoutWording(Wording):
     def __init__(self, standings: Standings, ledger: Ledger, path: Path | None) -> None:
         super().__init__(standings, ledger, path)
-        self.readings = readings = Readings(standings)
+        self.readings = readings = Readings(standings, ledger)
         self.evidence, self.control, self.name = readings.evidence, readings.control, readings.name
         decision, delta = self.evidence.decision, self.evidence.goal.delta
         self.others = decision.available & (np.arange(self.evidence.size) != self.control)
@@ -135,11 +133,11 @@ class ReadoutWording(Wording):
             return ""
         if runs > FAR_OFF * so_far.sum() and not self.said(Role.WAIT):
             return "; at these estimates no end is in sight"
-        unit, block = self.readings.unit, self.readings.period
-        if block is None:
+        unit, pace = self.readings.unit, self.readings.calendar.pace
+        if pace is None:
             return f" for about {counted(runs, f'more {unit}')}"
-        blocks = math.ceil(runs / np.median(so_far[self.readings.in_order[-RECENT_BLOCKS:]]))
-        return f" for about {counted(int(float(f'{blocks:.2g}')), f'more {block}')} ({counted(runs, unit)})"
+        periods = int(float(f"{math.ceil(runs / pace[1]):.2g}"))
+        return f" for about {counted(periods, f'more {pace[0]}')} ({counted(runs, unit)})"
 
     def _counts(self) -> Iterator[str]:
         failed = f", {self.failed:,} failed" if self.failed else ""

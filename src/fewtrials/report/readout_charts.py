@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Ints
 from fewtrials.record.sheets import Columns
 from fewtrials.report.axis import Axis
+from fewtrials.report.checkpoints import Checkpoint
 from fewtrials.report.curves import Curves, curve
 from fewtrials.report.readout_tables import Readings, unsigned
 
@@ -27,7 +28,7 @@ class ReadoutSections:
     looks: int
 
     @classmethod
-    def of(cls, readings: Readings) -> "ReadoutSections":
+    def of(cls, readings: Readings, progress: list[Checkpoint]) -> "ReadoutSections":
         checks = readings.checks([readings.control, *readings.ranked[:MOST_ROWS].tolist()])
         guardrails: Columns = {
             "variant": [readings.name(check.variant) for check in checks],
@@ -35,26 +36,23 @@ class ReadoutSections:
             "estimate and interval": [readings.figures(check) for check in checks],
             "status": [check.status for check in checks],
         }
-        left_out, looks = max(len(readings.ranked) - MOST_ROWS, 0), len(readings.labels)
+        left_out, looks = max(len(readings.ranked) - MOST_ROWS, 0), len(readings.calendar.labels)
         return cls(
-            readings.written(MOST_ROWS), left_out, guardrails if checks else {}, _charts(readings), looks
+            readings.written(MOST_ROWS),
+            left_out,
+            guardrails if checks else {},
+            _charts(readings, progress),
+            looks,
         )
 
 
-def _charts(readings: Readings) -> list[Curves]:
-    evidence, blocks = readings.evidence, len(readings.labels)
+def _charts(readings: Readings, progress: list[Checkpoint]) -> list[Curves]:
     variants = readings.ranked[np.isfinite(readings.differences[0, readings.ranked])][:MOST_CHARTS]
     if not len(variants):
         return []
-    looks = np.argsort(readings.in_order) * min(blocks, MOST_LOOKS) // blocks
-    contrast, counted = evidence.over_time(variants, looks)
-    risk = evidence.goal.delta * evidence.share
-    differences, lifts = (
-        unsigned(figures, readings.settings.sign).reshape(3, len(variants), -1)
-        for figures in (contrast.interval(risk), contrast.lifts(risk))
-    )
-    first, last = (readings.labels[readings.in_order[end]] for end in (0, -1))
-    across = f"{readings.unit}s so far" + f", {first} to {last}" * bool(first and last and blocks > 1)
+    counted, both = _replayed(readings, variants, progress) if progress else _by_blocks(readings, variants)
+    differences, lifts = both[:3], both[3:]
+    across = f"{readings.unit}s so far, {readings.calendar.span}".removesuffix(", ")
     # A lift on a control that may be 0 has no scale to be drawn on.
     relative = bool(np.isfinite(lifts[:, :, -1]).all())
     figures = lifts if relative else differences
@@ -64,6 +62,26 @@ def _charts(readings: Readings) -> list[Curves]:
         _chart(readings.name(variant), label, across, counted, figures[:, place], up)
         for place, variant in enumerate(variants.tolist())
     ]
+
+
+def _by_blocks(readings: Readings, variants: Ints) -> tuple[Floats, Floats]:
+    """The results at each look, and the six figures of the lifts by variant and look."""
+    evidence, order = readings.evidence, readings.calendar.order
+    looks = np.argsort(order) * min(len(order), MOST_LOOKS) // len(order)
+    contrast, counted = evidence.over_time(variants, looks)
+    risk, sign = evidence.goal.delta * evidence.share, readings.settings.sign
+    figures = np.vstack([unsigned(contrast.interval(risk), sign), unsigned(contrast.lifts(risk), sign)])
+    return counted, figures.reshape(6, len(variants), -1)
+
+
+def _replayed(readings: Readings, variants: Ints, progress: list[Checkpoint]) -> tuple[Floats, Floats]:
+    """Likewise, from the verdicts as they stood."""
+    standings, figures = readings.standings, np.full((6, len(variants), len(progress)), np.nan)
+    wanted = list(zip(*standings.space.columns(standings.points[variants]).values(), strict=True))
+    for look, checkpoint in enumerate(progress):
+        rows = {row[:-6]: row[-6:] for row in zip(*(checkpoint.lifts or {}).values(), strict=True)}
+        figures[:, :, look] = np.transpose([rows.get(levels, [np.nan] * 6) for levels in wanted])
+    return np.array([checkpoint.observations for checkpoint in progress], np.float64), figures
 
 
 def _axis(figures: Floats, *, rate: bool) -> Axis:
@@ -76,7 +94,7 @@ def _axis(figures: Floats, *, rate: bool) -> Axis:
 
 
 def _chart(title: str, label: str, across_label: str, counted: Floats, figures: Floats, up: Axis) -> Curves:
-    across, known = Axis(0, 1.03 * float(counted[-1])), ~np.isnan(figures[0])
+    across, known = Axis(0, 1.03 * float(counted.max())), ~np.isnan(figures[0])
     estimates, *ends = figures[:, known].clip(up.low, up.high)
     lines = [
         curve(label, across, up, counted[known], estimates, ends, marked=known.sum() < 3),

@@ -10,7 +10,6 @@ READOUT_SENTENCES: dict[Kind, str] = {
         "visitors were lost or sent astray, the rest mislead, so mend the cause and the counts. If another "
         'split was meant, change split to that, or to "free".'
     ),
-    Readout.NONE_FEASIBLE: "No variant meets the requirements, and nor does the control.",
     Readout.NO_CONTROL: "The control has no results yet.",
     Readout.NOT_COMPARED: "No {block} yet has results of both the control and {variant}{and_others}.",
     Readout.NO_SPREAD: (

@@ -1,7 +1,6 @@
 """A test's lifts and guardrails in the user's own units, as numbers and as text."""
 
 import math
-import re
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,13 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.record.ledger import Ledger
 from fewtrials.record.sheets import Columns, beside
 from fewtrials.report.phrases import Units, variant
+from fewtrials.report.readout_time import Calendar
 from fewtrials.report.standings import Standings
 from fewtrials.search.control.strategy import ControlAssessment
 from fewtrials.space.requirements import Limit
 
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 VERBS = {"holds": "holds", "broken": "is broken", "open": "is still open"}
 
 
@@ -42,14 +42,14 @@ class Check(NamedTuple):
 class Readings:
     """Arrays have rows of estimates, lows and highs, and a column for each of the space's points."""
 
-    def __init__(self, standings: Standings) -> None:
+    def __init__(self, standings: Standings, ledger: Ledger) -> None:
         assert isinstance(standings.assessment, ControlAssessment)
         self.standings, self.settings, self.evidence = (
             standings,
             standings.settings,
             standings.assessment.evidence,
         )
-        self.control, self._labels = self.evidence.control, standings.blocks
+        self.control, self.calendar = self.evidence.control, Calendar(standings, self.evidence, ledger)
         self.differences, self.lifts = (
             unsigned(values, self.settings.sign)
             for values in (self.evidence.differences, self.evidence.lifts)
@@ -68,33 +68,6 @@ class Readings:
 
     def gap(self, gap: float) -> str:
         return signed(gap, self.standings.units)
-
-    @cached_property
-    def labels(self) -> list[str]:
-        """Of the blocks with results. Periods that were not named have none."""
-        return [
-            self._labels[one] if one < len(self._labels) else "" for one in self.evidence.blocks[0].tolist()
-        ]
-
-    @cached_property
-    def in_order(self) -> Ints:
-        """The blocks by their dates or numbers, or else as they came."""
-        if all(map(_DATE.match, self.labels)):
-            return np.argsort(self.labels, kind="stable")
-        if all(label.replace(".", "", 1).isdecimal() for label in self.labels):
-            return np.argsort([float(label) for label in self.labels], kind="stable")
-        return np.arange(len(self.labels))
-
-    @property
-    def period(self) -> str | None:
-        """What a block is called, if it is a stretch of time."""
-        if self.settings.period:
-            return self.settings.period
-        named = re.search(r"day|week|hour|month", (self.settings.block or "").casefold())
-        if named or not self.labels or not all(map(_DATE.fullmatch, self.labels)):
-            return named[0] if named else None
-        steps = np.diff(np.sort(np.array(self.labels, "datetime64[D]"))).astype(np.int64)
-        return {1: "day", 7: "week"}.get(int(steps.min()) if len(steps) else 1)
 
     def checks(self, variants: Iterable[int]) -> list[Check]:
         found, variants = [], list(variants)

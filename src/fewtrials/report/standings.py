@@ -11,6 +11,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.effects import Effect, factor_effects
 from fewtrials.models.observations import Observations
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.periods import block_labels
 from fewtrials.record.responses import Response
 from fewtrials.record.settings import Settings
 from fewtrials.record.sheets import Columns, beside
@@ -48,7 +49,7 @@ class Standings:
             )
         ]
         return cls(
-            settings, settings.first, ledger.space, found, history.observations, others, tuple(ledger.blocks)
+            settings, settings.first, ledger.space, found, history.observations, others, block_labels(ledger)
         )
 
     @property
@@ -145,7 +146,7 @@ class Standings:
         return self.space.describe(self.points[place])
 
     def block_name(self, block: int) -> str:
-        noun = self.settings.block or "period"
+        noun = self.settings.period or self.settings.block or "period"
         return f"{noun} {self.blocks[block]}" if block < len(self.blocks) else f"one {noun}"
 
     def interval(self, place: int) -> tuple[float, float]:

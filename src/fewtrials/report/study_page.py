@@ -46,10 +46,10 @@ def write_study_page(
         unit="trial" if standings.settings.rate else "result",
         variants=int(standings.available.sum()),
         measured=int((standings.counts > 0).sum()),
-        readout=verdict.readings and ReadoutSections.of(verdict.readings),
+        readout=verdict.readings and ReadoutSections.of(verdict.readings, progress),
         leaders=charts.leaders(standings),
         effects=charts.effects(standings),
-        progress=charts.progress(progress, standings.units),
+        progress=charts.progress([] if verdict.readings else progress, standings.units),
         fit=charts.fit(standings),
         runs=_latest_runs(*runs, standings.space.names),
     )

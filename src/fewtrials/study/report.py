@@ -10,7 +10,8 @@ def write_report(study: Study, path: FilePath, *, overwrite: bool = False) -> No
     """Replaces an untouched report of this study, any other file only with `overwrite`, and a study never."""
     require_page_writable(path, "study", overwrite=overwrite, subject=study_page.subject(study.settings))
     name = study.path.name if study.path else "Study"
-    # A test's lifts over time follow from its blocks, with no need to judge it again at each table.
-    progress = study.progress() if study.settings.control is None else []
+    # A test's lifts over time follow from its blocks, unless running totals have replaced the earlier ones.
+    readings = (verdict := study.best()).readings
+    progress = study.progress() if readings is None or readings.calendar.of_totals else []
     runs = study.latest_runs(study_page.MOST_RUNS)
-    study_page.write_study_page(name, study.best(), progress, runs, path, overwrite=overwrite)
+    study_page.write_study_page(name, verdict, progress, runs, path, overwrite=overwrite)

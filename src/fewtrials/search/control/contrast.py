@@ -1,7 +1,6 @@
-"""Pairs of arms, compared within the blocks that they shared, with limits that hold at every look.
+"""The difference and the ratio of two arms' means, with limits that hold at every look.
 
-Both arms weigh a block alike, as Mantel and Haenszel (1959) do, so a split that changes between blocks cannot
-pass for a difference. Their own limits combine as in Newcombe (1998) and Donner and Zou (2012).
+The arms' own limits combine as in Newcombe (1998) and in Donner and Zou (2012).
 """
 
 from collections.abc import Callable
@@ -12,7 +11,8 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.outcomes import Outcome
 from fewtrials.search.control.boundary import HIGHEST_SCORE, as_student, boundary, crossing, risks
-from fewtrials.search.control.moments import Moments, sums
+from fewtrials.search.control.moments import Moments
+from fewtrials.search.control.pairs import Pairs
 from fewtrials.search.control.sides import Side, sides_of
 
 # The arcsinh of the largest ratio that is told from an infinite one.
@@ -43,11 +43,12 @@ class Contrast:
     def between(
         cls, moments: Moments, outcome: Outcome, cells: Ints, pair: Ints, size: int, scale: float = 1.0
     ) -> "Contrast":
-        """Each column of `cells` holds an own and a base cell of one block, and belongs to a `pair`."""
-        weights = 1 / (1 / moments.count[cells]).sum(axis=0)
-        runs = sums(pair, weights, size)
-        own, base, shared = sides_of(moments, outcome, cells, pair, weights / runs[pair], size)
-        return cls(own, base, shared, runs if scale else own.runs * (runs > 0), moments.sign, scale)
+        """The arguments are those of `Pairs`."""
+        pairs = Pairs(moments, cells, pair, size)
+        own, base, shared = sides_of(moments, outcome, pairs)
+        return cls(
+            own, base, shared, pairs.runs if scale else own.runs * (pairs.runs > 0), moments.sign, scale
+        )
 
     @property
     def estimate(self) -> Floats:
@@ -80,7 +81,6 @@ class Contrast:
         scores, known = as_student(boundary(self.runs, risk), self._freedom), np.isfinite(self.estimate)
         turn = np.full(len(known), self.sign) if self.sign else np.where(self.base.mean < 0, -1, 1)
         own, base = (turn * np.nan_to_num(side.mean) for side in (self.own, self.base))
-        base = base.clip(0)
         (own_down, own_up), (base_down, base_up) = (
             np.where(turn < 0, ways[::-1], ways)
             for ways in (
@@ -101,7 +101,13 @@ class Contrast:
         low = _last(too_low, len(own), (1, 0, -np.inf))
         high = -_last(lambda r: too_high(-r), len(own), (-1, -np.inf))
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = np.array([own / base, np.where(known & bool(self.sign), low.clip(0), low), high])
+            ratios = np.array(
+                [
+                    own / np.abs(base.clip(0)),
+                    np.where(known & bool(self.sign) & (own >= 0), low.clip(0), low),
+                    high,
+                ]
+            )
         return np.asarray(np.where(turn < 0, 1 - ratios[[0, 2, 1]], ratios - 1))
 
     @property
@@ -121,5 +127,5 @@ def _last(holds: Callable[[Floats], Mask], size: int, starts: tuple[float, ...])
     low = np.full(size, np.nan)
     for start in np.clip(np.arcsinh(starts), -WIDEST, WIDEST)[::-1]:
         low[holds(np.full(size, np.sinh(start)))] = start
-    found = crossing(lambda x: holds(np.sinh(x)), np.nan_to_num(low), WIDEST, rounds=10)
+    found = crossing(lambda x: holds(np.sinh(x)), np.nan_to_num(low), WIDEST, rounds=12)
     return np.where(np.isnan(low), -np.inf, np.sinh(found))

@@ -13,7 +13,7 @@ from fewtrials.rules import CONTROL
 from fewtrials.search.control.contrast import Contrast
 from fewtrials.search.control.decision import Claim, Decision, Guardrail, side_share
 from fewtrials.search.control.moments import Moments, sums
-from fewtrials.search.strategy import Goal, History, Shown
+from fewtrials.search.strategy import Assessment, Goal, History, Shown
 from fewtrials.space.space import Space
 
 
@@ -31,6 +31,8 @@ class Evidence:
         # A variant that was retired has had its chance to look good, so it keeps its share of the risk.
         self.compared = space.available | (self.shown.runs[: self.size] > 0)
         self.share = side_share(int(self.compared.sum()))
+        others = (self._moments(other.observations) for other in history.others)
+        self._outcomes = [(goal, self.moments), *zip(goal.others, others, strict=True)]
         self.decision = Decision(
             lambda base: Contrast.of(self.moments, goal.outcome, base, self.size),
             control,
@@ -51,12 +53,25 @@ class Evidence:
         return self.decision.beats.contrast.lifts(self.goal.delta * self.share)
 
     @cached_property
-    def means(self) -> Floats:
-        """Likewise of each variant in the control's blocks: the control's own mean, plus the difference."""
-        own = self._alone(self.moments, self.goal).interval(self.goal.delta / 2)
-        shifts = np.nan_to_num(own[0, self.control] + self.differences[0] - own[0])
-        ends = self.goal.outcome.ends if len(self.moments.means) == 1 else (-np.inf, np.inf)
-        return np.asarray(np.clip(own + shifts, *ends))
+    def estimated(self) -> list[Assessment]:
+        """Of each outcome: a variant's mean is the control's own, plus their difference within blocks."""
+        found, size = [], len(self.shown.points)
+        for goal, moments in self._outcomes:
+            own = self._alone(moments, goal).interval(goal.delta / 2)
+            differences = Contrast.of(moments, goal.outcome, self.control, self.size).estimate
+            own += np.nan_to_num(own[0, self.control] + differences - own[0])
+            figures = np.tile([[np.nan], [-np.inf], [np.inf]], size)
+            figures[:, : self.size] = own if len(moments.means) > 1 else np.clip(own, *goal.outcome.ends)
+            shown = self.shown
+            if moments is not self.moments:
+                cells = moments.observations(self.cells.points)
+                tally = cells.tally(np.minimum(cells.point, size), size + 1)
+                runs = tally.counts[:size] * (np.arange(size) < self.size)
+                shown = replace(
+                    shown, runs=runs.astype(np.float64), observed=np.where(runs, tally.means[:size], np.nan)
+                )
+            found.append(Assessment(shown, figures[0], figures[1], figures[2], shown.available))
+        return found
 
     @cached_property
     def blocks(self) -> tuple[Ints, Floats]:
@@ -81,8 +96,10 @@ class Evidence:
     @property
     def explained(self) -> float:
         """The share of the outcome's variance that the covariate takes out."""
-        left, explained = (float(one[0, 0].sum()) for one in (self.moments.scatter, self.moments.explained))
-        return explained / (left + explained) if explained > 0 else 0.0
+        left, whole = (
+            float(one.scatter[0, 0].sum()) for one in (self.moments, self.moments.plain or self.moments)
+        )
+        return 1 - left / whole if whole > left else 0.0
 
     @cached_property
     def covariate_differs(self) -> int | None:
@@ -97,10 +114,8 @@ class Evidence:
         return next(iter(np.flatnonzero((low > 0) | (high < 0)).tolist()), None)
 
     def _guardrails(self) -> Iterator[Guardrail]:
-        goals, histories = (self.goal, *self.goal.others), (self.history, *self.history.others)
-        level = self.goal.delta, self.share / max(sum(len(goal.limits) for goal in goals), 1)
-        for outcome, (goal, history) in enumerate(zip(goals, histories, strict=True)):
-            moments = self._moments(history.observations) if outcome else self.moments
+        level = self.goal.delta, self.share / max(sum(len(goal.limits) for goal, _ in self._outcomes), 1)
+        for outcome, (goal, moments) in enumerate(self._outcomes):
             for place, limit in enumerate(goal.limits):
                 contrast = (
                     Contrast.of(moments, goal.outcome, self.control, self.size, limit.scale)

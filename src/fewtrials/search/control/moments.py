@@ -19,9 +19,9 @@ class Moments:
     count: Ints
     means: Floats
     scatter: Floats  # sums of products of deviations
-    explained: Floats  # what a covariate has taken out of them
     third: Floats  # the outcome's sum of cubed deviations, as far as the rows show it
     sign: int  # 1 if no row is negative, -1 if none is positive, or else 0
+    plain: "Moments | None" = None  # as they were before a covariate was taken out
 
     @classmethod
     def of(cls, rows: Observations, arms: Ints, blocks: Ints) -> "Moments":
@@ -31,16 +31,18 @@ class Moments:
         columns = [column for column in (rows.mean, rows.per, rows.covariate) if column is not None]
         count, means, scatter, third = _pooled(cell, len(keys), rows.count, columns, rows.scatter)
         sign = int(rows.mean.min(initial=0) >= 0) or -int(rows.mean.max() <= 0)
-        moments = cls(*np.divmod(keys, width), count, means, scatter, np.zeros_like(scatter), third, sign)
+        moments = cls(*np.divmod(keys, width), count, means, scatter, third, sign)
         return moments if rows.covariate is None else moments._adjusted()
 
     def merged(self) -> "Moments":
         """With one cell for each arm."""
         arms, cell = numbered(self.arm)
         count, means, scatter, third = _pooled(cell, len(arms), self.count, list(self.means), None)
-        within, explained = (sums(cell, one, len(arms)) for one in (self.scatter, self.explained))
+        scatter += sums(cell, self.scatter, len(arms))
         third += sums(cell, self.third, len(arms))
-        return Moments(arms, 0 * arms, count, means, scatter + within, explained, third, self.sign)
+        return Moments(
+            arms, 0 * arms, count, means, scatter, third, self.sign, self.plain and self.plain.merged()
+        )
 
     def paired(self, base: int) -> Ints:
         """A row of the cells whose block has this arm too, and a row of its cells there."""
@@ -74,7 +76,7 @@ class Moments:
             self,
             means=self.means[:-1] - slopes * (self.means[-1] - in_block[self.block]),
             scatter=self.scatter[:-1, :-1] - explained,
-            explained=explained,
+            plain=replace(self, means=self.means[:-1], scatter=self.scatter[:-1, :-1]),
         )
 
 

@@ -7,7 +7,6 @@ from fewtrials.search.reasons import Kind, Role
 
 class Readout(Kind):
     BROKEN_SPLIT = (Role.OBJECTION, auto())
-    NONE_FEASIBLE = (Role.OBJECTION, auto())
 
     NO_CONTROL = (Role.WAIT, auto())
     NOT_COMPARED = (Role.WAIT, auto())

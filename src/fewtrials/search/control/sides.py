@@ -4,15 +4,16 @@ A limit is judged by the variance that the arm would have there, as Wilson's (19
 few buyers, or none, is not taken to be steady.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Floats, Mask
 from fewtrials.models.noise import binary_bounds
 from fewtrials.models.outcomes import Outcome, Rate
 from fewtrials.rules import CONTROL
-from fewtrials.search.control.moments import Moments, ratio_and_slopes, sums
+from fewtrials.search.control.moments import Moments
+from fewtrials.search.control.pairs import Pairs, Weighed
 
 # Bernstein's inequality takes the variance this far along the way to the limit.
 ALONG = 2 / 3
@@ -38,69 +39,54 @@ class Side:
         return reach
 
 
-def sides_of(
-    moments: Moments, outcome: Outcome, cells: Ints, pair: Ints, weights: Floats, size: int
-) -> tuple[Side, Side, Floats]:
-    """Both arms of each pair, and the variance that their means share. `cells` has a row for each arm."""
-    counts = moments.count[cells]
-    means, slopes = ratio_and_slopes(sums(pair, weights * moments.means[:, cells], size))
-    runs = 1 / np.maximum(sums(pair, weights**2 / counts, size), 1e-30)
-    scatter, explained = (
-        np.einsum("isc,ijsc,jsc->sc", slopes[..., pair], one[:, :, cells], slopes[..., pair])
-        for one in (moments.scatter, moments.explained)
-    )
+def sides_of(moments: Moments, outcome: Outcome, pairs: Pairs) -> tuple[Side, Side, Floats]:
+    """Both arms of each pair, and the variance that their means share.
 
-    # A block with one run of an arm shows no scatter, so its difference is set against the other blocks'.
-    full, blocks = (counts > 1).all(axis=0), sums(pair, np.ones(len(pair), np.int64), size)
-    values = (slopes[..., pair] * moments.means[:, cells]).sum(axis=0)
-    gaps: Floats = values[0] - values[1]
-    gaps -= sums(pair, weights * gaps, size)[pair]
-    lone = sums(pair, np.where(full, 0, weights * gaps) ** 2, size) * blocks / np.maximum(blocks - 1, 1)
-    parts = full * weights**2 / counts / np.maximum(counts - 1, 1)
-    variances = sums(pair, parts * scatter, size).clip(0) + lone / 2
-    freedom = sums(pair, np.where(full, counts - 1, 0.5), size)
-    freedom -= 0.5 * (np.bincount(pair[full], minlength=size) == 0)
-    shared = (
-        sums(pair, explained.sum(axis=0), size).clip(0) / sums(pair, counts.sum(axis=0), size).clip(1) ** 2
-    )
-    whole = variances + sums(pair, parts * explained, size).clip(0)
-
-    ends, curves = np.array(outcome.ends), np.zeros_like(means)
-    if len(moments.means) > 1:
-        ends, (growth, freedom) = (
-            np.array([-np.inf, np.inf]),
-            _ratio(moments, cells, pair, means, variances, freedom),
-        )
+    The shape of the noise is read from the outcome as it was before any covariate was taken out.
+    """
+    plain, runs, freedom = moments.plain or moments, pairs.own_runs, pairs.freedom
+    means, variances, scatter = adjusted = pairs.weighed(moments)
+    whole = adjusted if plain is moments else pairs.weighed(plain)
+    # The covariate's mean in these results is not its true one, which moves both arms alike.
+    shared = (whole.scatter - scatter).sum(axis=0).clip(0) / pairs.total(pairs.counts).sum(axis=0).clip(
+        1
+    ) ** 2
+    left = np.divide(variances, whole.variances, out=np.ones_like(runs), where=whole.variances > variances)
+    ends, curves, known = np.array(outcome.ends), np.zeros_like(means), np.tile(pairs.runs > 0, (2, 1))
+    if ratio := len(moments.means) > 1:
+        growth, units = _ratio(plain, pairs, whole)
+        ends, known = np.array([-np.inf, np.inf]), units > 0
+        freedom = np.minimum(freedom, np.where(units > 1.5, units - 1, 0))
     else:
-        third = sums(pair, moments.third[cells], size) / sums(pair, counts, size).clip(1)
-        growth, events = _rare(means, whole * runs, third, runs, moments.sign)
+        third = pairs.total(plain.third[pairs.cells]) / pairs.total(pairs.counts).clip(1)
+        growth, events = _rare(whole.means, whole.variances * runs, third, runs, moments.sign)
         freedom = np.minimum(freedom, CONTROL.event_freedom * events)
         # Nothing shows how much the first buyer of an arm will spend, unless the user has said.
         unseen = CONTROL.unseen * growth if outcome.bounds is None else (growth > 0) * np.ptp(ends) / runs
-        growth = np.where(whole > 0, growth, unseen)
-    # An arm that has always given one value borrows the other's noise; where both have, nothing is known.
-    flat = ~variances.any(axis=0)
-    variances = np.where((variances > 0) | growth.any(axis=0), variances, (variances * runs)[::-1] / runs)
-    freedom = np.where(flat, 0, freedom)
+        growth = np.where(whole.variances > 0, growth, unseen)
 
-    if len(moments.means) == 1 and outcome.sigma is not None:
-        variances, freedom = np.maximum(variances, outcome.sigma**2 / runs), np.full_like(freedom, np.inf)
-    elif len(moments.means) == 1 and (two := _two_valued(moments, outcome, flat)) is not None:
-        ends, taken = two
-        widest = np.maximum((means - ends[0]) * (ends[1] - means), 0) / runs
-        slope = ALONG * (ends.sum() - 2 * means) / runs
-        variances = np.where(taken & flat, widest, np.where(taken & (whole == 0), 0, variances))
+    # An arm that has always given one value borrows the other's noise; where both have, nothing is known.
+    flat = np.asarray(~whole.variances.any(axis=0))
+    steady = (whole.variances == 0) & ~growth.any(axis=0)
+    freedom = np.where(flat, 0, freedom)
+    if not ratio and outcome.sigma is not None:
+        variances, freedom = np.maximum(variances, left * outcome.sigma**2 / runs), np.full_like(runs, np.inf)
+    elif not ratio and (two := _two_valued(plain, outcome, flat)) is not None:
+        (ends, taken), steady = two, steady & ~two[1]
+        widest = np.maximum((whole.means - ends[0]) * (ends[1] - whole.means), 0) / runs
+        slope = ALONG * (ends.sum() - 2 * whole.means) / runs
+        variances, freedom = np.where(taken & flat, widest, variances), np.where(taken, np.inf, freedom)
         growth, curves = np.where(taken, [-slope, slope], growth), taken * ALONG**2 / runs
-        freedom = np.where(taken, np.inf, freedom)
+    variances = np.where(steady, np.maximum(variances, (variances * runs)[::-1] / runs), variances)
+
     # Only the part of the variance that a covariate leaves can shrink on the way.
-    left = np.divide(variances, whole, out=np.ones_like(whole), where=whole > variances)
     growth, curves = np.where(growth < 0, growth * left, growth), curves * left
-    room = np.maximum([means - ends[0], ends[1] - means], 0)
+    room = np.where(known, np.maximum([means - ends[0], ends[1] - means], 0), np.inf)
+    means, freedom = np.where(known, means, np.nan), np.where(known, freedom, 0)
     own, base = (
-        Side(means[i], variances[i], runs[i], freedom[i] * 1.0, growth[:, i], curves[i], room[:, i])
-        for i in (0, 1)
+        Side(means[i], variances[i], runs[i], freedom[i], growth[:, i], curves[i], room[:, i]) for i in (0, 1)
     )
-    return _unknown(own, blocks == 0), _unknown(base, blocks == 0), shared
+    return own, base, shared
 
 
 def _rare(means: Floats, variances: Floats, third: Floats, runs: Floats, sign: int) -> tuple[Floats, Floats]:
@@ -111,7 +97,7 @@ def _rare(means: Floats, variances: Floats, third: Floats, runs: Floats, sign: i
     """
     size = np.where(sign * means > 0, sign * means, np.inf)
     floor = np.maximum(variances / size - size, 0)
-    seen = third / np.maximum(variances, 1e-300)
+    seen = third / np.where(variances > 0, variances, np.inf)
     more = ALONG * np.maximum(np.abs(seen) - CONTROL.plain_skew * np.sqrt(variances), 0)
     own = np.where(more > floor, np.sign(seen) * more, sign * floor)
     weights = variances * runs
@@ -130,18 +116,15 @@ def _rare(means: Floats, variances: Floats, third: Floats, runs: Floats, sign: i
     return np.array(growth) / runs, events
 
 
-def _ratio(
-    moments: Moments, cells: Ints, pair: Ints, means: Floats, variances: Floats, freedom: Floats
-) -> tuple[Floats, Floats]:
-    """A ratio rests on the units that have a denominator, and its noise grows with its size."""
-    counts, per, size = moments.count[cells], moments.means[1, cells], means.shape[1]
-    squares = (moments.scatter + moments.explained)[1, 1, cells] + counts * per**2
-    units = sums(pair, counts * per, size).clip(0) ** 2 / np.maximum(sums(pair, squares, size), 1e-300)
+def _ratio(moments: Moments, pairs: Pairs, weighed: Weighed) -> tuple[Floats, Floats]:
+    """Likewise of a ratio, whose noise grows with its size. It rests on the units with a denominator."""
+    (means, variances, _), per = weighed, moments.means[1, pairs.cells]
+    squares = pairs.total(moments.scatter[1, 1, pairs.cells] + pairs.counts * per**2)
+    units = pairs.total(pairs.counts * per).clip(0) ** 2 / np.maximum(squares, 1e-300)
     outwards = 2 * variances / np.where(moments.sign * means > 0, np.abs(means), np.inf)
     # An arm whose every unit gave 0 takes after the other, by their numbers of units.
     outwards = np.where(variances > 0, outwards, (outwards * units)[::-1] / units.clip(1) / 2)
-    growth = np.array([outwards * (moments.sign == way) for way in (-1, 1)])
-    return growth, np.minimum(freedom, np.where(units > 1.5, units - 1, 0))
+    return np.array([outwards * (moments.sign == way) for way in (-1, 1)]), units
 
 
 def _two_valued(moments: Moments, outcome: Outcome, flat: Mask) -> tuple[Floats, Mask] | None:
@@ -152,14 +135,3 @@ def _two_valued(moments: Moments, outcome: Outcome, flat: Mask) -> tuple[Floats,
     if ends is not None:
         return np.array(ends), np.ones_like(flat)
     return None if outcome.bounds is None else (np.array(outcome.bounds), flat)
-
-
-def _unknown(side: Side, unknown: Mask) -> Side:
-    if not unknown.any():
-        return side
-    return replace(
-        side,
-        mean=np.where(unknown, np.nan, side.mean),
-        freedom=np.where(unknown, 0, side.freedom),
-        room=np.where(unknown, np.inf, side.room),
-    )

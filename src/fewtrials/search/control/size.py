@@ -24,18 +24,10 @@ def visitors_needed(
 
     def short(logs: Floats) -> Mask:
         counts = np.ceil(np.outer(shares, np.exp(logs.ravel()))).astype(np.int64) + 1
-        cells, none = np.arange(counts.size).reshape(2, -1), np.zeros((1, 1, counts.size))
-        scatter = none + ((counts - 1) * deviations[:, None] ** 2).ravel()
-        sign = int(np.sign(means).sum() / 2)
+        cells, scatter = np.arange(counts.size).reshape(2, -1), (counts - 1) * deviations[:, None] ** 2
+        columns = np.repeat(means, logs.size)[None], scatter.reshape(1, 1, -1), np.zeros(counts.size)
         moments = Moments(
-            cells.ravel(),
-            0 * cells.ravel(),
-            counts.ravel(),
-            np.repeat(means, logs.size)[None],
-            scatter,
-            none,
-            none[0, 0],
-            sign,
+            cells.ravel(), 0 * cells.ravel(), counts.ravel(), *columns, int(np.sign(means).sum() / 2)
         )
         found = Contrast.between(moments, outcome, cells, cells[0], logs.size)
         needed = found.reach(boundary(found.runs, risk), bool(gap < 0))

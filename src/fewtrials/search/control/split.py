@@ -6,7 +6,6 @@ adds up while the intended shares change.
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import logsumexp
@@ -74,12 +73,9 @@ class SplitChecked:
     def __init__(self, strategy: Strategy, space: Space, split: Floats | None, *, binds: bool) -> None:
         self._strategy, self._space, self._split, self._binds = strategy, space, split, binds
 
-    def propose(self, history: History, batch: int | None, rng: np.random.Generator, **more: Any) -> Proposal:
-        proposal = self._strategy.propose(history, batch, rng, **more)
+    def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
+        proposal = self._strategy.propose(history, batch, rng)
         return proposal if self._split is None else split_as(self._space, self._split, proposal, rng)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._strategy, name)
 
     def assess(self, history: History) -> Assessment:
         found = self._strategy.assess(history)

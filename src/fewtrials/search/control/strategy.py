@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class ControlStrategy:
         self._space, self._goal, self._control = space, goal, goal.control
         self._latest: tuple[History, Evidence, Screen] | None = None
 
-    def propose(self, history: History, batch: int | None, rng: np.random.Generator, **_: Any) -> Proposal:
+    def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
         found, available = self.assess(history), self._space.available
         evidence, screen = self._judged(history)
         typical = int(np.median(evidence.blocks[1])) if len(evidence.cells) else 0
@@ -49,11 +48,8 @@ class ControlStrategy:
         (evidence, screen), delta = self._judged(history), self._goal.delta
         decision, shown = evidence.decision, evidence.shown
         more = (0, len(shown.points) - evidence.size)
-        means, lows, highs = (
-            np.pad(values, more, constant_values=blank)
-            for values, blank in zip(evidence.means, (np.nan, -np.inf, np.inf), strict=True)
-        )
-        found = ControlAssessment(shown, means, lows, highs, shown.available, evidence=evidence)
+        first, *others = evidence.estimated
+        found = ControlAssessment(**vars(replace(first, others=tuple(others))), evidence=evidence)
         if not shown.runs[self._control]:
             return replace(found, reasons=(Readout.NO_CONTROL(),) * bool(shown.runs.any()))
 
@@ -63,6 +59,7 @@ class ControlStrategy:
         settled = risk <= delta
         borrowed = int((decision.rivals(leader, by_risk) > delta).sum()) if settled else 0
         reasons += [*([] if settled else self._waits(evidence)), *self._assumptions(evidence, borrowed)]
+        meeting = _meeting(evidence)
         held = any(reason.role is Role.OBJECTION for reason in reasons)
         return replace(
             found,
@@ -71,7 +68,8 @@ class ControlStrategy:
             leader=leader,
             settled=settled,
             probability=1 - min(risk, max(EVEN_ODDS, 1 - 1 / int(self._space.available.sum()))),
-            feasible=_feasible(evidence, leader),
+            feasible=None if meeting is None else float(meeting[leader]),
+            meeting=None if meeting is None else np.pad(meeting, more),
             runs_to_go=0 if settled else None if held else self._runs_to_go(evidence, screen, leader),
             margin=None if settled or held else decision.margin(leader),
             reasons=tuple(reasons),
@@ -133,7 +131,7 @@ class ControlStrategy:
     def _objections(self, evidence: Evidence, leader: int) -> Iterator[Reason]:
         shown, history, available = evidence.shown, evidence.history, self._space.available
         if (evidence.decision.breaks(by_risk) <= self._goal.delta)[available].all():
-            yield Readout.NONE_FEASIBLE()
+            yield Why.NONE_FEASIBLE()
         failed, capped = shown.counts(history.failed), shown.counts(history.capped)
         if failed[leader] and chance_of_losses(failed, shown.runs, leader) < VERDICT.loss_level:
             lost = int(failed[leader])
@@ -145,14 +143,16 @@ class ControlStrategy:
     def _waits(self, evidence: Evidence) -> Iterator[Reason]:
         decision, others = evidence.decision, self._space.available.copy()
         others[self._control] = False
-        if (apart := others & np.isnan(evidence.differences[0])).any():
+        if (apart := others & (decision.beats.contrast.runs == 0)).any():
             yield Readout.NOT_COMPARED(variant=int(apart.argmax()), and_others=int(apart.sum()) - 1)
         contrasts = [
             (0, decision.beats.contrast),
             *((one.outcome, one.meets.contrast) for one in decision.guardrails),
         ]
         for outcome, contrast in contrasts:
-            if (others & (contrast.own.freedom == 0) & (contrast.runs >= 2)).any():
+            if (
+                others & (np.minimum(contrast.own.freedom, contrast.base.freedom) == 0) & (contrast.runs >= 2)
+            ).any():
                 yield Readout.NO_SPREAD(outcome=outcome)
                 break
 
@@ -169,11 +169,10 @@ class ControlStrategy:
         yield from [Why.BORROWED(variants=borrowed)] * (borrowed > 0)
 
 
-def _feasible(evidence: Evidence, leader: int) -> float | None:
-    """Like the verdict's chance, it allows for repeated looks, and leaves even odds only as far as it can."""
+def _meeting(evidence: Evidence) -> Floats | None:
+    """Like the verdict's chance, these allow for repeated looks, so they stay at even odds for long."""
     decision = evidence.decision
     if not decision.guardrails:
         return None
-    if decision.seems_feasible[leader]:
-        return 1 - min(float(decision.meets(by_risk)[leader]), EVEN_ODDS)
-    return min(float(decision.breaks(by_risk)[leader]), 1 - EVEN_ODDS)
+    meets, breaks = (np.minimum(one(by_risk), 0.5) for one in (decision.meets, decision.breaks))
+    return np.where(decision.seems_feasible, 1 - meets, np.minimum(breaks, 1 - EVEN_ODDS))
