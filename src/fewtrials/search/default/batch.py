@@ -94,11 +94,12 @@ class _Plan:
                     self.members[: len(taught)], mode="clip"
                 )
         self.penalty[place] += np.inf if self.exact[place] else 0
-        # Taken at its word, a run closes its gap in the front, and the next one goes to another.
+        # Taken at its word, a run closes its gap in the front, or tops its hill, and the next goes elsewhere.
+        believed = len(self.scene.objectives) > 1 or self.scene.lead.posterior.kernel.smooth
         if (
             self.promise
             and follow
-            and self.means.shape[1] > 1
+            and believed
             and self.scene.feasible[self.places[place]] > 0.5
         ):
             self.promise = self.promise.after(self.means[place])
