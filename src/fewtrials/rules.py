@@ -15,7 +15,6 @@ class Priors:
 
     shared: tuple[LogNormal, ...] = ((0.4, 1.0), (0.7, 1.0), (0.08, 1.0))  # from broad trends to fine detail
     own: LogNormal = (0.2, 0.4)  # what a variant shares with no other
-    own_in_ranges: LogNormal = (0.003, 2.0)
     noise: LogNormal = (0.03, 1.5)
     block: LogNormal = (0.1, 1.5)  # the variance that the blocks' medians show is added to this
     category_decay: float = 0.5  # the distance expected between two levels
@@ -128,3 +127,5 @@ class ControlRules:
 
 PRIORS, LINK, NOISE, RATES = Priors(), LinkRules(), NoiseRules(), RateRules()
 VERDICT, PLANS, CONTROL = VerdictRules(), PlanRules(), ControlRules()
+# In a range, points may lie as close as one likes, so none has much of its own and the curve has more detail.
+RANGE_PRIORS = Priors(own=(3e-4, 2.0), noise=(1e-3, 3.0), category_decay=1.0, numeric_decay=3.0)

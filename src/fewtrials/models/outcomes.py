@@ -15,11 +15,12 @@ from fewtrials.models.rates import RateLikelihood
 class Measured:
     sigma: float | None = None
     bounds: tuple[float, float] | None = None
-    straight: bool = False  # means over several points are wanted, so no link may bend the scale
     traffic: ClassVar[bool] = False
 
-    def likelihood(self, observations: Observations, *, within: float, blocked: bool) -> Likelihood:
-        return MeasuredLikelihood(observations, self.sigma, within, straight=self.straight)
+    def likelihood(
+        self, observations: Observations, *, within: float, blocked: bool, straight: bool = False
+    ) -> Likelihood:
+        return MeasuredLikelihood(observations, self.sigma, within, straight=straight)
 
     @property
     def ends(self) -> tuple[float, float]:
@@ -33,7 +34,9 @@ class Rate:
     ends: ClassVar[tuple[float, float]] = bounds
     traffic: ClassVar[bool] = True  # trials come as shares of a stream, and never as planned
 
-    def likelihood(self, observations: Observations, *, within: float, blocked: bool) -> Likelihood:
+    def likelihood(
+        self, observations: Observations, *, within: float, blocked: bool, straight: bool = False
+    ) -> Likelihood:
         return RateLikelihood(observations, blocked=blocked)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import squared_norms
-from fewtrials.rules import PRIORS
+from fewtrials.rules import PRIORS, RANGE_PRIORS, Priors
 from fewtrials.space.factor import Factor
 from fewtrials.space.space import Space
 
@@ -36,7 +36,7 @@ class Kernel:
     decays: Floats  # expected before any results; numeric factors first, and categories last
     terms: int  # about how many numbers the main effects hold
     candidates: int
-    smooth: bool  # points may lie as close as one likes, so none has much of its own
+    smooth: bool  # some factor is a range
 
     @classmethod
     def over(cls, space: Space) -> "Kernel":
@@ -73,6 +73,7 @@ class Kernel:
         curves = sum(min(len(ruler.knots) - 1, 3) for ruler in rulers.values())
         terms = 1 + curves + sum(sizes.values()) - len(sizes)
         kernel = cls(rulers, described, list(sizes), np.zeros(0), terms, len(points), smooth)
+        priors = kernel.priors
         sample = points[np.random.default_rng(0).permutation(len(points))[:SAMPLE]]
         novelty = _novelty(kernel.code(sample)[:, : len(rulers)])
         # A number with few levels is a category too, weakly: 2 threads and 4 may differ as no curve would.
@@ -80,16 +81,20 @@ class Kernel:
         few = [2 < ruler.levels <= FEW_LEVELS for ruler in rulers.values()]
         stepped = np.flatnonzero(np.array(few, bool) & (novelty > 0.5))
         decays = np.r_[
-            PRIORS.numeric_decay * novelty,
-            *(PRIORS.described_decay[0] * of.shares for of in described.values()),
-            [PRIORS.described_decay[1] if factor in described else PRIORS.category_decay for factor in sizes],
-            PRIORS.step_decay * novelty[stepped],
+            priors.numeric_decay * novelty,
+            *(priors.described_decay[0] * of.shares for of in described.values()),
+            [priors.described_decay[1] if factor in described else priors.category_decay for factor in sizes],
+            priors.step_decay * novelty[stepped],
         ]
         return replace(
             kernel,
             categories=[*sizes, *(list(rulers)[place] for place in stepped)],
-            decays=decays * min(1, PRIORS.strong_factors / (novelty.sum() + len({*sizes, *described}))),
+            decays=decays * min(1, priors.strong_factors / (novelty.sum() + len({*sizes, *described}))),
         )
+
+    @property
+    def priors(self) -> Priors:
+        return RANGE_PRIORS if self.smooth else PRIORS
 
     @cached_property
     def owners(self) -> Ints:

@@ -12,7 +12,7 @@ from fewtrials.models.gp.conditional import Conditional
 from fewtrials.models.gp.kernel import Anchors, Kernel
 from fewtrials.models.gp.scales import LEVEL_VARIANCE, Scales, fit_scales
 from fewtrials.models.likelihood import Likelihood, Summary
-from fewtrials.models.links import Link
+from fewtrials.models.links import Asinh, Link
 from fewtrials.models.observations import Observations
 from fewtrials.space.points import PointIndex
 from fewtrials.space.space import Space
@@ -37,7 +37,7 @@ MOST_FITS = 3
 class GaussianProcess:
     space: Space
     kernel: Kernel
-    likelihood: Callable[[Observations], Likelihood]
+    likelihood: Callable[..., Likelihood]  # of observations; `straight=True` asks for no link
 
     def fit(self, observations: Observations, *, exact: bool = False) -> "ProcessPosterior":
         """A run that just missed a candidate is moved there along the fitted slope, and so repeats it."""
@@ -68,7 +68,14 @@ class GaussianProcess:
         return slopes
 
     def _fit(self, observations: Observations) -> "ProcessPosterior":
-        likelihood = self.likelihood(observations)
+        posterior = self._linearised(observations, likelihood := self.likelihood(observations))
+        if self.kernel.smooth and isinstance(likelihood.link, Asinh):
+            # A smooth curve may have a long tail of bad values, and a link would only put creases in it.
+            straight = self._linearised(observations, self.likelihood(observations, straight=True))
+            return max(posterior, straight, key=lambda one: one.evidence)
+        return posterior
+
+    def _linearised(self, observations: Observations, likelihood: Likelihood) -> "ProcessPosterior":
         for fits in range(1, MOST_FITS + 1):
             posterior = ProcessPosterior(self.kernel, observations.points, likelihood)
             if fits == MOST_FITS or not likelihood.relinearise(*posterior.predict(observations.points)):
@@ -92,7 +99,8 @@ class ProcessPosterior(Belief):
         # Chosen without regard to outcomes: a subset of the best results would bias every prediction.
         order = np.random.default_rng(0).permutation(len(measured))
         sample = summary.take(np.sort(order[:FIT_SIZE]))
-        self.scales = fit_scales(Anchors(kernel, coded[sample.arms]), sample)
+        self.scales, evidence = fit_scales(Anchors(kernel, coded[sample.arms]), sample)
+        self.evidence = evidence + np.log(self.link.slope(self.link.inverse(sample.means))).sum()
         size = int(np.clip(np.sqrt(CORE_OPERATIONS / kernel.candidates), *CORE_SIZES))
         if len(order) > size:
             rest = order[FIT_SIZE:]

@@ -8,7 +8,6 @@ from scipy.linalg import cholesky, lapack
 from fewtrials.arrays import Floats
 from fewtrials.models.gp.kernel import REACHES, Anchors, Kernel
 from fewtrials.models.likelihood import Summary
-from fewtrials.rules import PRIORS, LogNormal
 
 # The variance of the overall level: wide enough to leave it to the data.
 LEVEL_VARIANCE = 4.0
@@ -37,16 +36,13 @@ class Scales:
     @classmethod
     def expected(cls, kernel: Kernel) -> "Scales":
         """Before any results."""
-        medians = [median for median, _ in (*PRIORS.shared, _own_prior(kernel), PRIORS.noise, PRIORS.block)]
+        priors = kernel.priors
+        medians = [median for median, _ in (*priors.shared, priors.own, priors.noise, priors.block)]
         return cls.from_logs(np.log(np.r_[kernel.decays, medians]))
 
     @property
     def prior_variance(self) -> float:
         return float(self.shared.sum() + self.own + LEVEL_VARIANCE)
-
-
-def _own_prior(kernel: Kernel) -> LogNormal:
-    return PRIORS.own_in_ranges if kernel.smooth else PRIORS.own
 
 
 def standardised(summary: Summary) -> Floats:
@@ -67,8 +63,10 @@ def factor_covariance(shared: Floats, summary: Summary, scales: Scales) -> Float
     return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
 
-def fit_scales(anchors: Anchors, summary: Summary) -> Scales:
-    """Newton steps on the marginal likelihood, with average information as curvature (Gilmour et al. 1995).
+def fit_scales(anchors: Anchors, summary: Summary) -> tuple[Scales, float]:
+    """With the log of prior x likelihood there, for the values in their own units.
+
+    Newton steps on the marginal likelihood, with average information as curvature (Gilmour et al. 1995).
 
     It always starts from the prior, so the answer depends on the results alone and not on earlier fits.
     """
@@ -85,7 +83,9 @@ def fit_scales(anchors: Anchors, summary: Summary) -> Scales:
         if better is None:
             break
         point = better
-    return point.scales
+    return point.scales, -point.cost - (
+        len(summary.values) + summary.freedom * (summary.noise is None)
+    ) * np.log(summary.unit)
 
 
 class _Problem:
@@ -93,19 +93,19 @@ class _Problem:
 
     def __init__(self, anchors: Anchors, summary: Summary) -> None:
         self.anchors, self.summary, kernel = anchors, summary, anchors.kernel
-        self.values = standardised(summary)
+        self.values, priors = standardised(summary), kernel.priors
         self.loadings = summary.loadings
         self.noise = None if summary.noise is None else summary.noise / summary.unit**2
         self.block = None if summary.block is None else summary.block / summary.unit**2
         self.scatter = summary.scatter / summary.unit**2
         # Centred on what repeats show, so that the prior does not talk the noise down.
-        noise_prior = (PRIORS.noise[0] + self.scatter) / (1 + summary.freedom), PRIORS.noise[1]
-        block_prior = PRIORS.block[0] + (summary.block_spread / summary.unit) ** 2, PRIORS.block[1]
-        medians, spreads = np.transpose([*PRIORS.shared, _own_prior(kernel), noise_prior, block_prior])
+        noise_prior = (priors.noise[0] + self.scatter) / (1 + summary.freedom), priors.noise[1]
+        block_prior = priors.block[0] + (summary.block_spread / summary.unit) ** 2, priors.block[1]
+        medians, spreads = np.transpose([*priors.shared, priors.own, noise_prior, block_prior])
         factors = len(kernel.decays)
         self.center = np.log(np.r_[kernel.decays, medians])
-        covariance = np.diag(np.r_[np.full(factors, PRIORS.decay_spread), spreads] ** 2)
-        covariance[:factors, :factors] += PRIORS.common_decay_spread**2
+        covariance = np.diag(np.r_[np.full(factors, priors.decay_spread), spreads] ** 2)
+        covariance[:factors, :factors] += priors.common_decay_spread**2
         self.precision = np.linalg.inv(covariance)
 
 

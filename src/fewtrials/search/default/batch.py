@@ -96,12 +96,7 @@ class _Plan:
         self.penalty[place] += np.inf if self.exact[place] else 0
         # Taken at its word, a run closes its gap in the front, or tops its hill, and the next goes elsewhere.
         believed = len(self.scene.objectives) > 1 or self.scene.lead.posterior.kernel.smooth
-        if (
-            self.promise
-            and follow
-            and believed
-            and self.scene.feasible[self.places[place]] > 0.5
-        ):
+        if self.promise and follow and believed and self.scene.feasible[self.places[place]] > 0.5:
             self.promise = self.promise.after(self.means[place])
 
     def worth(self) -> Floats:

@@ -12,7 +12,6 @@ from fewtrials.models.gp.kernel import Kernel
 from fewtrials.models.gp.known import Known
 from fewtrials.models.gp.process import GaussianProcess
 from fewtrials.models.observations import Observations
-from fewtrials.models.outcomes import Measured
 from fewtrials.search.default.field import Field
 from fewtrials.search.default.pool import Pool
 from fewtrials.search.default.promise import Promise
@@ -77,10 +76,10 @@ class Stage:
             name, sign = goal.known
             sample = self._pool.sample[0] if self._pool else self.variants.points
             return Known(lambda points: sign * self.variants.described(name, points), self.kernel, sample)
-        outcome = goal.outcome
-        if self.across and isinstance(outcome, Measured):
-            outcome = replace(outcome, straight=True)
-        likelihood = partial(outcome.likelihood, within=goal.within, blocked=goal.blocked)
+        # A mean over levels is one of outcomes, so no link may bend their scale.
+        likelihood = partial(
+            goal.outcome.likelihood, within=goal.within, blocked=goal.blocked, straight=bool(self.across)
+        )
         posterior = GaussianProcess(self.space, self.kernel, likelihood).fit(observations, exact=self._exact)
         return Averaged(posterior, self.across) if self.across else posterior
 
