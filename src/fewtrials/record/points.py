@@ -24,7 +24,9 @@ def read_factor(table: Table, factor: Factor, *, blanks: bool = False) -> Floats
         values = np.full(len(table), np.nan)
         values[filled] = read_factor(table.take(filled), factor)
         return values
-    codes = table.match(factor.name, factor.levels, missing=-1)
+    codes = (
+        np.full(len(table), -1) if factor.continuous else table.match(factor.name, factor.levels, missing=-1)
+    )
     values = factor.values[codes]
     if (codes < 0).any():
         values[codes < 0] = table.take(codes < 0).numbers(factor.name)

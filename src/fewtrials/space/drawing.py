@@ -87,13 +87,18 @@ def aimed_at(space: "Space", points: Floats, ranged: Mask) -> Floats:
     round_ = (space.codes(points) >= 0)[:, ranged].all(axis=1)
     if space.mixture is not None:
         round_ = space.mixture.holds(points) & ((space.codes(points) < 0)[:, ranged].sum(axis=1) <= 1)
+    if round_.all() or not round_.any():
+        return points
     points, anchors = points.copy(), points[round_]
     reaches = np.column_stack(
         [f.reach(x) if f.continuous else 0 * x for f, x in zip(space.factors, anchors.T, strict=True)]
     )
-    for row in np.flatnonzero(~round_)[: MOST_COMPARED // len(anchors) if len(anchors) else 0].tolist():
-        if (misses := (np.abs(anchors - points[row]) / (reaches + 1e-200)).max(axis=1)).min() <= 1:
-            points[row] = anchors[misses.argmin()]
+    rows = np.flatnonzero(~round_)[: MOST_COMPARED // len(anchors)]
+    misses = np.zeros((len(rows), len(anchors)))
+    for column, aims, reach in zip(points[rows].T, anchors.T, reaches.T, strict=True):
+        np.maximum(misses, np.abs(column[:, None] - aims) / (reach + 1e-200), out=misses)
+    near = misses.min(axis=1, initial=2) <= 1
+    points[rows[near]] = anchors[misses[near].argmin(axis=1)]
     return points
 
 

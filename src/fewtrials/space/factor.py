@@ -47,8 +47,7 @@ class Factor:
 
     def codes(self, column: Floats) -> Ints:
         """Each value's position among the levels, or -1 where it is off the grid."""
-        order = self._order
-        places = order[np.minimum(np.searchsorted(self.values[order], column), len(order) - 1)]
+        places = self._order.take(self.ascending.searchsorted(column), mode="clip")
         return np.where(self.values[places] == column, places, -1)
 
     def holds(self, column: Floats) -> Mask:
@@ -63,8 +62,7 @@ class Factor:
         return np.asarray(inside & (missed <= 1e-14 * np.abs(self.values).max()))
 
     def nearest(self, column: Floats) -> Floats:
-        levels = self.values[self._order]
-        return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, column)]
+        return self.ascending[self._halfway.searchsorted(column)]
 
     def written(self, column: Floats) -> list[Level]:
         """As the user gave them: 6 never turns into 6.0."""
@@ -92,9 +90,10 @@ class Factor:
             return column
         if self.range is not None and self.continuous:
             inside = column.clip(self.range.low, self.range.high)
+            if (inside == column).all():
+                return column
             return np.where(np.abs(column - inside) <= self.reach(inside), inside, column)
-        levels = self.values[self._order]
-        nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, column)
+        levels, nearest = self.ascending, self._halfway.searchsorted(column)
         gaps = np.diff(levels) if len(levels) > 1 else np.zeros(1)
         gap = gaps[(np.searchsorted(levels, column) - 1).clip(0, len(gaps) - 1)]
         reach = np.maximum(NEAR_LEVEL * np.abs(levels[nearest]), NEAR_GAP * gap)
@@ -109,6 +108,14 @@ class Factor:
             else np.full(settings.shape, high - low)
         )
         return np.asarray(NEAR_LEVEL * span)
+
+    @cached_property
+    def ascending(self) -> Floats:
+        return self.values[self._order]
+
+    @cached_property
+    def _halfway(self) -> Floats:
+        return (self.ascending[1:] + self.ascending[:-1]) / 2
 
     @cached_property
     def _order(self) -> Ints:

@@ -240,7 +240,7 @@ class Space:
             near = near if exact else drawing.aimed_at(self, near, ranged)
             if self.mixture is not None and (weighed := ~self.mixture.holds(near)).any():
                 near[weighed] = self.mixture.made_up(near[weighed])
-        return np.where(self.within(near)[:, None], near, points)
+        return points if np.array_equal(near, points) else np.where(self.within(near)[:, None], near, points)
 
     def describe(self, point: Floats) -> dict[str, Level]:
         return describe(self.factors, point)

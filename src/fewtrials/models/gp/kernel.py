@@ -195,17 +195,15 @@ class _Ruler:
         return cls(knots, even[chosen], logarithmic, count)
 
     @cached_property
-    def _slopes(self) -> Floats:
-        return np.diff(self.places) / np.diff(self.knots)
+    def _extended(self) -> tuple[Floats, Floats]:
+        """The ruler goes on past its ends, for a setting that lies outside the levels."""
+        knots, places = (np.r_[x[0] - 1e3 * (x[1] - x[0]), x, x[-1] + 1e3 * (x[-1] - x[-2])] for x in (self.knots, self.places))
+        return knots, places
 
     def place(self, values: Floats) -> Floats:
-        knots, places = self.knots, self.places
         if self.logarithmic:
-            values = np.log(np.maximum(values, np.exp(2 * knots[0] - knots[-1])))
-        # The ruler goes on past its ends, for a setting that lies outside the levels.
-        step = np.searchsorted(knots[1:-1], values)
-        placed: Floats = places[step] + (values - knots[step]) * self._slopes[step]
-        return placed
+            values = np.log(np.maximum(values, np.exp(2 * self.knots[0] - self.knots[-1])))
+        return np.interp(values, *self._extended)
 
 
 @dataclass(frozen=True, eq=False)

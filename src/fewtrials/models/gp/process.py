@@ -14,6 +14,7 @@ from fewtrials.models.gp.scales import LEVEL_VARIANCE, Scales, fit_scales
 from fewtrials.models.likelihood import Likelihood, Summary
 from fewtrials.models.links import Asinh, Link
 from fewtrials.models.observations import Observations
+from fewtrials.rules import LINK
 from fewtrials.space.points import PointIndex
 from fewtrials.space.space import Space
 
@@ -59,7 +60,7 @@ class GaussianProcess:
         """Of the outcome along these factors, between the levels on either side of each point."""
         slopes = np.zeros(points.shape)
         for factor in np.flatnonzero(factors).tolist():
-            levels, down, up = np.sort(self.space.factors[factor].values), points.copy(), points.copy()
+            levels, down, up = self.space.factors[factor].ascending, points.copy(), points.copy()
             places = np.searchsorted(levels, points[:, factor])
             down[:, factor], up[:, factor] = (levels.take(places + side, mode="clip") for side in (-1, 1))
             low, high = (posterior.link.inverse(posterior.mean(side)) for side in (down, up))
@@ -72,7 +73,7 @@ class GaussianProcess:
         if self.kernel.smooth and isinstance(likelihood.link, Asinh):
             # A smooth curve may have a long tail of bad values, and a link would only put creases in it.
             straight = self._linearised(observations, self.likelihood(observations, straight=True))
-            return max(posterior, straight, key=lambda one: one.evidence)
+            return posterior if posterior.evidence > straight.evidence + 2 * LINK.least_gain else straight
         return posterior
 
     def _linearised(self, observations: Observations, likelihood: Likelihood) -> "ProcessPosterior":

@@ -45,6 +45,8 @@ def urgent_runs(judgement: Judgement) -> Ints:
     """What a verdict in sight waits for, and the model would not ask for."""
     made, delta, leader = judgement.scene.shown.runs, judgement.delta, judgement.leader
     wanted = np.zeros(len(made), np.int64)
+    if judgement.untried_risk > max(2 * PLANS.near_verdict, delta) and judgement.ideal is None:
+        return wanted
     if judgement.apparent_risk <= PLANS.near_verdict:
         wanted = check_runs(judgement)
     if judgement.model_risk <= delta < judgement.rival_risk:

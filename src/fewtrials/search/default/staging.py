@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,14 @@ from fewtrials.search.strategy import Goal, History, Shown
 from fewtrials.space.across import Across
 from fewtrials.space.points import distinct
 from fewtrials.space.space import Space
+
+
+class _Runs(NamedTuple):
+    """At variants; lists have an entry for each outcome."""
+
+    results: list[Observations]
+    capped: list[Observations]
+    failed: Observations
 
 
 class Stage:
@@ -46,13 +55,18 @@ class Stage:
 
     def scene(self, history: History, beliefs: list[Belief], held: Floats | None = None) -> Scene:
         """Where variants are not listed, `held` adds some that a plan can use, and those still out."""
+        histories = (history, *history.others)
+        runs = _Runs(
+            [self.of_variants(own.observations) for own in histories],
+            [self.of_variants(own.capped) for own in histories],
+            self.of_variants(history.failed),
+        )
         if self._pool is None:
-            return self._scene(history, beliefs, self.variants, None)
-        runs = [own.observations for own in (history, *history.others)] + [history.failed]
-        made = np.vstack([self.of_variants(rows).points for rows in runs])
+            return self._scene(runs, beliefs, self.variants, None)
+        made = np.vstack([rows.points for rows in (*runs.results, runs.failed)])
         made = distinct(made[self.variants.within(made)])[0]
         promise, starts = None, made[:0]
-        if len(made) and len((scene := self._pooled(history, beliefs, made, np.ones(len(made)))).front):
+        if len(made) and len((scene := self._pooled(runs, beliefs, made, np.ones(len(made)))).front):
             ranked = np.argsort(-scene.objectives[0].mean - 1e100 * (scene.feasible > 0.5), kind="stable")
             promise, starts = Promise.of(scene).at, scene.shown.points[np.r_[scene.front[:6], ranked[1:4]]]
         points, weights = self._pool.around(promise, starts)
@@ -65,9 +79,11 @@ class Stage:
                 )
         points, places = distinct(np.vstack([made, points]))
         weights = np.pad(np.r_[np.ones(len(made)), weights], (0, len(places) - len(made) - len(weights)))
-        return self._pooled(history, beliefs, points, weights[np.unique(places, return_index=True)[1]])
+        return self._pooled(runs, beliefs, points, weights[np.unique(places, return_index=True)[1]])
 
     def of_variants(self, runs: Observations) -> Observations:
+        if not len(runs) and not self.across:
+            return replace(runs, points=runs.points[:0])
         points = self.space.intended(runs.points, exact=self._exact)
         return runs.at(points[:, self.across.chosen] if self.across else points)
 
@@ -83,18 +99,18 @@ class Stage:
         posterior = GaussianProcess(self.space, self.kernel, likelihood).fit(observations, exact=self._exact)
         return Averaged(posterior, self.across) if self.across else posterior
 
-    def _pooled(self, history: History, beliefs: list[Belief], points: Floats, weights: Floats) -> Scene:
-        space = Space(self.variants.factors, points, retired=points[~self.variants.allows(points)])
-        return self._scene(history, beliefs, space, weights)
+    def _pooled(self, runs: _Runs, beliefs: list[Belief], points: Floats, weights: Floats) -> Scene:
+        refused = points[~self.variants.allows(points)]
+        space = Space(self.variants.factors, points, retired=refused if len(refused) else None)
+        return self._scene(runs, beliefs, space, weights)
 
-    def _scene(self, history: History, beliefs: list[Belief], space: Space, weights: Floats | None) -> Scene:
-        histories = (history, *history.others)
-        results = [self.of_variants(own.observations) for own in histories]
+    def _scene(self, runs: _Runs, beliefs: list[Belief], space: Space, weights: Floats | None) -> Scene:
         fields = []
-        for own, rows, belief, goal in zip(histories, results, beliefs, self.goals, strict=True):
-            shown = Shown.of(space, rows, results)
-            shown = shown if weights is None else replace(shown, whole=False)
-            fields.append(Field(shown, belief, goal, shown.counts(self.of_variants(own.capped))))
+        for results, capped, belief, goal in zip(runs.results, runs.capped, beliefs, self.goals, strict=True):
+            shown = replace(
+                Shown.of(space, results, runs.results if len(beliefs) > 1 else ()), whole=weights is None
+            )
+            fields.append(Field(shown, belief, goal, shown.counts(capped)))
         size = len(shown.points)
         weights = np.ones(size) if weights is None else np.pad(weights, (0, size - len(weights)))
-        return Scene(fields, shown.counts(self.of_variants(history.failed)), weights)
+        return Scene(fields, shown.counts(runs.failed), weights)
