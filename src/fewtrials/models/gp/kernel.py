@@ -197,7 +197,10 @@ class _Ruler:
     @cached_property
     def _extended(self) -> tuple[Floats, Floats]:
         """The ruler goes on past its ends, for a setting that lies outside the levels."""
-        knots, places = (np.r_[x[0] - 1e3 * (x[1] - x[0]), x, x[-1] + 1e3 * (x[-1] - x[-2])] for x in (self.knots, self.places))
+        knots, places = (
+            np.r_[x[0] - 1e3 * (x[1] - x[0]), x, x[-1] + 1e3 * (x[-1] - x[-2])]
+            for x in (self.knots, self.places)
+        )
         return knots, places
 
     def place(self, values: Floats) -> Floats:
