@@ -64,6 +64,17 @@ def test_minimizing_mirrors_maximizing(scale, bounds):
     assert down.estimate == pytest.approx(scale * (1 - up.estimate))
 
 
+def test_a_rival_need_not_see_a_long_round_out():
+    table = marks([0.8, 0.3], 1000)
+    study = study_of(table, within=0.2)
+    first = study.next(600)
+    assert (first.groupby("example").size() == 2).all()
+    study.add(graded(table, first[first["prompt"] == "p0"]))
+    study.add(long(table[:1]).query("example not in @first.example"), again=True)
+    study.cancel()
+    assert study.run(grader(table), batch=10).observations < 1000 + 50
+
+
 def test_exact_ties_end_with_the_examples():
     scores = np.random.default_rng(0).random(30)
     table = np.array([scores, scores[::-1], scores])
@@ -103,6 +114,13 @@ def test_scores_without_bounds_are_told_what_they_need():
 def test_options_that_do_not_fit_are_refused(options):
     with pytest.raises(ft.FewtrialsError, match="leave out"):
         study_of(np.zeros((2, 3)), **options)
+
+
+def test_a_range_of_examples_is_not_thinned_to_a_grid():
+    options = {"maximize": "score", "across": "example", "model": "independent"}
+    for step in (None, 1):
+        with pytest.raises(ft.FewtrialsError, match="listed levels"):
+            ft.Study({"prompt": ["a", "b"], "example": ft.Range(1, 200, step=step)}, **options)
 
 
 def test_a_flattering_import_proves_nothing_and_is_not_asked_for_again():
@@ -266,8 +284,8 @@ def test_the_error_rate_holds_where_it_is_tight(monkeypatch):
 def test_the_error_rate_holds_when_failures_and_delays_favour_the_worse(monkeypatch):
     assert wrong_verdicts(20, adversary=True) <= 6
 
-    def at_the_middle(scores, order, through):
-        return bets.Bets(Scores(np.nan_to_num(scores.values, nan=0.5), scores.arrivals, True), order, through)
+    def missing_as_zero(scores, order, through):
+        return bets.Bets(Scores(np.nan_to_num(scores.values), scores.arrivals, True), order, through)
 
-    monkeypatch.setattr(race, "Bets", at_the_middle)
+    monkeypatch.setattr(race, "Bets", missing_as_zero)
     assert wrong_verdicts(20, adversary=True) > 10

@@ -1,6 +1,7 @@
 """`Study.run`: it ends, spends its budget once, and loses nothing."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import fewtrials as ft
@@ -56,10 +57,20 @@ def test_a_slow_batch_is_saved_in_parts(tmp_path, monkeypatch):
 
 
 def test_outcomes_may_be_of_any_usual_kind():
-    given = [None, float("nan"), True, np.float32(2), np.array([3]), "<4", {"y": 5, "note": "x"}]
-    verdict = (study := study_of()).run(lambda row: given.pop(0), batch=7, budget=7)
-    assert (verdict.failed, verdict.observations) == (2, 5)
-    assert list(study.export()["y"]) == ["failed", "failed", 1, 2, 3, "<4", 5]
+    given = [
+        None,
+        float("nan"),
+        pd.NA,
+        np.ma.masked,
+        True,
+        np.float32(2),
+        np.array([3]),
+        "<4",
+        {"y": 5, "note": "x"},
+    ]
+    verdict = (study := study_of()).run(lambda row: given.pop(0), batch=9, budget=9)
+    assert (verdict.failed, verdict.observations) == (4, 5)
+    assert list(study.export()["y"]) == [*["failed"] * 4, 1, 2, 3, "<4", 5]
     assert study.export()["note"].iloc[-1] == "x"
 
 

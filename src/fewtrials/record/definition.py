@@ -39,6 +39,12 @@ def defined(
     space = replace(space, factors=described(space.factors, describe, encoding))
     space = as_space(space, ranges=True, mixture=mixture).constrained(settings.forbid)
     settings = settings.changed({"forbid": space.forbid, "known": known_outcomes(space, settings)})
+    for factor in space.factors if settings.evaluates else ():
+        if factor.range and factor.name in settings.across:
+            raise InputError(
+                f"across takes listed levels, and {factor.name} is a range. List its levels, as in "
+                f"range(200) or {factor.name}=1..200:200."
+            )
     return space.gridded() if settings.needs_list else space, settings
 
 

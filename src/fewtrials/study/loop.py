@@ -215,12 +215,14 @@ def _still_out(ledger: Ledger, left: int) -> list[Row]:
 
 def _cell(value: Any, row: Row) -> float | str:
     """Text is read as a table's cell would be, so `<0.5` is a limit."""
+    if value is None or value is np.ma.masked or type(value).__name__ == "NAType":  # that is pandas's NA
+        return FAILED
     if getattr(value, "shape", None) in ((), (1,)):
         value = value.item()
     if isinstance(value, Real | Decimal):
         return FAILED if math.isnan(value) else float(value)
-    if value is None or (isinstance(value, str) and value.strip()):
-        return value or FAILED
+    if isinstance(value, str) and value.strip():
+        return value
     raise InputError(
         f"measure returned {value!r} for run {row[RUN]}. It must give a number, a dict of outcomes, "
         "or None for a run that failed."

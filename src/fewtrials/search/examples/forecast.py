@@ -14,7 +14,7 @@ IMPORTED_EXAMPLES = 10
 # A variance is guessed as if one more example had given this.
 PRIOR_VARIANCE = 0.1
 # The leader is chosen by its estimate less so many standard errors, so that one with few scores is not.
-CAUTION = 1.0
+CAUTION = 0.6
 # The last challenger goes on leading unless it trails by this share of `within`.
 LOYALTY = 0.3
 # Rivals wait if they would be beaten were the leader's mean so many standard errors above its estimate.

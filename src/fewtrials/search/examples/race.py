@@ -12,11 +12,13 @@ from fewtrials.search.betting.accounts import Accounts
 from fewtrials.search.examples.bets import NO_CHALLENGER, SLOPES, Bets, shares
 from fewtrials.search.examples.scores import Scores
 
-# The first round stakes all but this share. The rest follows as the examples grow, so that an account can
+# The first step stakes all but this share. The rest follows as the examples grow, so that an account can
 # start again after a poor challenger or a spell of failures.
-FIRST_RESERVE = 0.3
+FIRST_RESERVE = 0.2
 RESERVE_POWER = 0.5
-# Rounds are worked out together, up to about so many scores at a time.
+# Accounts are settled in steps: at the end of each round, and whenever the examples have grown this much.
+STEP_GROWTH = 1.08
+# Steps are worked out together, up to about so many scores at a time.
 SCORES_AT_ONCE = 20_000
 
 
@@ -48,14 +50,11 @@ class Race:
     def __init__(self, scores: Scores, rounds: Sequence[Round], delta: float, within: float) -> None:
         self.scores, self.rounds, self.within, self._delta = scores, rounds, within, delta
         self.order: Ints = np.concatenate([np.zeros(0, np.int64), *(round.examples for round in rounds)])
-        self._starts = np.cumsum([0, *(len(round.examples) for round in rounds)])
-
-    @property
-    def challengers(self) -> Ints:
-        """For each example drawn."""
-        return np.repeat(
-            np.array([round.challenger for round in self.rounds], np.int64), np.diff(self._starts)
-        )
+        sizes = [len(round.examples) for round in rounds]
+        self.challengers: Ints = np.repeat(np.array([round.challenger for round in rounds], np.int64), sizes)
+        # A step is a round, or a part of a long one, so that a variant need not see all of that out.
+        marks = np.ceil(STEP_GROWTH ** np.arange(np.log(len(self.order) + 1) / np.log(STEP_GROWTH)))
+        self._starts = np.union1d(np.cumsum([0, *sizes]), marks[marks < len(self.order)].astype(np.int64))
 
     def surely_beaten(self, leader: int) -> Mask:
         """By the scores alone, with no chance of error."""
@@ -76,17 +75,17 @@ class Race:
         return Claim(beaten, np.maximum(goal - balances, 0))
 
     def _balances(self, leader: int, mean: float, rivals: Ints, goal: float) -> tuple[Floats, Floats]:
-        """Each rival's account, in logs: at its highest, and after the last round in which it has a score."""
+        """Each rival's account, in logs: at its highest, and after the last step in which it has a score."""
         size = len(self.scores.values)
         weights = np.log(shares(size, self.scores.examples))
         accounts = Accounts(weights.size * size, self._delta, 0)
         items = np.arange(weights.size * size).reshape(-1, size)
         peaks, latest = np.zeros((2, size))
         first, deposits = 0, self._deposits()
-        while len(rivals := rivals[(peaks[rivals] < goal) & (self._last_rounds[rivals] >= first)]):
+        while len(rivals := rivals[(peaks[rivals] < goal) & (self._last_steps[rivals] >= first)]):
             stop = self._stretch(first, len(rivals))
             span = slice(self._starts[first], self._starts[stop])
-            planned = self.rounds[first].challenger
+            planned = int(self.challengers[span.start])
             factors = {
                 challenger: np.add.reduceat(
                     self._log_factors(span, challenger, rivals, leader, mean),
@@ -104,7 +103,7 @@ class Race:
             balances = np.logaddexp.reduce(parts, axis=1)
             peaks[rivals] = np.maximum(peaks[rivals], balances.max(axis=0))
             latest[rivals] = balances[
-                np.minimum(self._last_rounds[rivals], stop - 1) - first, range(len(rivals))
+                np.minimum(self._last_steps[rivals], stop - 1) - first, range(len(rivals))
             ]
             first = stop
         return peaks, latest
@@ -119,16 +118,16 @@ class Race:
         return self._bets.log_factors(span, challenger, rivals, SLOPES, (1 - SLOPES) * best + SLOPES * lead)
 
     def _deposits(self) -> Floats:
-        """They depend on the earlier rounds' sizes alone."""
+        """They depend on the earlier steps' sizes alone."""
         reserves = FIRST_RESERVE * (1 + self._starts[:-1] / 4) ** -RESERVE_POWER
         return np.asarray(1 - reserves / np.r_[1, reserves[:-1]])
 
     def _stretch(self, first: int, rivals: int) -> int:
-        """The end of a run of rounds that have one challenger."""
+        """The end of a run of steps that have one challenger."""
         stop, start = first + 1, self._starts[first]
         while (
-            stop < len(self.rounds)
-            and self.rounds[stop].challenger == self.rounds[first].challenger
+            stop < len(self._starts) - 1
+            and self.challengers[self._starts[stop]] == self.challengers[start]
             and self._starts[stop + 1] - start <= min(start + 20, SCORES_AT_ONCE / rivals)
         ):
             stop += 1
@@ -139,7 +138,7 @@ class Race:
         return Bets(self.scores, self.order, self.rounds[0].through)
 
     @cached_property
-    def _last_rounds(self) -> Ints:
+    def _last_steps(self) -> Ints:
         """The last in which each variant has a score. After that its account could only be guessed at."""
         graded = np.logical_or.reduceat(self.scores.known[:, self.order], self._starts[:-1], axis=1)
-        return np.asarray((graded * np.arange(1, len(self.rounds) + 1)).max(axis=1) - 1)
+        return np.asarray((graded * np.arange(1, len(self._starts))).max(axis=1) - 1)
