@@ -208,6 +208,11 @@ def test_failures_that_decide_the_answer_are_named_and_can_be_mended(lost):
     assert (study.best().settled, study.best().leader) == (True, {"prompt": "p1"})
 
 
+def test_a_grader_that_always_fails_is_not_met_with_silence():
+    with pytest.warns(UserWarning, match="not settled"):
+        assert "No usable score came from 6 runs" in str(study_of(np.ones((2, 3))).run(lambda row: None))
+
+
 def test_a_table_with_holes_counts_them_at_their_worst():
     rows = long(marks([0.2, 0.9], 30)).drop([3, 40])
     study = ft.Study(rows, maximize="score", across="example", model="independent", seed=0)

@@ -59,7 +59,7 @@ class Wording:
 
     def sentences(self) -> tuple[str, ...]:
         if self.assessment.leader is None:
-            return ("Not settled: no variant leads yet.", *self._counts())
+            return ("Not settled: no variant leads yet.", *self.warnings, *self._counts())
         parts = (
             self._headline,
             self._estimate,

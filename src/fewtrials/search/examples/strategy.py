@@ -45,7 +45,7 @@ class ExampleStrategy:
         means, lows, highs = estimates = self._estimates(look)
         rivals = np.zeros(len(means), bool)
         if not gradings.scores.counts[standing.leader]:
-            reasons = tuple(self._objections(look))
+            reasons = (*self._objections(look), *self._warnings(look))
             return Assessment(gradings.shown, means, lows, highs, rivals, basis="proof", reasons=reasons)
         rivals[places] = unbeaten = ~standing.claim.beaten
         reasons = (
