@@ -74,9 +74,7 @@ class Experiment:
         others = [name for name in kept if name not in bookkeeping(kept, groups=True)]
         done = table
         if outcome is not None:
-            # A refusal offers every word that it is given.
-            words = [word for word in NO_RESULT if word == NO_RESULT[0] or table.says(outcome, word).any()]
-            done = table.take(~np.isnan(table.limited(outcome, words)[0]))
+            done = table.take(~np.isnan(table.limited(outcome, NO_RESULT)[0]))
         others = [name for name in others if not done.says(name, "").all()]
         rows = len(table)
         if (

@@ -87,7 +87,7 @@ def _outcome(table: Table, response: Response, settings: Settings) -> tuple[Floa
 def _beside(table: Table, name: str, role: str) -> Floats:
     if name not in table:
         raise InputError(f"There is no column {name!r}, which is {role}, in {table.origin}; add it.")
-    values = table.numbers(name, words=[word for word in (FAILED, *NULLS) if table.says(name, word).any()])
+    values = table.numbers(name, words=(FAILED, *NULLS))
     refuse(table, np.abs(values) > LARGEST, name, f"numbers are limited to {LARGEST:g} in size.")
     return values
 

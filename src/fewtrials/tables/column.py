@@ -1,8 +1,10 @@
 """A column, stored compactly, and the few cells that stand for all of its rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
 from typing import Any, cast
 
 import numpy as np
@@ -14,6 +16,7 @@ from fewtrials.tables.forms import ALONE, SEPARATOR, factorize
 from fewtrials.tables.stock import PART, ArrayStock, Places, Stock, TextStock
 
 _MANY = 100  # cells, below which a pass over arrays costs more than it saves
+_MOST_RECURRING = 30_000  # distinct cells, above which looking each one up does too
 
 
 class CellProblem(Exception):
@@ -107,29 +110,40 @@ class Column:
 
 
 class ColumnBuilder:
-    """Takes a text file's cells a few at a time, and never holds many of them as Python objects."""
+    """Takes a text file's cells a few at a time, and never holds many of them as Python objects.
+
+    A cell that recurs is stocked once, until the column shows that it has too many for that.
+    """
 
     def __init__(self) -> None:
-        self._waiting: list[Cell] = []
+        self._seen: dict[str, int] | None = defaultdict(count().__next__)
+        self._places: list[Places] = [np.zeros(0, np.int32)]
+        self._waiting: list[str] = []
         self._parts: list[str] = []
         self._sizes: list[int] = []
-        self._places: list[Places] = [np.zeros(0, np.int32)]
-        self._recurs = True
+        self._coded = 0  # cells at the start of the stock, which `_places` points to
 
     def extend(self, cells: Sequence[Cell]) -> None:
-        self._waiting.extend(cells)
-        if len(self._waiting) >= PART:
+        texts = cast("list[str]", cells)
+        if self._seen is None:
+            self._waiting += texts
+        else:
+            self._places.append(np.fromiter(map(self._seen.__getitem__, texts), np.int32, len(texts)))
+            if len(self._seen) > _MOST_RECURRING:
+                self._waiting, self._seen = list(self._seen), None
+                self._coded = len(self._waiting)
+        if len(self._waiting) >= PART // 4:
             self._store()
 
     def build(self) -> Column:
-        if self._waiting:
-            self._store()
-        return Column(TextStock(self._parts, self._sizes), np.concatenate(self._places))
+        if self._seen is not None:
+            self._waiting, self._coded = list(self._seen), len(self._seen)
+        self._store()
+        once = np.arange(self._coded, sum(self._sizes), dtype=np.int32)
+        return Column(TextStock(self._parts, self._sizes), np.concatenate([*self._places, once]))
 
     def _store(self) -> None:
-        cells, self._waiting = cast("list[str]", self._waiting), []
-        distinct, codes = factorize(cells) if self._recurs else (cells, np.arange(len(cells)))
-        self._recurs = 2 * len(distinct) < len(cells)
-        self._places.append((codes + sum(self._sizes)).astype(np.int32))
-        self._parts.append(SEPARATOR.join(distinct))
-        self._sizes.append(len(distinct))
+        for start in range(0, len(self._waiting), PART):
+            self._parts.append(SEPARATOR.join(part := self._waiting[start : start + PART]))
+            self._sizes.append(len(part))
+        self._waiting = []

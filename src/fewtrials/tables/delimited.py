@@ -40,12 +40,16 @@ def read_delimited(data: bytes, origin: str, names: Sequence[str], encoding: str
     text = _decode(data, origin, encoding)
     if "\0" in text:
         raise InputError(f"{origin} is neither delimited text nor an XLSX workbook. Save it as one of those.")
-    require_within(origin, max(text.count("\n"), text.count("\r")) - 1, MAX_ROWS, "rows")
+    if len(text) > MAX_ROWS:
+        require_within(
+            origin, max(text.count(end) if end in text else 0 for end in "\n\r") - 1, MAX_ROWS, "rows"
+        )
     if declared := _DECLARATION.match(text):
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = max(DELIMITERS, key=lambda delimiter: _fit(text[:_SAMPLE_LENGTH], delimiter, names))
-    require_within(origin, text.count(delimiter), MAX_CELLS, "cells")
+    if len(text) > MAX_CELLS:
+        require_within(origin, text.count(delimiter), MAX_CELLS, "cells")
     return Sheet(origin, partial(_batches, text, delimiter, origin), delimiter)
 
 
@@ -93,7 +97,7 @@ def _fit(text: str, delimiter: str, names: Sequence[str]) -> tuple[int, int, boo
 
 def _batches(text: str, delimiter: str, origin: str) -> Iterator[list[list[str]]]:
     reader = _reader(chain(_lines(text), [_END]), delimiter)
-    has_comments, has_guards = "# " in text, _GUARD.search(text)
+    has_comments, has_guards = "#" in text and "# " in text, "'" in text and _GUARD.search(text)
     done, width, ended = 0, 0, False
     while not ended:
         rows: list[list[str]] = []

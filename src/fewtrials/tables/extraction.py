@@ -1,7 +1,9 @@
 """The table on one sheet: the rows below its header, none of which may be lost in silence."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress, islice, zip_longest
+from functools import reduce
+from itertools import chain, compress, islice
+from operator import iadd
 
 import numpy as np
 
@@ -66,9 +68,11 @@ def _gather(
     for rows in batches:
         length += len(rows)
         require_within(sheet.origin, length * width, MAX_CELLS, "cells, counting the empty ones")
-        columns = list(islice(zip_longest(*rows, fillvalue=""), width))
+        if set(map(len, rows)) != {width}:
+            rows = [[*row[:width], *[""] * (width - len(row))] for row in rows]
+        cells: list[Cell] = reduce(iadd, rows, [])
         for position, builder in builders.items():
-            builder.extend(columns[position] if position < len(columns) else [""] * len(rows))
+            builder.extend(cells[position::width])
     built = (Column.of(cells) if isinstance(cells, list) else cells.build() for cells in builders.values())
     return dict(zip(positions, built, strict=True)), length
 

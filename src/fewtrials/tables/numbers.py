@@ -112,5 +112,5 @@ def _not_a_number(cell: Cell, words: Collection[str]) -> str:
             f"{quote(cell)} could mean {points:g} or {points / 100:g}. Write it as a plain number with no "
             "percent sign or format, on the same scale as the other results."
         )
-    choices = "".join(f", write {word!r}" for word in words)
+    choices = f", write {next(iter(words))!r}" if words else ""
     return f"{quote(cell)} is not a finite number. Write a plain number{choices}, or leave the cell blank."
