@@ -1,4 +1,4 @@
-"""A user who re-adds, sorts, mends, trims and grows sheets, played against a plain list of true results."""
+"""A user who re-adds, sorts, mends, fills, trims and grows sheets, played against a list of true results."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,7 +8,19 @@ import pandas as pd
 
 import fewtrials as ft
 
-KINDS = ("measured", "rounded", "counts", "daily counts")
+RATE, SUMMARY = {"rate": ("y", "n")}, {"maximize": "y", "count": "n", "sd": "sd"}
+KINDS = {
+    "measured": {"maximize": "y"},
+    "rounded": {"maximize": "y"},
+    "counts": RATE,
+    "daily counts": RATE | {"block": "day"},
+    "two outcomes": {"maximize": "y", "require": "z <= 2"},
+    "guarded counts": RATE | {"block": "day", "require": "z >= 0.5"},
+    "summaries": SUMMARY,
+    "daily summaries": SUMMARY | {"block": "day"},
+    "units": {"maximize": "y", "unit": "id"},
+}
+COLUMNS = ("v", "y", "z", "n", "sd", "day")
 
 
 @dataclass
@@ -28,10 +40,9 @@ class CarelessUser:
     def __post_init__(self):
         self.variants = list("ABCDEFGH"[: self.rng.integers(2, 9)])
         self.means = dict(zip(self.variants, self.rng.normal(50, 4, len(self.variants)), strict=True))
-        self.counted, self.days, self.numbers = "counts" in self.kind, 0, 1000
-        outcome = {"rate": ("y", "n")} if self.counted else {"maximize": "y"}
-        block = "day" if self.kind == "daily counts" else None
-        self.study = ft.Study({"v": self.variants}, block=block, seed=self.rng, **outcome)
+        self.options, self.days, self.numbers = KINDS[self.kind], 0, 1000
+        self.counted = "rate" in self.options or "count" in self.options
+        self.study = ft.Study({"v": self.variants}, seed=self.rng, **self.options)
 
     def new_sheet(self, size, planned, numbered):
         if planned:
@@ -54,6 +65,9 @@ class CarelessUser:
         mended = rows[self.rng.integers(len(rows))] if mend and len(rows) >= 8 else None
         if mended:
             mended["y"] += 1
+        for row in rows[trim:]:
+            if row.get("z", 0) is None and self.rng.random() < 0.5:
+                row["z"] = self._second(row)
         shown = rows[trim:] + new
         rows += new
         if sort:
@@ -72,16 +86,23 @@ class CarelessUser:
         return rows
 
     def _measure(self, variant):
-        if not self.counted:
-            value = self.rng.normal(self.means[variant], 2)
-            return {"v": variant, "y": round(value, 1 if self.kind == "rounded" else 4)}
-        trials = int(self.rng.integers(800, 1200))
-        day = {"day": f"day {self.days}"} if self.kind == "daily counts" else {}
-        return {
-            "v": variant,
-            "y": int(self.rng.binomial(trials, self.means[variant] / 1000)),
-            "n": trials,
-        } | day
+        row = {"v": variant} | ({"day": f"day {self.days}"} if "block" in self.options else {})
+        if self.counted:
+            row["n"] = int(self.rng.integers(800, 1200))
+        if "rate" in self.options:
+            row["y"] = int(self.rng.binomial(row["n"], self.means[variant] / 1000))
+        else:
+            row["y"] = round(self.rng.normal(self.means[variant], 2), 1 if self.kind == "rounded" else 4)
+        if "sd" in self.options:
+            row["sd"] = round(self.rng.normal(60, 1), 2)
+        if "unit" in self.options:
+            row["id"] = self.rng.bytes(8).hex()
+        if "require" in self.options:  # it often comes later
+            row["z"] = self._second(row) if self.rng.random() < 0.5 else None
+        return row
+
+    def _second(self, row):
+        return int(self.rng.binomial(row["n"], 0.6)) if self.counted else round(self.rng.random() * 3, 1)
 
     def _add(self, shown, *, new, old=False, mended=None):
         held, table = self._held(), pd.DataFrame(shown)
@@ -97,11 +118,9 @@ class CarelessUser:
             except ft.InputError as error:
                 raise AssertionError("The remedy was refused.") from error
         self.truth += new
-        assert self._held() == Counter(
-            (row["v"], row["y"], row.get("n"), row.get("day")) for row in self.truth
-        )
+        assert self._held() == Counter(tuple(map(row.get, COLUMNS)) for row in self.truth)
 
     def _held(self):
         record = self.study.export_columns()
-        columns = (record.get(name, [None] * len(record["y"])) for name in ("v", "y", "n", "day"))
+        columns = (record.get(name, [None] * len(record["y"])) for name in COLUMNS)
         return Counter(row for row in zip(*columns, strict=True) if row[1] is not None)

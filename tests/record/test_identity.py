@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 
 import fewtrials as ft
-from tests.record.careless import CarelessUser
+from tests.record.careless import KINDS, CarelessUser
 
 LETTERS = {"l": list("ABCD")}
 
 
 class Careless(RuleBasedStateMachine):
-    @initialize(kind=st.sampled_from(["measured", "counts", "daily counts"]), seed=st.integers(0, 999))
+    @initialize(kind=st.sampled_from([kind for kind in KINDS if kind != "rounded"]), seed=st.integers(0, 999))
     def start(self, kind, seed):
         self.user = CarelessUser(kind, np.random.default_rng(seed))
 

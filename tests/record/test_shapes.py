@@ -171,6 +171,7 @@ def test_a_unit_under_two_variants_is_named_and_a_blank_is_no_zero():
     assert "not a zero: row 3" in receipt
     assert "1 unit, in row 0" in str(study.add(table("id,l,y,z|2,B,,4")))
     assert study.export()[["l", "y", "z"]].to_numpy().tolist() == [["B", 2, 4], ["B", 3, 2]]
+    assert "2 units had two variants, and only the later counts." in study.best().warnings
 
 
 def test_a_covariate_and_a_divisor_stay_with_their_rows():

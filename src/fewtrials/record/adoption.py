@@ -25,6 +25,8 @@ def adopted(ledger: Ledger, settings: Settings) -> Body:
         value, mark = np.array([read[cell] for cell in cells[rows]]).reshape(-1, 2).T
         taken = (np.abs(value) <= LARGEST) | (mark == GIVEN_UP)
         taken &= (runs.block[rows] != NONE) | (settings.block is None) | (mark == GIVEN_UP)
+        if any(one.rate for one in settings.measured if one.name == name):
+            taken &= ~((value < 0) | (value > runs.count[rows]) | (value % 1 > 0))
         columns[name] = {
             "from": kept[place],
             "row": rows[taken],

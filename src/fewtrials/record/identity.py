@@ -10,7 +10,8 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.agreement import agreement, same_value, strayed
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.repeats import Comparer, Identities, Old, require_a_match
+from fewtrials.record.matching import Identities, Old
+from fewtrials.record.repeats import Comparer, require_a_match
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
 
@@ -21,8 +22,7 @@ def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
     runs, known = ledger.runs, named.copy()
     at = np.flatnonzero(named != NONE)
     known[at] = runs.holding(named[at])
-    names_extra, differs = np.zeros((2, len(known)), bool)
-    found = Identities(known, _first_of_each_run(ledger, rows), named, names_extra, differs, known[:0])
+    found = Identities(known, _first_of_each_run(ledger, rows), named)
     _compare_with_own_run(ledger, rows, found, correct)
     if old != "again" and runs.size:
         Comparer(ledger, rows, found, old).compare()

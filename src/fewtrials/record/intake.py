@@ -1,6 +1,5 @@
 """A user's table of results, checked against the study: one journal entry, or refused whole."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,199 +7,76 @@ import numpy as np
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
-from fewtrials.record.agreement import agreement, answering, merge, strayed
 from fewtrials.record.counts import refuse_pooled_days, refuse_running_totals
 from fewtrials.record.identity import identify
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_tractable
-from fewtrials.record.periods import wants_a_period
+from fewtrials.record.matching import Identities, Old
+from fewtrials.record.news import News, Taken
 from fewtrials.record.points import points_to_json
-from fewtrials.record.repeats import Identities, Old
 from fewtrials.record.rows import Rows, read_names, read_rows
-from fewtrials.record.runs import LABELLED, NONE, State
+from fewtrials.record.runs import LABELLED, NONE, State, stretch
 from fewtrials.record.settings import OUR_COLUMNS, RUN
 from fewtrials.record.totals import Totals, totals_entry
-from fewtrials.record.units import BLANK, identify_units, read_units
+from fewtrials.record.units import identify_units
 from fewtrials.tables.table import Table
-
-
-@dataclass(frozen=True)
-class Taken:
-    """What a table came to, in rows."""
-
-    added: int
-    corrected: int
-    updated: int  # units whose later row has taken the place of an earlier one
-    completed: int  # results that have gained an outcome
-    failed: int
-    known: int  # already counted
-    passed_over: int  # left out as old, though they differ from what is held
-    in_doubt: int  # added, though they may be old rows that were changed
-    replaced: int  # earlier counts that gave way together to the table's own for their variant and block
-    pending: int  # runs still out afterwards
-    off_grid: int
-    beyond_limit: int
-    second_answers: int  # to runs that a row without a number had already answered
-    switched: Ints  # the numbers of the rows whose unit has been seen under two variants
-    blank: Ints  # of those with a unit but no outcome
-    without_sd: Ints  # of those in which a mean was skipped
-    wants_a_period: bool
-    read_as_counts: tuple[str, ...]  # guardrails beside a rate, when they first come
-    kept: tuple[str, ...]  # the user's other columns
-    left_out: tuple[str, ...]
-    restarted: bool  # a proof's evidence had to start again
 
 
 def results_entry(
     ledger: Ledger, table: Table, old: Old, correct: bool, cumulative: bool | None
 ) -> tuple[Body | None, Taken | Totals]:
-    settings, runs, rows = ledger.settings, ledger.runs, read_rows(ledger, table)
+    settings, rows = ledger.settings, read_rows(ledger, table)
     ours = {RUN, *ledger.space.names, *settings.result_columns, rows.block_column}
     others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
-    if settings.unit:
-        units, key = read_units(ledger, rows)
-        found, switched = identify_units(ledger, rows, units, old)
-    elif not cumulative:
-        found, switched = identify(ledger, rows, old, correct), np.zeros(0, np.int64)
-    elif settings.trials and old != "again":
-        return totals_entry(ledger, rows, others)
-    else:
-        raise InputError(
-            "Running totals count once, so leave out again."
-            if settings.trials
-            else "Running totals need a study of counts, with rate=(successes, trials) or count= and sd=. "
-            "For exports that repeat their users, make it with unit=."
-        )
-    answers = _answers(ledger, rows, found)
-    found.news &= (answers == NONE) | (rows.state != State.PENDING)
-    filled, news = rows.state != State.PENDING, np.flatnonzero(found.news)
-    held = news[found.row[news] != NONE]
-    known = found.row[held]
-    was = runs.state[known]
-    revised = (was == State.DONE) & (
-        agreement(ledger, rows, held, known).differs | (rows.point[held] != runs.point[known])
+    if cumulative and not settings.unit:
+        return totals_entry(ledger, rows, others, old)
+    found, units = (
+        identify_units(ledger, rows, old) if settings.unit else (identify(ledger, rows, old, correct), {})
     )
-    merge(ledger, rows, held, known)
-    done = news[rows.state[news] == State.DONE]
-
+    news = News(ledger, rows, found)
     if settings.traffic:
-        refuse_pooled_days(ledger, rows, done, others)
-    if (
-        settings.trials
-        and cumulative is None
-        and not _as_planned(ledger, rows, done, np.maximum(found.row, answers)[done])
-    ):
-        refuse_running_totals(ledger, rows, done, np.r_[known, found.replaces])
+        refuse_pooled_days(ledger, rows, news.done, others)
+    if settings.trials and cumulative is None and not news.as_planned:
+        refuse_running_totals(ledger, rows, news.done, np.r_[news.known, found.replaces])
     if rows.blocks or settings.traffic:
         require_tractable(ledger.space, settings, int(rows.variants.max(initial=0)) + 1, rows.blocks)
 
-    body = _rows_body(ledger, rows, found, news, answers[news])
-    moved = strayed(ledger.space, rows, rows.point[held], runs.point[known])
-    corrects = bool(revised.any() or moved.any() or len(found.replaces))
-    if settings.unit:
-        corrects &= settings.model != "auto"  # a later row is no correction, but a proof has used the earlier
-        body |= {"unit": units[news], "switched": np.searchsorted(news, switched)}
-        body |= {} if ledger.unit_key else {"unit_key": key}
-    extras = {"corrects": corrects, "ramps": cumulative is False and not ledger.ramps}
-    body |= {name: True for name, holds in extras.items() if holds} | _naming(rows, found)
-    completed = known[(was == State.DONE) & ~revised]
-    body |= {name: rows for name, rows in (("replaces", found.replaces), ("filled", completed)) if len(rows)}
     # A row for each visitor may hold personal data.
     private = bool(settings.rate or settings.unit)
     kept = [] if private else [name for name in others if not table.says(name, "").all()]
-    body |= _notes(ledger, table, kept, found, news)
-
-    closed = int((was == State.PENDING).sum() + (answers[news] != NONE).sum())
-    again = rows.state[held[was == State.DONE]]
-    guardrails = [
-        x.name
-        for x in settings.measured[1:]
-        if x.rate and x.name in table and not (runs.state == State.DONE).any()
-    ]
-    taken = Taken(
-        added=len(done) - int((again == State.DONE).sum()),
-        corrected=0 if settings.unit else int(revised.sum()),
-        updated=int(revised.sum()) if settings.unit else 0,
-        completed=len(completed),
-        failed=int((rows.state[news] == State.FAILED).sum() - (again == State.FAILED).sum()),
-        known=int((filled & ~found.news & ~found.differs).sum()),
-        passed_over=int((found.differs & ~found.news).sum()),
-        in_doubt=int(found.differs[news].sum()) if old == "skip" else 0,
-        replaced=len(found.replaces),
-        pending=len(runs.pending) - closed + int((~filled[news]).sum()),
-        off_grid=int((~ledger.space.within(rows.points))[rows.point[done]].sum()),
-        beyond_limit=int((np.abs(rows.mark[np.setdiff1d(news, held[was == State.DONE], True)]) == 1).sum()),
-        second_answers=int(((was == State.CLOSED) & (runs.twin[known] != NONE)).sum()),
-        switched=table.row_numbers[switched],
-        blank=table.row_numbers[~filled & (units != BLANK)] if settings.unit else switched,
-        wants_a_period=wants_a_period(
-            rows.blocks, settings, len(done) + int((runs.state == State.DONE).sum())
-        ),
-        read_as_counts=tuple(guardrails),
-        without_sd=table.row_numbers[rows.without_sd],
-        kept=tuple(kept),
-        left_out=tuple(others) if private else (),
-        restarted=corrects and ledger.has_evidence,
-    )
-    return body if len(news) or "naming" in body or "amended" in body else None, taken
-
-
-def _answers(ledger: Ledger, rows: Rows, found: Identities) -> Ints:
-    """The run still out that each new row without a number stands in for, or NONE.
-
-    The table may be sorted by outcome, so chance picks both the rows and the runs. Runs that were planned
-    with the same results in hand are alike in that; those planned earlier go first.
-    """
-    runs, answers = ledger.runs, np.full(len(rows.point), NONE)
-    waiting = runs.pending
-    if not len(waiting) or rows.has_run.all():
-        return answers
-    rng = np.random.default_rng([ledger.settings.seed, ledger.mark.sequence])
-    waiting = rng.permutation(np.setdiff1d(waiting, found.row[found.row != NONE]))
-    results_before = np.searchsorted(np.unique(runs.arrival), [*(plan["entry"] for plan in ledger.plans), 0])
-    waiting = waiting[np.argsort(results_before[runs.plan[waiting]], kind="stable")]
-    loose = np.flatnonzero(~rows.has_run & found.news & (found.row == NONE))
-    if ledger.settings.traffic and not ledger.settings.trials:  # any one unit of a variant answers its split
-        loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")][::-1]
-        firsts = np.full(len(rows.points), NONE)
-        firsts[rows.point[loose]] = loose
-        loose = firsts[firsts != NONE]
-    loose = rng.permutation(loose)
-    loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")]
-    ours, theirs = answering(ledger.space, rows, loose, runs.point[waiting])
-    answers[loose[ours]] = waiting[theirs]
-    return answers
-
-
-def _as_planned(ledger: Ledger, rows: Rows, new: Ints, planned: Ints) -> bool:
-    """Counts that grow because the user asked for more trials are no running totals."""
-    if not len(new) or (planned == NONE).any():
-        return False
-    return bool(rows.count[new].sum() <= 1.2 * ledger.runs.count[planned].sum())
+    flags = {"corrects": news.corrects, "ramps": cumulative is False and not ledger.ramps}
+    earlier = {"replaces": found.replaces, "filled": news.known[news.completed]}
+    body = _rows_body(ledger, rows, found, news.new, news.answers) | units | _naming(rows, found)
+    body |= {name: True for name, holds in flags.items() if holds}
+    body |= {name: runs for name, runs in earlier.items() if len(runs)}
+    body |= _notes(ledger, table, kept, found, news.new)
+    changes = len(news.new) or "naming" in body or "amended" in body
+    return body if changes else None, news.taken(old, kept, others if private else [])
 
 
 def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answers: Ints) -> Body:
     """A column that says nothing is left out."""
-    runs, known = ledger.runs, found.row[news]
+    runs, written = ledger.runs, stretch(news)
+    known, answers, point = found.row[written], answers[written], rows.point[written]
     fresh = news[known == NONE]
     numbers, loose = rows.number[fresh], ~rows.has_run[fresh]
     last_extra = min(runs.number.min(initial=LABELLED), rows.number.min(initial=LABELLED))
-    numbers[loose] = last_extra - 1 - np.arange(loose.sum())
-    used = np.flatnonzero(np.bincount(rows.point[news], minlength=1))
+    numbers[loose] = np.arange(last_extra - 1, last_extra - 1 - loose.sum(), -1)
+    used, point = numbered(point)
     body: Body = {
         "points": points_to_json(ledger.space.factors, rows.points[used]),
-        "point": np.searchsorted(used, rows.point[news]),
-        "value": dict(zip(runs.columns, rows.value[news].T, strict=True)),
+        "point": point,
+        "value": dict(zip(runs.columns, rows.value[written].T, strict=True)),
         "number": numbers,
     }
-    body |= _telling(row=(known, NONE), state=(rows.state[news], State.DONE), answers=(answers, NONE))
-    body |= _telling(count=(rows.count[news], 1))
-    if rows.mark[news].any():
-        body["mark"] = dict(zip(runs.columns, rows.mark[news].T, strict=True))
+    body |= _telling(row=(known, NONE), state=(rows.state[written], State.DONE), answers=(answers, NONE))
+    body |= _telling(count=(rows.count[written], 1))
+    if rows.mark[written].any():
+        body["mark"] = dict(zip(runs.columns, rows.mark[written].T, strict=True))
     if labels := rows.labels_of(fresh[~loose]):
         body["labels"] = labels
-    if (rows.block[news] != NONE).any():
-        blocks, block = numbered(rows.block[news] - NONE)
+    if (rows.block[written] != NONE).any():
+        blocks, block = numbered(rows.block[written] - NONE)
         blocks += NONE
         body |= {
             "blocks": [rows.blocks[b] for b in blocks if b != NONE],

@@ -1,57 +1,31 @@
 """The old results among the rows that their runs do not identify.
 
 Rows and held results are put into groups that speak of the same thing: by a plan, by a variant and a block,
-or by the evidence of `overlap`. Within groups they are all paired, compared and taken in one way.
+or by the evidence of `overlap`. Within groups they are all paired and taken as `Matching` does it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.record.agreement import Agreement, agreement, answering
+from fewtrials.record.agreement import answering
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.matching import Identities, Matching
 from fewtrials.record.overlap import (
     Results,
     comparable,
     find_overlap,
     joint_codes,
     paired,
-    paired_in_turn,
-    rounded_like,
     whole_tables,
 )
 from fewtrials.record.rows import Rows
-from fewtrials.record.runs import LABELLED, NONE, State
-
-# What to do with rows that look old: refuse them, leave them out, let them replace, or count them all.
-Old = Literal["refuse", "skip", "correct", "again"]
+from fewtrials.record.runs import NONE, State
 
 
-@dataclass(eq=False)
-class Identities:
-    """For each row of the table."""
-
-    row: Ints  # the ledger's row that it speaks of, or NONE
-    news: Mask  # it is to be written
-    named: Ints  # the ledger's row under its run's name, or NONE
-    names_extra: Mask  # it gives a name to the result at `row`, which came without one
-    differs: Mask  # it seems to be an old result, but with another value
-    replaces: Ints  # rows of the ledger, whose counts these take the place of
-
-
-class Comparer:
-    def __init__(self, ledger: Ledger, rows: Rows, found: Identities, old: Old) -> None:
-        self.ledger, self.runs, self.rows, self.found, self.old = ledger, ledger.runs, rows, found, old
-        self.looks_old, self.taken, self.fills = np.zeros((3, len(rows.point)), bool)
-        self.differs, self.counted = found.differs, ledger.settings.counted
-        # What this table names itself is not what its other rows repeat.
-        self.free = (self.runs.state == State.DONE) | (self.runs.state == State.FAILED)
-        self.free[found.row[found.row != NONE]] = False
-        self.anonymous = (self.runs.number < LABELLED) & ~self.runs.named
-
+class Comparer(Matching):
     def compare(self) -> None:
         rows, found, runs = self.rows, self.found, self.runs
         filled = found.news & (rows.state != State.PENDING)
@@ -70,43 +44,6 @@ class Comparer:
             raise self._doubt()
         if self.old == "correct" and not self.looks_old.any():
             require_a_match(self.ledger, rows, found)
-
-    def _pairs(self, ours: Ints, theirs: Ints, groups: tuple[Ints, Ints]) -> Ints:
-        """Within each group: first those that are equal, then those with an equal value, then any."""
-        sides = self.rows.value[ours], self.runs.value[theirs]
-        shared = np.flatnonzero(~np.isnan(sides[0]).all(axis=0) & ~np.isnan(sides[1]).all(axis=0))
-        blocks, counts = (
-            (getattr(self.rows, x)[ours], getattr(self.runs, x)[theirs]) for x in ("block", "count")
-        )
-
-        def keys(columns: Ints) -> tuple[Ints, Ints]:
-            new, old = (
-                [groups[i], blocks[i], counts[i], *comparable(sides[i][:, columns]).T] for i in (0, 1)
-            )
-            return joint_codes(new, old)
-
-        choices = [shared, *shared[:, None]] if len(shared) > 1 else [shared]
-        pairs = paired_in_turn([*map(keys, choices), groups])
-        return np.array([ours[pairs[0]], theirs[pairs[1]]])
-
-    def _agreement(self, pairs: Ints, *, rounding: bool = False) -> Agreement:
-        rows, runs, held = self.rows, self.runs, self.runs.value[pairs[1]]
-        if rounding and self.old != "correct":
-            held = np.column_stack(list(map(rounded_like, rows.value.T, held.T)))
-        value = rows.value[pairs[0]]
-        same = (comparable(value) == comparable(held)) | (np.isnan(value) & np.isnan(held))
-        differs, fills = agreement(self.ledger, rows, pairs[0], pairs[1], same)
-        return Agreement(differs | (rows.variant[pairs[0]] != rows.variants[runs.point[pairs[1]]]), fills)
-
-    def _take(self, pairs: Ints, found_to: Agreement, *, sure: bool = True, doubted: bool = True) -> None:
-        """Unless the pair is `sure`, a row that differs is new, if neither its run nor `correct` says so."""
-        found, (differs, fills) = self.found, found_to
-        self.differs[pairs[0]] = differs | (not sure)
-        taken = (found.row[pairs[0]] != NONE) | (sure or self.old == "correct")
-        ours, theirs = pairs[:, taken]
-        found.row[ours], found.names_extra[ours], self.free[theirs] = theirs, self.rows.has_run[ours], False
-        found.news[ours] = np.where(self.differs[ours], self.old == "correct", fills[taken])
-        self.looks_old[ours], self.taken[ours], self.fills[ours] = doubted, True, fills[taken]
 
     def _by_plan(self, ours: Ints) -> None:
         """A sheet may come first without its numbers, each row standing in for any of its replicates."""
@@ -183,9 +120,7 @@ class Comparer:
             if not same.size and len(loose) > len(waiting) == answers > 0:
                 same = self._completing(len(loose) - answers, waiting, new, old, theirs)
             if self._take_equal(ours, theirs, same, new, column):
-                pairs = np.array([ours[overlap.mended[0]], theirs[overlap.mended[1]]])
-                pairs = pairs[:, ~self.taken[pairs[0]] & self.free[pairs[1]]]
-                self._take(pairs, self._agreement(pairs), sure=False)
+                self._take_mended(ours, theirs, overlap.mended, new, old)
             ours, theirs = ours[~self.taken[ours] & ~self.differs[ours]], theirs[self.free[theirs]]
             if not awaited and len(ours) and len(theirs):
                 new, old = self._with_other_columns(ours, theirs, column)
@@ -200,23 +135,37 @@ class Comparer:
         """Rows that tie in this outcome are told apart by the others. False where those deny the match."""
         if not same.size:
             return False
-        pairs = np.array([ours[same[0]], theirs[same[1]]])
-        if len(self.runs.columns) > 1:
+        pairs, several = np.array([ours[same[0]], theirs[same[1]]]), len(self.runs.columns) > 1
+        if several:
+            self._leave_out_held(pairs[:, self.taken[pairs[0]] & self.free[pairs[1]]], column)
             groups = joint_codes(*[[new.cell, comparable(new.total), new.count]] * 2)[0]
-            # What another outcome has paired stays so. If it holds this one elsewhere, that has counted.
-            apart = self.taken[pairs[0]] & self.free[pairs[1]]
-            twice = pairs[0, apart & np.isnan(self.runs.value[self.found.row[pairs[0]], column])]
-            self.rows.value[twice, column], self.rows.mark[twice, column] = np.nan, 0
-            self.fills[twice] = self._agreement(np.array([twice, self.found.row[twice]])).fills
-            self.found.news[twice] &= self.fills[twice] | self.differs[twice]
-            left, free = ~self.taken[ours], self.free[pairs[1]] & ~apart
+            left, free = ~self.taken[ours], self.free[pairs[1]]
             pairs = self._pairs(ours[left], pairs[1, free], (groups[left], groups[same[0, free]]))
-        found_to = self._agreement(pairs, rounding=True)
-        # An outcome without noise, such as a cost, recurs wherever a variant does.
-        if len(self.runs.columns) > 1 and len(ours) > pairs.shape[1] < 2 * found_to.differs.sum():
-            return False
-        self._take(pairs, found_to)
+        differs = self._agreement(pairs, rounding=True).differs & several
+        if self.taken[ours].any():  # a finer outcome has found the old rows, so these are mere ties
+            pairs = pairs[:, ~differs]
+        elif len(ours) > pairs.shape[1] < 2 * differs.sum():
+            return False  # an outcome without noise, such as a cost, recurs wherever a variant does
+        self._take(pairs, self._agreement(pairs, rounding=True))
         return True
+
+    def _leave_out_held(self, pairs: Ints, column: int) -> None:
+        """Another outcome has found these rows. If this one came as a run of its own, it has counted."""
+        own, held = self.runs.value[self.found.row[pairs[0]]], self.runs.value[pairs[1]]
+        ours = pairs[0, (np.isnan(own) | np.isnan(held)).all(axis=1)]
+        self.rows.value[ours, column], self.rows.mark[ours, column] = np.nan, 0
+        self.fills[ours] = self._agreement(np.array([ours, self.found.row[ours]])).fills
+        self.found.news[ours] &= self.fills[ours] | self.differs[ours]
+
+    def _take_mended(self, ours: Ints, theirs: Ints, mended: Ints, new: Results, old: Results) -> None:
+        """Another row of the variant goes first if it has the old one's other outcomes."""
+        mended = mended[:, ~self.taken[ours[mended[0]]] & self.free[theirs[mended[1]]]]
+        pairs = np.array([ours[mended[0]], theirs[mended[1]]])
+        if mended.size and len(self.runs.columns) > 1:
+            rivals = np.setdiff1d(np.flatnonzero(~self.taken[ours]), mended[0])
+            cells = np.r_[old.cell[mended[1]], new.cell[rivals]], old.cell[mended[1]]
+            pairs = self._pairs(np.r_[pairs[0], ours[rivals]], pairs[1], cells)
+        self._take(pairs, self._agreement(pairs), sure=False)
 
     def _with_other_columns(self, ours: Ints, theirs: Ints, column: int) -> tuple[Results, Results]:
         """Among a few values, sorted, an earlier table still shows by its days, its visitors or the like."""

@@ -13,6 +13,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.looks import Look, looks_in
+from fewtrials.record.matching import Old
 from fewtrials.record.periods import blocks_of
 from fewtrials.record.points import points_to_json
 from fewtrials.record.rows import Rows
@@ -41,7 +42,14 @@ class Totals:
     restarted: bool = False
 
 
-def totals_entry(ledger: Ledger, rows: Rows, others: list[str]) -> tuple[Body | None, Totals]:
+def totals_entry(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> tuple[Body | None, Totals]:
+    if not ledger.settings.trials:
+        raise InputError(
+            "Running totals need a study of counts, with rate=(successes, trials) or count= and sd=. "
+            "For exports that repeat their users, make it with unit=."
+        )
+    if old == "again":
+        raise InputError("Running totals count once, so leave out again.")
     if (rows.mark != 0).any():
         where = rows.table.where(int(rows.mark.any(axis=1).argmax()))
         raise InputError(f"In {where}: a running total must be a plain number. Mend or remove the row.")

@@ -13,7 +13,7 @@ from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.record.agreement import agreement
 from fewtrials.record.ledger import Body, Ledger
-from fewtrials.record.repeats import Identities, Old
+from fewtrials.record.matching import Identities, Old
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import NONE, State, states_of
 from fewtrials.record.values import NULLS, refuse
@@ -68,7 +68,7 @@ def _text(cell: Any) -> str:
     return "" if cell != cell else spell(cell).replace(SEPARATOR, " ")
 
 
-def read_units(ledger: Ledger, rows: Rows) -> tuple[Ints, Body]:
+def _read_units(ledger: Ledger, rows: Rows) -> tuple[Ints, Body]:
     """Each row's hash, and the key that the study has from now on."""
     table, name, hasher = rows.table, str(ledger.settings.unit), _Hasher(ledger.unit_key)
     units, filled = table.columns[name].converted(hasher), rows.state != State.PENDING
@@ -88,11 +88,11 @@ def read_units(ledger: Ledger, rows: Rows) -> tuple[Ints, Body]:
     return units, key
 
 
-def identify_units(ledger: Ledger, rows: Rows, units: Ints, old: Old) -> tuple[Identities, Ints]:
-    """A unit's last row counts. Also gives the rows whose unit has been seen under another variant."""
+def identify_units(ledger: Ledger, rows: Rows, old: Old) -> tuple[Identities, Body]:
+    """A unit's last row counts. Also gives the entry's fields for the units."""
     if old == "again":
         raise InputError(f"Each {ledger.settings.unit} counts once in this study, so leave out again.")
-    runs, size = ledger.runs, len(units)
+    (units, key), runs, size = _read_units(ledger, rows), ledger.runs, len(rows.point)
     filled = np.flatnonzero(rows.state != State.PENDING)
     order = filled[np.argsort(units[filled])]
     news, switched = rows.state != State.PENDING, np.zeros(size, bool)
@@ -111,10 +111,11 @@ def identify_units(ledger: Ledger, rows: Rows, units: Ints, old: Old) -> tuple[I
     switched[at] |= moved
     differs[at] |= moved
     news[at] = np.where(differs[at], old != "skip", fills)
-    nobody = np.zeros(size, bool)
-    return Identities(known, news, np.full(size, NONE), nobody, differs, known[:0]), np.flatnonzero(
-        switched & news
-    )
+    found = Identities(known, news, np.broadcast_to(NONE, size))
+    found.differs, found.switched = differs, switched & news
+    found.blank = (rows.state == State.PENDING) & (units != BLANK)
+    body = {"unit": units[news], "switched": np.flatnonzero(switched[news])}
+    return found, body | ({} if ledger.unit_key else {"unit_key": key})
 
 
 def _fold_repeats(

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Ints
-from fewtrials.record.intake import Taken
 from fewtrials.record.ledger import Body
+from fewtrials.record.news import Taken
 from fewtrials.record.periods import BY_PERIOD
 from fewtrials.record.totals import Totals
 from fewtrials.report.definition import changed

@@ -26,6 +26,7 @@ LEAST_LIFT = 0.0005
 class Wording:
     def __init__(self, standings: Standings, ledger: Ledger, path: Path | None) -> None:
         self.standings, self.restarts, self.path, runs = standings, ledger.restarts, path, ledger.runs
+        self.switched = len(ledger.switched)
         self.pending, self.failed = (
             int(runs.count[runs.pending].sum()),
             int((runs.state == State.FAILED).sum()),
@@ -39,7 +40,10 @@ class Wording:
 
     def said(self, *roles: Role) -> tuple[str, ...]:
         reasons = (reason for role in roles for reason in self.assessment.reasons if reason.role is role)
-        return tuple(printable(sentence(reason, self.standings)) for reason in reasons)
+        told = [printable(sentence(reason, self.standings)) for reason in reasons]
+        if self.switched and Role.WARNING in roles:
+            told.append(f"{counted(self.switched, 'unit')} had two variants, and only the later counts.")
+        return tuple(told)
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -15,10 +15,10 @@ from fewtrials.record.definition import defined, read_candidates
 from fewtrials.record.intake import cancel_entry, results_entry
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_workable
+from fewtrials.record.matching import Old
 from fewtrials.record.plans import plan_entry
 from fewtrials.record.queries import asked_points
 from fewtrials.record.record import Record
-from fewtrials.record.repeats import Old
 from fewtrials.record.rows import results_table
 from fewtrials.record.runs import State
 from fewtrials.record.settings import RUN, Settings
