@@ -10,7 +10,7 @@ from statsmodels.stats.contingency_tables import StratifiedTable
 from benchmarks.lifts import alarms
 from benchmarks.many_tests import Tests, first_look, missed
 from fewtrials.rules import CONTROL
-from fewtrials.search.control import contrast, sides, split
+from fewtrials.search.control import contrast, moments, sides, split
 from fewtrials.search.control.boundary import as_student, boundary, risks
 from fewtrials.search.default.looks import as_normal
 
@@ -120,3 +120,10 @@ def test_a_true_split_seldom_alarms_while_it_changes(monkeypatch):
     monkeypatch.setattr(split, "CONTROL", replace(CONTROL, alarm=0.2))
     assert 0 < np.mean([alarms(one, shares) for one in counts]) <= 0.2
     assert all(alarms(one, shares + np.array([0.01, -0.01, 0])) for one in counts[:10])
+
+
+def test_moments_do_not_depend_on_how_rows_are_taken(monkeypatch):
+    values, before = np.random.default_rng(9).lognormal(0, 2, (2, 2, 1, 3, 500)) - 1
+    whole = Tests.of_rows(values, covariate=before).differences
+    monkeypatch.setattr(moments, "CHUNK", 77)
+    assert Tests.of_rows(values, covariate=before).differences == pytest.approx(whole, rel=1e-6)

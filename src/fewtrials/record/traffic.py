@@ -10,7 +10,7 @@ from fewtrials.models.observations import Observations, numbered
 from fewtrials.record.control import EVEN, FREE, split_shares
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import NONE, State
-from fewtrials.search.control.moments import sums
+from fewtrials.search.control.moments import chunks, sums
 from fewtrials.search.strategy import Traffic
 
 
@@ -24,18 +24,14 @@ def traffic_of(ledger: Ledger, rows: Observations) -> Traffic | None:
     settings, space = ledger.settings, ledger.space
     if not settings.has_split or not len(rows) or not (intents := _intents(ledger)):
         return None
-    places, size = space.find(space.intended(rows.points)), len(space.points)
-    width = int(rows.arrival.max()) + 1
-    # A part is the rows that one table has of one block.
-    keys, part = numbered(rows.block * width + rows.arrival)
-    blocks, arrivals = np.divmod(keys, width)
-    labels, block = numbered(blocks)
-    cells = block[part] * (size + 1) + (places + 1)[rows.point]
-    counts = sums(cells, rows.count, len(labels) * (size + 1)).reshape(-1, size + 1)[:, 1:]
+    block, arrivals, point, count = _parts(rows)
+    (labels, block), size = numbered(block), len(space.points)
+    cells = block * (size + 1) + space.find(space.intended(rows.points))[point] + 1
+    counts = sums(cells, count, len(labels) * (size + 1)).reshape(-1, size + 1)[:, 1:]
 
     entries = np.array([intent.entry for intent in intents])
     first, last = np.full(len(labels), len(intents)), np.full(len(labels), -1)
-    np.minimum.at(first, block, np.searchsorted(entries, _since(ledger, arrivals), "right") - 1)
+    np.minimum.at(first, block, np.searchsorted(entries, _since(ledger, arrivals, block), "right") - 1)
     np.maximum.at(last, block, np.searchsorted(entries, arrivals) - 1)
     if ledger.looks:  # running totals go on growing after the table that they began in
         last[:] = len(intents) - 1
@@ -46,8 +42,18 @@ def traffic_of(ledger: Ledger, rows: Observations) -> Traffic | None:
     splits, split = np.unique([intent.shares for intent in intents], axis=0, return_inverse=True)
     pairs = np.nonzero(meant)
     pairs = np.divmod(np.unique(pairs[0] * len(splits) + split[pairs[1]]), len(splits))
-    arrived = np.cumsum(sums(rows.arrival, rows.count))
+    arrived = np.cumsum(sums(arrivals, count))
     return Traffic(counts, labels, splits, *pairs, _changes(entries, split, arrived))
+
+
+def _parts(rows: Observations) -> tuple[Ints, Ints, Ints, Floats]:
+    """The block, arrival, point and count of each set of rows that share the first three."""
+    tables, points, found = int(rows.arrival.max()) + 1, len(rows.points), []
+    for part in chunks(len(rows)):
+        keys, cell = numbered((rows.block[part] * tables + rows.arrival[part]) * points + rows.point[part])
+        found.append((keys, sums(cell, rows.count[part])))
+    keys, count = map(np.concatenate, zip(*found, strict=True))
+    return keys // points // tables, keys // points % tables, keys % points, count
 
 
 def _intents(ledger: Ledger) -> list[Intent]:
@@ -66,14 +72,16 @@ def _intents(ledger: Ledger) -> list[Intent]:
     return sorted(intents, key=lambda intent: intent.entry)
 
 
-def _since(ledger: Ledger, arrivals: Ints) -> Ints:
+def _since(ledger: Ledger, arrivals: Ints, blocks: Ints) -> Ints:
     """For each part, the entry from which its visitors may have come.
 
     That is its own table, unless the table reaches back over several blocks or answers an earlier plan.
     """
     tables, table = numbered(arrivals)
     since = np.zeros(tables[-1] + 1, np.int64)
-    since[tables] = np.where(np.bincount(table) > 1, np.r_[0, tables[:-1]], tables)
+    lowest = np.full(len(tables), blocks.max())
+    np.minimum.at(lowest, table, blocks)
+    since[tables] = np.where(sums(table, blocks - lowest[table]) > 0, np.r_[0, tables[:-1]], tables)
     for plan in ledger.plans:
         runs, rows = ledger.runs, plan["rows"]
         rows = np.where(runs.twin[rows] == NONE, rows, runs.twin[rows])

@@ -16,8 +16,8 @@ from fewtrials.search.control.decision import by_risk
 from fewtrials.search.reasons import Role
 from fewtrials.tables.cells import printable
 
-# A forecast is not worth giving if the test would have to grow so many times.
-FAR_OFF = 30
+# A lead for which the test would have to grow so many times may well be none.
+FAR_OFF = 8
 
 
 class ReadoutWording(Wording):
@@ -128,16 +128,15 @@ class ReadoutWording(Wording):
 
     @property
     def _how_long(self) -> str:
-        runs, so_far = self.assessment.runs_to_go, self.evidence.blocks[1]
+        runs, unit, pace = self.assessment.runs_to_go, self.readings.unit, self.readings.calendar.pace
         if runs is None:
             return ""
-        if runs > FAR_OFF * so_far.sum() and not self.said(Role.WAIT):
-            return "; at these estimates no end is in sight"
-        unit, pace = self.readings.unit, self.readings.calendar.pace
-        if pace is None:
-            return f" for about {counted(runs, f'more {unit}')}"
-        periods = int(float(f"{math.ceil(runs / pace[1]):.2g}"))
-        return f" for about {counted(periods, f'more {pace[0]}')} ({counted(runs, unit)})"
+        told = counted(runs, f"more {unit}")
+        if pace is not None:
+            periods = int(float(f"{math.ceil(runs / pace[1]):.2g}"))
+            told = f"{counted(periods, f'more {pace[0]}')} ({counted(runs, unit)})"
+        far = runs > FAR_OFF * self.standings.counts.sum() and not self.settings.first.within
+        return f" for about {told}" + ", or without end if the best are equal" * bool(far)
 
     def _counts(self) -> Iterator[str]:
         failed = f", {self.failed:,} failed" if self.failed else ""

@@ -13,6 +13,7 @@ from fewtrials.record.sheets import Columns, beside
 from fewtrials.report.phrases import Units, variant
 from fewtrials.report.readout_time import Calendar
 from fewtrials.report.standings import Standings
+from fewtrials.search.control.reasons import Readout
 from fewtrials.search.control.strategy import ControlAssessment
 from fewtrials.space.requirements import Limit
 
@@ -147,6 +148,8 @@ class Readings:
             if high < within
             else "open"
         )
+        if any(reason.why is Readout.BROKEN_SPLIT for reason in self.standings.assessment.reasons):
+            return "in doubt"
         statuses = {check.status for check in self.checks([place])}
         told += ", breaks a guardrail" if "broken" in statuses else ", guardrail open" * ("open" in statuses)
         return told if self.standings.available[place] else f"{told}, retired"

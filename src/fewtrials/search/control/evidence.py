@@ -27,7 +27,8 @@ class Evidence:
         self.moments = self._moments(rows)
         points = np.vstack([space.points, rows.points[self._arms(rows) >= self.size]])
         self.cells = self.moments.observations(points)
-        self.shown = Shown.of(space, self.cells)
+        self.plain = (self.moments.plain or self.moments).observations(points)
+        self.shown = Shown.of(space, self.plain)
         # A variant that was retired has had its chance to look good, so it keeps its share of the risk.
         self.compared = space.available | (self.shown.runs[: self.size] > 0)
         self.share = side_share(int(self.compared.sum()))
@@ -104,11 +105,8 @@ class Evidence:
     @cached_property
     def covariate_differs(self) -> int | None:
         """A variant whose covariate is not like the control's, as one known beforehand would be."""
-        rows = self.history.observations
-        if rows.covariate is None:
+        if (moments := self.moments.covariate) is None:
             return None
-        rows = replace(rows, mean=rows.covariate, scatter=0 * rows.scatter, covariate=None, per=None)
-        moments = self._moments(rows)
         contrast = Contrast.of(moments, Measured(), self.control, self.size)
         _, low, high = contrast.interval(CONTROL.alarm * self.share)
         return next(iter(np.flatnonzero((low > 0) | (high < 0)).tolist()), None)

@@ -9,6 +9,9 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.models.observations import Observations, numbered
 from fewtrials.models.tally import Tally
 
+# Rows are reduced so many at a time, which stay in the processor's cache and need no fresh memory.
+CHUNK = 2**16
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -22,24 +25,33 @@ class Moments:
     third: Floats  # the outcome's sum of cubed deviations, as far as the rows show it
     sign: int  # 1 if no row is negative, -1 if none is positive, or else 0
     plain: "Moments | None" = None  # as they were before a covariate was taken out
+    covariate: "Moments | None" = None  # and those of the covariate itself
 
     @classmethod
     def of(cls, rows: Observations, arms: Ints, blocks: Ints) -> "Moments":
         """`arms` has a number for each of the rows' points, and `blocks` one for each row."""
         width = int(blocks.max(initial=0)) + 1
-        keys, cell = numbered(arms[rows.point] * width + blocks)
         columns = [column for column in (rows.mean, rows.per, rows.covariate) if column is not None]
-        count, means, scatter, third = _pooled(cell, len(keys), rows.count, columns, rows.scatter)
+        parts = [
+            _pooled(
+                arms[rows.point[part]] * width + blocks[part],
+                rows.count[part],
+                [column[part] for column in columns],
+                rows.scatter[None, None, part],
+            )
+            for part in chunks(len(rows))
+        ]
+        keys, count, means, *rest = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
+        keys, count, means, scatter, third = _pooled(keys, count, list(means), *rest)
         sign = int(rows.mean.min(initial=0) >= 0) or -int(rows.mean.max() <= 0)
-        moments = cls(*np.divmod(keys, width), count, means, scatter, third, sign)
+        moments = cls(keys // width, keys % width, count, means, scatter, third, sign)
         return moments if rows.covariate is None else moments._adjusted()
 
     def merged(self) -> "Moments":
         """With one cell for each arm."""
-        arms, cell = numbered(self.arm)
-        count, means, scatter, third = _pooled(cell, len(arms), self.count, list(self.means), None)
-        scatter += sums(cell, self.scatter, len(arms))
-        third += sums(cell, self.third, len(arms))
+        arms, count, means, scatter, third = _pooled(
+            self.arm, self.count, list(self.means), self.scatter, self.third
+        )
         return Moments(
             arms, 0 * arms, count, means, scatter, third, self.sign, self.plain and self.plain.merged()
         )
@@ -77,6 +89,7 @@ class Moments:
             means=self.means[:-1] - slopes * (self.means[-1] - in_block[self.block]),
             scatter=self.scatter[:-1, :-1] - explained,
             plain=replace(self, means=self.means[:-1], scatter=self.scatter[:-1, :-1]),
+            covariate=Moments(self.arm, self.block, self.count, self.means[-1:], own[None, None], 0 * own, 0),
         )
 
 
@@ -95,11 +108,17 @@ def ratio_and_slopes(means: Floats) -> tuple[Floats, Floats]:
     return means[0] / per, np.array([1 / per, -means[0] / per / per])
 
 
+def chunks(rows: int) -> list[slice]:
+    return [slice(start, start + CHUNK) for start in range(0, max(rows, 1), CHUNK)]
+
+
 def _pooled(
-    cell: Ints, size: int, count: Ints, columns: list[Floats], within: Floats | None
-) -> tuple[Ints, Floats, Floats, Floats]:
+    keys: Ints, count: Ints, columns: list[Floats], within: Floats, skew: Floats | float = 0.0
+) -> tuple[Ints, Ints, Floats, Floats, Floats]:
+    """The rows of each key as one. `within` is the rows' own scatter in the first few columns."""
+    keys, cell = numbered(keys)
+    size, deviations = len(keys), []
     totals, anchors = sums(cell, count, size), np.zeros((len(columns), size))
-    deviations = []
     for anchor, column in zip(anchors, columns, strict=True):
         # Deviations from one of a cell's own values are exactly 0 when its values are all equal.
         anchor[cell] = column
@@ -108,8 +127,7 @@ def _pooled(
     scatter = np.zeros((len(columns), len(columns), size))
     for i, j in combinations_with_replacement(range(len(columns)), 2):
         scatter[i, j] = scatter[j, i] = sums(cell, count * deviations[i] * deviations[j], size)
-    if within is not None:
-        scatter[0, 0] += sums(cell, within, size)
+    scatter[: len(within), : len(within)] += sums(cell, within, size)
     with np.errstate(over="ignore", invalid="ignore"):
-        third = sums(cell, count * deviations[0] * deviations[0] * deviations[0], size)
-    return totals.astype(np.int64), anchors, scatter, np.where(np.isfinite(third), third, 0)
+        third = sums(cell, skew + deviations[0] * (count * deviations[0] ** 2 + 3 * within[0, 0]), size)
+    return keys, totals.astype(np.int64), anchors, scatter, np.where(np.isfinite(third), third, 0)

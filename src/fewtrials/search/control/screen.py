@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.arrays import Floats
+from fewtrials.models.outcomes import Rate
 from fewtrials.models.posterior import Posterior
 from fewtrials.rules import VERDICT
 from fewtrials.search.control.decision import by_risk
@@ -23,7 +24,9 @@ class Screen:
     def __init__(self, evidence: Evidence) -> None:
         self._evidence, space = evidence, evidence.space
         self._many = int(space.available.sum()) > VERDICT.few
-        self._history = replace(evidence.history, observations=evidence.cells, others=(), traffic=None)
+        # Less a covariate's part, a rate's cells would no longer be counts.
+        cells = evidence.plain if isinstance(evidence.goal.outcome, Rate) else evidence.cells
+        self._history = replace(evidence.history, observations=cells, others=(), traffic=None)
 
     @property
     def posterior(self) -> Posterior | None:
