@@ -9,6 +9,7 @@ import argparse
 import io
 import subprocess
 from collections import Counter
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -201,6 +202,44 @@ def sizes(given, rng) -> None:
         row(name, f"{lift:+.0%}", f"{share:.0%}", f"{needed:,}", f"{shown[:, -1].mean():.0%}", ever(shown))
 
 
+def daily(rng, rates, *, returns=None, drift=0.0, **options):
+    """Each day's verdict, with 8,000 visitors who follow the study's shares."""
+    study = ft.Study({"page": range(len(rates))}, rate=("o", "v"), block="day", control=0, seed=0, **options)
+    for day in range(30):
+        sheet = study.next_columns(8000)
+        visitors = rng.multinomial(8000, sheet["share"])
+        counts = {"v": visitors, "o": rng.binomial(visitors, np.multiply(rates, 1 + drift * day))}
+        counts |= {"returns": rng.binomial(visitors, returns)} if returns else {}
+        study.add(sheet | counts | {"day": [day] * len(rates)}, cumulative=False)
+        yield study.best()
+
+
+def verdicts(given, rng) -> None:
+    tests, guardrail = round(100 * given.scale), "returns <= control + 0.01"
+    row("Variants", "Tests", "Ship one in 30 days", "Ever alarm")
+    for name, rates, options in (
+        ("5 equal, under earn, all rising 3% a day", [0.04] * 5, {"goal": "earn", "drift": 0.03}),
+        (
+            "A winner that barely breaks a guardrail",
+            [0.04, 0.06],
+            {"require": guardrail, "returns": [0.1, 0.1101]},
+        ),
+    ):
+        runs = (
+            [(one.decision == "ship", bool(one.warnings)) for one in daily(rng, rates, **options)]
+            for _ in range(tests)
+        )
+        row(name, tests, *sum(np.any(run, axis=0).astype(int) for run in runs))
+    taken = []
+    for _ in range(tests):
+        run = list(takewhile(lambda verdict: not verdict.settled, daily(rng, [0.04, 0.045])))
+        taken += [(len(run) - 2) * 8000 / run[2].runs_to_go] if len(run) > 2 else []
+    print(
+        "Visitors taken over those forecast on day 3, at 10%, 50% and 90%:",
+        np.quantile(taken, [0.1, 0.5, 0.9]).round(2),
+    )
+
+
 def asos(given, rng) -> None:
     """Each test is looked at after every row. Its last totals are the nearest thing to the truth."""
     from benchmarks.running_totals import CONTROL, asos_study, asos_tests
@@ -248,7 +287,10 @@ def asos(given, rng) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (spend, tails, widths, stops, covariate, splits, sizes, asos)}
+    parts = {
+        part.__name__: part
+        for part in (spend, tails, widths, stops, covariate, splits, sizes, verdicts, asos)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; all by default")
     parser.add_argument("--gbstats", metavar="PYTHON", required=True)

@@ -108,6 +108,7 @@ class ControlRules:
     event_freedom: float = 2.0  # degrees of freedom for each of the rare large values behind a variance
     unseen: float = 12.0  # an arm that has had none of them may have ones so many times the other's
     plain_skew: float = 3.0  # rows that show more than this skewness have rare large values
+    beaten_share: float = 0.25  # of its traffic, that the control keeps once a screen's leader has beaten it
     contenders: int = 4  # the best variants, each of which is tried as the one to ship
     doubt: float = 0.75  # standard errors by which a forecast lets a lead move
     alarm: float = 0.004  # the chance that a true split, or a true covariate, is ever objected to

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Mask
 from fewtrials.models.outcomes import Rate
 from fewtrials.models.posterior import Posterior
 from fewtrials.rules import VERDICT
@@ -14,8 +14,8 @@ from fewtrials.search.control.evidence import Evidence
 from fewtrials.search.control.moments import sums
 from fewtrials.search.strategy import Assessment, Strategy, strategy_for
 
-# The default plans at most so many runs for a test, which then scales them to its batch.
-MOST_RUNS = 96
+# The default plans runs one by one. Shares are as fine as they need be with so many.
+MOST_RUNS = 100_000
 
 
 class Screen:
@@ -61,6 +61,16 @@ class Screen:
         lowered = np.minimum(risks, 1 - self._found.probability)
         lowered[control] = risks[control]
         return lowered
+
+    def in_the_way(self, leader: int) -> Mask:
+        """The variants that the model has not ruled out."""
+        evidence, found = self._evidence, self._found if leader in self.favoured else None
+        if found is None:
+            return np.ones(evidence.size, bool)
+        return np.isin(
+            np.arange(evidence.size),
+            [*evidence.space.find(found.shown.points[found.rivals]), evidence.control],
+        )
 
     def shares(self, batch: int, rng: np.random.Generator) -> Floats:
         goal, space = self._evidence.goal, self._evidence.space

@@ -63,7 +63,7 @@ class ControlStrategy:
         held = any(reason.role is Role.OBJECTION for reason in reasons)
         return replace(
             found,
-            rivals=np.pad(rivals > delta, more),
+            rivals=np.pad((rivals > delta) & screen.in_the_way(leader), more),
             posterior=screen.posterior,
             leader=leader,
             settled=settled,
@@ -117,15 +117,19 @@ class ControlStrategy:
         if available.sum() > VERDICT.few and not self._goal.earn:
             # It is in every comparison, and this is the share that minimises their summed variance.
             shares = shares.copy()
-            shares[self._control] = max(shares[self._control], float(np.linalg.norm(shares)))
+            beaten = leader is not None and found.evidence.decision.beats.holds[leader]
+            due = float(np.linalg.norm(shares)) * (CONTROL.beaten_share if beaten else 1)
+            shares[self._control] = max(shares[self._control], due)
         floor = PLANS.even_traffic[self._goal.earn]
         return np.asarray((1 - floor) * shares / shares.sum() + floor * even)
 
     def _runs_to_go(self, evidence: Evidence, screen: Screen, leader: int) -> int | None:
         if screen.searching and leader != self._control:
-            return screen.runs_to_go
-        growth = min(evidence.decision.distance(one, by_growth) for one in (leader, self._control))
-        runs = max(growth - 1, 0.05) * float(evidence.shown.runs.sum())
+            runs = float(screen.runs_to_go or np.inf)
+        else:
+            growth = min(evidence.decision.distance(one, by_growth) for one in (leader, self._control))
+            runs = max(growth - 1, 0.05) * float(evidence.shown.runs.sum())
+        runs = max(runs, float(self._space.available.sum()))
         return int(np.ceil(float(f"{runs:.2g}"))) if runs < MAX_COUNT else None
 
     def _objections(self, evidence: Evidence, leader: int) -> Iterator[Reason]:
