@@ -71,7 +71,9 @@ def _run_keys(rows: Rows, given: Ints) -> Ints:
 
 def _first_of_each_run(ledger: Ledger, rows: Rows) -> Mask:
     """A run that is in the table twice counts once, and must say the same. A blank gives way to a result."""
-    news: Mask = ~rows.without_sd | (rows.state != State.PENDING)
+    # A summary that was skipped, or that sums up nothing, is no run to wait for.
+    empty = rows.without_sd | ((rows.count == 0) & (ledger.settings.count is not None))
+    news: Mask = ~empty | (rows.state != State.PENDING)
     given = np.flatnonzero(rows.has_run & news)
     keys = _run_keys(rows, given)
     if (np.diff(keys) > 0).all():

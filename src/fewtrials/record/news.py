@@ -95,7 +95,9 @@ class News:
             in_doubt=int((found.differs & found.news).sum()) if old == "skip" else 0,
             replaced=len(found.replaces),
             pending=len(runs.pending) - closed + int((found.news & ~filled).sum()),
-            off_grid=int((~ledger.space.within(rows.points))[rows.point][self.done].sum()),
+            off_grid=int(
+                (~ledger.space.within(rows.points))[rows.point][first & (rows.state == State.DONE)].sum()
+            ),
             beyond_limit=int((np.abs(rows.mark[found.news]) == 1).sum()),
             second_answers=int(((was == State.CLOSED) & (runs.twin[self.known] != NONE)).sum()),
             switched=numbers[found.switched],
