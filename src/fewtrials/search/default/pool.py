@@ -111,7 +111,7 @@ def _levels(factor: Factor) -> int:
 
 
 def _joint_moves(moves: Floats, found: Floats, heights: Floats) -> Floats:
-    """Each factor's best move, made at once by all that gain, and by those that gain at least half the most."""
+    """Each factor's best move, made at once by all that gain, and by those that gain half the most."""
     found = found.reshape(moves.shape[:3])
     best = np.take_along_axis(moves, found.argmax(axis=2)[:, :, None, None], axis=2)[:, :, 0]
     rises = (found.max(axis=2) - np.maximum(heights, -1e300)[:, None]).clip(0)[:, None]
