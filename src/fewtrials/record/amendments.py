@@ -10,7 +10,7 @@ from fewtrials.record.points import points_from_json
 from fewtrials.record.settings import Settings
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
-from fewtrials.space.points import PointIndex, grid_codes
+from fewtrials.space.points import grid_codes
 from fewtrials.space.space import Space, factor_from_json, require_listable
 
 
@@ -23,7 +23,9 @@ def amended(space: Space, settings: Settings, change: dict[str, Any]) -> tuple[S
             points_from_json(space.factors, change[name]) for name in ("restored", "retired")
         )
         kept = retired[:0] if space.retired is None else space.retired
-        space = replace(space, retired=np.vstack([kept[PointIndex(restored).find(kept) < 0], retired]))
+        space = replace(
+            space, retired=np.vstack([kept[~replace(space, retired=restored).is_retired(kept)], retired])
+        )
     space = replace(space, forbid=settings.forbid)
     return space.gridded() if settings.needs_list else space, settings
 
@@ -36,7 +38,7 @@ def earlier_levels(space: Space, change: dict[str, Any]) -> Floats:
 
 def _with_factors(space: Space, factors: tuple[Factor, ...], added: dict[str, Any] | None) -> Space:
     new, table, retired = factors[len(space.factors) :], space.points if added else space.table, space.retired
-    if new and table is None and retired is not None:
+    if new and table is None and retired is not None and not Space(factors).listed:
         retired = np.pad(retired, ((0, 0), (0, len(new))), constant_values=np.nan)
     elif new:
         table, retired = (None if points is None else _crossed(points, new) for points in (table, retired))

@@ -90,9 +90,11 @@ def _added(space: Space, given: Space, factors: tuple[Factor, ...]) -> Body:
 
 def _restored(space: Space, given: Space) -> Body:
     """With no list, candidates are retired by their levels alone."""
-    patterns = np.full((given.size, len(space.factors)), np.nan)
-    patterns[:, [space.names.index(name) for name in given.names]] = given.points
-    retired = PointIndex(patterns[:0] if space.retired is None else space.retired).find(patterns) >= 0
+    places = [space.names.index(name) for name in given.names]
+    retired = (
+        PointIndex(given.points[:0] if space.retired is None else space.retired[:, places]).find(given.points)
+        >= 0
+    )
     return {"restored": _by_value(given, retired)}
 
 

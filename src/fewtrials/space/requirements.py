@@ -43,10 +43,17 @@ def parse_limits(text: str) -> list[Limit]:
         for left, comparison, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
             side, bounds = 1 if {*comparison} & {*">≥"} else -1, (_bound(left), _bound(right))
             name, bound = (left, bounds[1]) if bounds[0] is None else (right, bounds[0])
-            if bound is None or None not in bounds or not name.strip("` "):
+            if bound is None or None not in bounds or not _is_name(name):
                 raise _unreadable(text)
             limits.append(Limit(name.strip("`"), side if bounds[0] is None else -side, *bound))
     return limits
+
+
+def _is_name(text: str) -> bool:
+    """A sum of outcomes, or a choice between limits, would otherwise pass for one outcome's name."""
+    return bool(
+        re.fullmatch(r"`[^`]+`", text) or (text and not re.search(r"\s[-+*/]\s|\s(or|OR)\s|[=|`]", text))
+    )
 
 
 def _unreadable(text: str) -> InputError:

@@ -173,7 +173,8 @@ class Space:
             return
         if self.mixture is not None and not self.mixture.holds(self.points).any():
             raise EmptyRegion(drawing.why_empty(self, self.points))
-        cause = f" by {' or '.join(map(repr, self.forbid))}" if self.forbid else ""
+        alone = [text for text in self.forbid if forbidden(*self.for_conditions(self.points), text).all()]
+        cause = f" by {' or '.join(map(repr, alone[:1] or self.forbid))}" if self.forbid else ""
         cause += " or retired" * (self.retired is not None)
         raise EmptyRegion(f"All {self.size:,} candidates are forbidden{cause}; loosen the condition.")
 

@@ -145,8 +145,7 @@ class Judgement:
         surprises = field.posterior.surprises[field.arms[self.front]] * (
             field.goal.objective and field.goal.target is None
         )
-        coefficients = VERDICT.untried_in_ranges if field.posterior.kernel.smooth else VERDICT.untried
-        return Untried(logs, near.sum() / len(self.front), float(surprises.max()), coefficients)
+        return Untried(logs, near.sum() / len(self.front), float(surprises.max()))
 
     @cached_property
     def untried_risk(self) -> float:

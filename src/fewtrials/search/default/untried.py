@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from fewtrials.arrays import Floats, Mask
+from fewtrials.rules import VERDICT
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +19,6 @@ class Untried:
     logs: Floats  # for each point that was never run: how many that it stands for would beat the leader
     near: float  # measured rivals within `within` of the leader; such a plateau is seldom beaten
     surprise: float  # the leader's; if it was one, there may be others
-    coefficients: tuple[float, ...]
 
     @cached_property
     def features(self) -> Floats:
@@ -27,13 +27,13 @@ class Untried:
 
     @property
     def risk(self) -> float:
-        return float(expit(self.features @ self.coefficients))
+        return float(expit(self.features @ VERDICT.untried))
 
     def threats(self, risk: float) -> Mask:
         """The likeliest, until the rest together would hold no more than this risk."""
         order, threats = np.argsort(self.logs, kind="stable"), np.empty(len(self.logs), bool)
         fewer = _squeezed(np.logaddexp.accumulate(self.logs[order])) - self.features[1]
-        threats[order] = expit(self.features @ self.coefficients + self.coefficients[1] * fewer) > risk
+        threats[order] = expit(self.features @ VERDICT.untried + VERDICT.untried[1] * fewer) > risk
         return threats
 
 
