@@ -136,17 +136,3 @@ def rows_of(table, runs):
     if (rows < 0).any():
         raise LookupError(f"{table.name} has no such variant:\n{pd.DataFrame(runs)[rows < 0]}")
     return rows
-
-
-def hypervolume(points, reference):
-    """The volume between the reference and the points above it, in slices along the last outcome."""
-    points = points[(points > reference).all(axis=1)]
-    if len(reference) == 1:
-        return points.max(initial=reference[0]) - reference[0]
-    points = points[np.argsort(-points[:, -1])]
-    depths = -np.diff(points[:, -1], append=reference[-1])
-    return sum(depth * hypervolume(points[: at + 1, :-1], reference[:-1]) for at, depth in enumerate(depths))
-
-
-def front(points):
-    return points[[not ((points >= one).all(axis=1) & (points > one).any(axis=1)).any() for one in points]]

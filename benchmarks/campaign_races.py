@@ -8,8 +8,9 @@ import pandas as pd
 
 from benchmarks.campaign_peers import peer_replays, replayed
 from benchmarks.campaign_players import ON_RANGES, ON_TABLES
-from benchmarks.campaign_problems import SURFACES, front, hypervolume, several_outcomes
+from benchmarks.campaign_problems import SURFACES, several_outcomes
 from benchmarks.campaign_tables import each, ratio, seeds_of, show
+from fewtrials.simulation.truth import hypervolume
 
 US = "fewtrials"
 
@@ -68,13 +69,13 @@ def tradeoffs(options):
     @cache
     def scales(problem):
         truth = several_outcomes(options.folder / "corpus", problem, **subset).truth.to_numpy()
-        best, references = front(truth), {"worst": truth.min(axis=0), "median": np.median(truth, axis=0)}
-        return truth, {name: (point, hypervolume(best, point)) for name, point in references.items()}
+        references = {"worst": truth.min(axis=0), "median": np.median(truth, axis=0)}
+        return truth, {name: (point, hypervolume(truth, point)) for name, point in references.items()}
 
     def figures(replay):
         truth, references = scales(replay["problem"])
         return {
-            f"{runs}, from {name}": 100 * hypervolume(front(truth[replay["runs"][:runs]]), point) / whole
+            f"{runs}, from {name}": 100 * hypervolume(truth[replay["runs"][:runs]], point) / whole
             for name, (point, whole) in references.items()
             for runs in (48, 96)
         }

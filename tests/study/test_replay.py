@@ -46,7 +46,7 @@ def test_replicates_answer_runs_and_blocks_do_not_bias_the_truth(model):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({}, "exactly one"),
+        ({}, "maximize, minimize or target"),
         ({"maximize": "z"}, "z"),
         ({"maximize": "y", "factors": ["a"], "ignore": ["b"]}, "not both"),
         ({"maximize": "y", "noise": -1}, "noise"),

@@ -13,9 +13,16 @@ def replay(
     table: Annotated[Path, Argument(metavar="TABLE", help="A row for each result.", readable=False)],
     maximize: options.Maximize = None,
     minimize: options.Minimize = None,
+    target: options.Target = None,
+    require: options.Require = None,
     factors: options.FactorColumns = None,
     ignore: options.Ignore = None,
     block: options.Block = None,
+    across: options.Across = None,
+    describe: options.Describe = None,
+    same: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Factors that each batch shares a setting of.")
+    ] = None,
     model: options.Model = "auto",
     within: options.Within = None,
     confidence: options.Confidence = 0.95,
@@ -25,8 +32,8 @@ def replay(
     batch: Annotated[int, Option(metavar="N", help="Runs in a batch.")] = 10,
     batches: Annotated[int, Option(metavar="N", help="The most batches in a study.")] = 15,
     noise: Annotated[
-        float, Option(metavar="S", help="Add noise of this standard deviation to each run.")
-    ] = 0,
+        list[str] | None, Option(metavar="[COL=]S", help="Add noise of this standard deviation to each run.")
+    ] = None,
     repeats: Annotated[int, Option(metavar="N", help="Studies to run.")] = 20,
     seed: options.SeedOption = None,
     workers: Annotated[int | None, Option(metavar="N", help="Processes; all cores if left out.")] = None,
@@ -34,22 +41,27 @@ def replay(
     as_json: options.Json = False,
 ) -> None:
     """Run a study many times against a fully measured table, beside random search."""
-    options.require_outcome(maximize=maximize, minimize=minimize)
+    options.require_outcome(maximize=maximize, minimize=minimize, target=target)
     from fewtrials.study.replay import replay as run
 
     result = run(
         table,
-        maximize=maximize[0] if maximize else None,
-        minimize=minimize[0] if minimize else None,
+        maximize=maximize,
+        minimize=minimize,
+        target=options.named(target, "--target", float),
+        require=require,
         factors=options.columns(factors),
         ignore=options.columns(ignore),
         block=block,
+        across=options.columns(across),
+        describe=options.named(describe, "--describe"),
+        same=options.columns(same),
         model=model,
         confidence=confidence,
         **options.outcome_options(within, sigma, ideal, bounds),
         batch=batch,
         batches=batches,
-        noise=noise,
+        noise=options.by_outcome(noise, "--noise") or 0,
         repeats=repeats,
         seed=seed,
         workers=workers,
