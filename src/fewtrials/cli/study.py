@@ -210,7 +210,9 @@ def cancel(
 
 def best(
     study: options.StudyPath,
-    top: Annotated[int, typer.Option(metavar="N", min=0, help="How many leaders to print.")] = 5,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=0, help="How many leaders to print: 5, or 12 of a front.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Say which variant is best, how sure, and what is left to do."""
@@ -235,14 +237,15 @@ def predict(
     encoding: options.Encoding = None,
 ) -> None:
     """Estimate the outcome at any settings, run or not."""
+    from fewtrials.report.predictions import rounded
     from fewtrials.study.study import Study
     from fewtrials.tables.writing import write_table
 
     is_file = len(settings) == 1 and ("=" not in settings[0] or Path(settings[0]).is_file())
     table = Path(settings[0]) if is_file else options.named(settings, "predict")
     with progress("Predicting"):
-        columns = Study.open(study).predicted_columns(table, encoding=encoding)
-    write_table(columns, output, overwrite=force)
+        columns = (opened := Study.open(study)).predicted_columns(table, encoding=encoding)
+    write_table(rounded(columns, len(opened.settings.responses)), output, overwrite=force)
 
 
 def change(

@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from fewtrials.arrays import Floats, Mask
+
 # More would collide on a phone.
 MOST_TICKS = 6
 # Keeps the outermost marks off the edge, as a share of the range.
@@ -18,7 +20,7 @@ class Axis:
 
     @classmethod
     def around(cls, values: Iterable[float], *, rate: bool = False) -> "Axis":
-        finite = [value for value in values if math.isfinite(value)] or [0.0]
+        finite = [float(value) for value in values if math.isfinite(value)] or [0.0]
         low, high = min(finite), max(finite)
         size = max(abs(low), abs(high))
         padding = PADDING * (high - low if high - low > 1e-12 * size else size or 1)
@@ -26,7 +28,10 @@ class Axis:
 
     def place(self, value: float) -> float:
         """From 0 to 100. What lies beyond the axis is placed at its end."""
-        return round(100 * min(max((value - self.low) / (self.high - self.low), 0), 1), 2)
+        return round(100 * min(max((float(value) - self.low) / (self.high - self.low), 0), 1), 2)
+
+    def holds(self, values: Floats) -> Mask:
+        return (self.low <= values) & (values <= self.high)
 
     def ticks(self, *, least_step: float = 0) -> list[tuple[float, str]]:
         """Round values, each with its place and its label."""

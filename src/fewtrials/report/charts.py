@@ -1,13 +1,14 @@
 """What each of a report's charts shows, as places and labels that the template lays out."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewtrials.models.effects import Effect
 from fewtrials.report.axis import Axis
 from fewtrials.report.checkpoints import Checkpoint
+from fewtrials.report.curves import Guide, Ticks, guides
 from fewtrials.report.phrases import Units, chance, counted, variant
 from fewtrials.report.standings import Standings
 from fewtrials.space.factor import Level
@@ -15,11 +16,10 @@ from fewtrials.space.factor import Level
 # Each is about as much as can be taken in at a glance.
 MOST_LEADERS = 10
 MOST_LEVELS = 12
-MOST_POINTS = 600
+# In a range, the best settings that were never run are much alike.
+MOST_PREDICTED = 2
 # A longer label goes above its bar, as it would not fit beside it on a phone.
 LONG_LABEL = 16
-
-Ticks = list[tuple[float, str]]
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class Leader:
     status: str
     mark: Mark
     evidence: str
+    others: list[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -86,29 +87,40 @@ class Round:
     mark: Mark
 
 
-@dataclass(frozen=True)
-class Point:
-    across: float
-    up: float
-    leads: bool
-    label: str
+def ranked_by(standings: Standings) -> Standings:
+    """The first objective, once it has results."""
+    return next(iter(standings.objectives), standings)
 
 
-def leaders(standings: Standings) -> tuple[list[Leader], Ticks]:
+def leaders(standings: Standings) -> tuple[list[Leader], Ticks, list[Guide]]:
     if standings.assessment.leader is None:
-        return [], []
-    rows = standings.order[standings.available[standings.order]][:MOST_LEADERS]
-    figures = np.column_stack([standings.estimates[rows], standings.lows[rows], standings.highs[rows]])
-    axis = Axis.around(figures.ravel().tolist(), rate=standings.units.rate)
-    return [
+        return [], [], []
+    rows, first = standings.order[standings.available[standings.order]], ranked_by(standings)
+    if not standings.assessment.shown.whole:
+        rows = rows[(standings.counts[rows] > 0) | (np.cumsum(standings.counts[rows] == 0) <= MOST_PREDICTED)]
+    rows = rows[:MOST_LEADERS]
+    figures, response = (
+        np.column_stack([first.estimates[rows], first.lows[rows], first.highs[rows]]),
+        first.response,
+    )
+    target = [] if response.target is None else [response.target]
+    axis = Axis.around([*figures.ravel().tolist(), *target], rate=response.rate)
+
+    def mark(estimate: float, low: float, high: float) -> Mark:
+        found = Mark.of(estimate, low, high, axis, first.units)
+        return replace(found, interval=f"known {response.name}") if response.known else found
+
+    found = [
         Leader(
-            standings.describe(row),
-            "leader" if row == rows[0] else "rival" if standings.rivals[row] else "behind",
-            Mark.of(estimate, low, high, axis, standings.units),
-            _evidence(standings, row),
+            {name: level for name, level in standings.describe(row).items() if level not in ("", None)},
+            _status(standings, row),
+            mark(*three),
+            _evidence(first, row) if np.isfinite(first.observed[row]) else _runs(standings, row),
+            _other_figures(standings, first, row),
         )
-        for row, (estimate, low, high) in zip(rows.tolist(), figures.tolist(), strict=True)
-    ], axis.ticks()
+        for row, three in zip(rows.tolist(), figures.tolist(), strict=True)
+    ]
+    return found, axis.ticks(), guides(response, axis, upright=False)
 
 
 def effects(standings: Standings) -> list[EffectChart]:
@@ -122,7 +134,7 @@ def progress(checkpoints: list[Checkpoint], units: Units) -> tuple[list[Round], 
     led = [
         (one, (one.estimate, *one.interval))
         for one in checkpoints
-        if one.estimate is not None and one.interval
+        if one.estimate is not None and math.isfinite(one.estimate) and one.interval
     ]
     if not led:
         return [], [], []
@@ -146,37 +158,42 @@ def progress(checkpoints: list[Checkpoint], units: Units) -> tuple[list[Round], 
     return rounds, across.ticks(least_step=1), up.ticks()
 
 
-def fit(standings: Standings) -> tuple[list[Point], Ticks]:
-    """Each measured variant's estimate against its own mean: all, or an even spread down the ranking."""
-    rows = standings.order[np.isfinite(standings.observed + standings.estimates)[standings.order]]
-    if len(rows) > MOST_POINTS:
-        rows = rows[np.linspace(0, len(rows) - 1, MOST_POINTS).astype(int)]
-    estimates, observed = standings.estimates[rows].tolist(), standings.observed[rows].tolist()
-    axis = Axis.around(estimates + observed, rate=standings.units.rate)
-    points = [
-        Point(
-            axis.place(estimate),
-            axis.place(mean),
-            row == standings.assessment.leader,
-            f"{variant(standings.describe(row))}: {_evidence(standings, row)}",
-        )
-        for row, estimate, mean in zip(rows.tolist(), estimates, observed, strict=True)
-    ]
-    return points[::-1], axis.ticks()  # the leader is drawn last, on top
+def _status(standings: Standings, row: int) -> str:
+    if row == standings.assessment.leader:
+        return "leader" if standings.meeting[row] >= 0.5 else "nearest"
+    if row in standings.front:
+        return "front"
+    if standings.rivals[row]:
+        return "rival"
+    if standings.meeting[row] < 0.5:
+        return "misses limit"
+    ahead = not standings.trades_off and standings.merits[row] > standings.merits[standings.front[0]]
+    return "close" if ahead else "behind"
+
+
+def _other_figures(standings: Standings, first: Standings, row: int) -> list[tuple[str, str]]:
+    others = [one for one in standings.outcomes if one is not first and one.informed]
+    figures = [(one.response.name, one.units.value(one.estimates[row])) for one in others]
+    limited = standings.assessment.meeting is not None
+    return figures + [("chance of meeting the limits", chance(standings.meeting[row]))] * limited
+
+
+def _runs(standings: Standings, row: int) -> str:
+    count = int(standings.counts[row])
+    return counted(count, "run") if count else "never run"
 
 
 def _evidence(standings: Standings, row: int) -> str:
-    count, mean = int(standings.counts[row]), standings.units.value(standings.observed[row])
-    if not count:
-        return "never run"
+    count, mean = int(standings.assessment.shown.runs[row]), standings.units.value(standings.observed[row])
     if standings.units.rate:
         return f"{mean} of {count:,}"
     return f"{counted(count, 'run')}{', mean' if count > 1 else ':'} {mean}"
 
 
 def _effect_chart(effect: Effect, axis: Axis, standings: Standings) -> EffectChart:
-    sign, units = standings.settings.sign, standings.units
-    pairs = list(zip(effect.levels, effect.shifts, strict=True))
+    response, units = standings.lead.response, standings.lead.units
+    sign = response.sign if response.objective else 1
+    pairs = [pair for pair in zip(effect.levels, effect.shifts, strict=True) if pair[0] != ""]
     if not next(factor for factor in standings.space.factors if factor.name == effect.factor).numeric:
         pairs.sort(key=lambda pair: -sign * pair[1])
     left_out = max(len(pairs) - MOST_LEVELS, 0)

@@ -1,11 +1,13 @@
 """A chart of lines, bands and dots, as places that the macro `curves` in charts.html lays out."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, Ints
+from fewtrials.record.responses import Response
 from fewtrials.report.axis import Axis
 
 Ticks = list[tuple[float, str]]
@@ -21,6 +23,40 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Guide:
+    """A zone, or with no width or height a line."""
+
+    kind: str
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+@dataclass(frozen=True)
+class Marker:
+    x: list[float]  # its place, and then the ends of its interval, if it has one
+    y: list[float]
+    kind: str
+    label: str
+    number: str
+
+    @classmethod
+    def at(
+        cls,
+        across: Axis,
+        up: Axis,
+        x: Iterable[float],
+        y: Iterable[float],
+        kind: str,
+        label: str,
+        number: str = "",
+    ) -> "Marker":
+        xs = [across.place(a) for a in x if math.isfinite(a)]
+        return cls(xs, [round(100 - up.place(b), 2) for b in y if math.isfinite(b)], kind, label, number)
+
+
+@dataclass(frozen=True)
 class Curves:
     title: str
     across_label: str
@@ -28,6 +64,32 @@ class Curves:
     up: Ticks
     curves: list[Curve] = field(default_factory=list)
     dots: list[tuple[float, float, str]] = field(default_factory=list)
+    up_label: str = ""
+    guides: list[Guide] = field(default_factory=list)
+    markers: list[Marker] = field(default_factory=list)
+    note: str = ""
+
+
+def spaced(size: int, most: int) -> Ints:
+    """All positions, or an even spread from the first to the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
+
+
+def guides(response: Response, axis: Axis, *, upright: bool) -> list[Guide]:
+    """An outcome's limits, the zones beyond them and its target, as far as they lie on its axis."""
+    low, high = response.allowed
+    spans = [("missed", axis.low, low)] * (low > axis.low) + [("missed", high, axis.high)] * (
+        high < axis.high
+    )
+    lines = (("limit", low), ("limit", high), ("target", response.target))
+    spans += [(kind, at, at) for kind, at in lines if at is not None and axis.low <= at <= axis.high]
+    places = [(kind, axis.place(start), axis.place(end)) for kind, start, end in spans]
+    return [
+        Guide(kind, 0, round(100 - b, 2), 100, round(b - a, 2))
+        if upright
+        else Guide(kind, a, 0, round(b - a, 2), 100)
+        for kind, a, b in places
+    ]
 
 
 def curve(
@@ -57,7 +119,7 @@ def scatter(
 ) -> Curves:
     """With the line through the origin that the dots should follow. Of many, the extreme ones are kept."""
     across, up = Axis.around(x.tolist()), Axis.around([*y.tolist(), 0])
-    shown = np.argsort(y)[np.unique(np.linspace(0, len(y) - 1, min(len(y), MOST_DOTS)).round().astype(int))]
+    shown = np.argsort(y)[spaced(len(y), MOST_DOTS)]
     dots = [(across.place(x[i]), 100 - up.place(y[i]), labels[i]) for i in shown]
     ends = np.linspace(across.low, across.high, 40)
     ends = ends[(up.low <= slope * ends) & (slope * ends <= up.high)]

@@ -6,8 +6,14 @@ from fewtrials.atomic import FilePath
 from fewtrials.record.settings import Settings
 from fewtrials.record.sheets import Columns
 from fewtrials.report import charts
+from fewtrials.report.aims import aims
 from fewtrials.report.checkpoints import Checkpoint
+from fewtrials.report.front import front_charts, steps
+from fewtrials.report.landscape import Landscape
+from fewtrials.report.levels import by_level
+from fewtrials.report.model_check import model_checks
 from fewtrials.report.page import write_page
+from fewtrials.report.phrases import variant
 from fewtrials.report.readout_charts import ReadoutSections
 from fewtrials.report.reasons import sentence
 from fewtrials.report.verdict import Verdict
@@ -15,6 +21,7 @@ from fewtrials.search.reasons import Role
 
 # A browser lays out this many rows at once even on a phone; `export` has them all.
 MOST_RUNS = 2_000
+MOST_MEMBERS = 100
 
 
 def write_study_page(
@@ -28,6 +35,7 @@ def write_study_page(
 ) -> None:
     standings = verdict.standings
     headline, *sentences = verdict.sentences
+    led, ranked = verdict.leader is not None and not verdict.readings, charts.ranked_by(standings).response
     write_page(
         "study",
         path,
@@ -42,15 +50,24 @@ def write_study_page(
             sentence(one, standings) for one in standings.assessment.reasons if one.role is Role.ASSUMPTION
         ],
         contradicted=verdict.check in verdict.warnings,
-        outcome="rate" if standings.settings.rate else standings.settings.outcome_columns[0],
+        outcome="rate" if standings.settings.rate else ranked.name,
+        ranked=ranked,
+        lead=standings.lead.response,
+        aims=aims(standings.settings),
+        extent=standings.extent,
+        several=standings.trades_off,
+        leader=variant(verdict.leader or {}),
         unit="trial" if standings.settings.rate else "result",
-        variants=int(standings.available.sum()),
-        measured=int((standings.counts > 0).sum()),
+        variants=int(standings.available.sum()) if standings.assessment.shown.whole else None,
         readout=verdict.readings and ReadoutSections.of(verdict.readings, progress),
         leaders=charts.leaders(standings),
         effects=charts.effects(standings),
         progress=charts.progress([] if verdict.readings else progress, standings.units),
-        fit=charts.fit(standings),
+        front=front_charts(standings) if led else [],
+        steps=steps(standings, MOST_MEMBERS) if led and standings.trades_off else None,
+        levels=by_level(standings) if led else ([], []),
+        landscape=Landscape(standings).charts() if led else [],
+        checks=[] if verdict.readings else model_checks(standings),
         runs=_latest_runs(*runs, standings.space.names),
     )
 

@@ -4,8 +4,10 @@ from fewtrials.atomic import FilePath
 from fewtrials.report import study_page
 from fewtrials.report.page import require_page_writable
 from fewtrials.study.study import Study
+from fewtrials.threads import one_blas_thread
 
 
+@one_blas_thread
 def write_report(study: Study, path: FilePath, *, overwrite: bool = False) -> None:
     """Replaces an untouched report of this study, any other file only with `overwrite`, and a study never."""
     require_page_writable(path, "study", overwrite=overwrite, subject=study_page.subject(study.settings))

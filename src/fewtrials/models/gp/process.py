@@ -176,6 +176,7 @@ class ProcessPosterior(Belief):
             variance[outer] *= kept[outer]
 
         self.surprises = surprise / np.sqrt(spread)
+        self.left_out = summary.means - self.unit * surprise  # each mean, as all the others predict it
         belief, doubt = _tail_belief(surprise, spread, error)
         smoothing = error * surprise / spread
         variance += belief * error**2 / spread + doubt * smoothing**2
