@@ -12,6 +12,8 @@ from fewtrials.store.entry import Entry
 
 # Each one costs a model fit, and more would not show on a plot.
 MOST_CHECKPOINTS = 12
+# Where the variants are not listed, each costs a search too, so about this many results are fitted in all.
+LEAST_CHECKPOINTS, MOST_FITTED = 4, 2_400
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,11 @@ def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
     entries = by_look(entries)
     last = [entry for entry in entries if entry.kind not in ("plan", "cancel")][-1]
     rounds = sum(entry.kind == "results" for entry in entries)
-    shown = set(np.linspace(1, rounds, MOST_CHECKPOINTS).round().astype(int).tolist())
+    count = MOST_CHECKPOINTS
+    if not current.space.listed:
+        results = sum(len(own.observations) for own in (current.history, *current.history.others))
+        count = min(max(MOST_FITTED // max(results, 1), LEAST_CHECKPOINTS), count)
+    shown = set(np.linspace(1, rounds, count).round().astype(int).tolist())
     ledger, found, number = Ledger(entries[0]), [], 0
     for entry in entries[1:]:
         ledger.apply(entry)

@@ -55,8 +55,8 @@ class Landscape:
         free = sorted(
             set(numbers) - set(self.shares), key=lambda p: ranks.get(self.space.names[p], len(ranks))
         )
-        blends = list(combinations(parts, 3)) or [(place,) for place in parts[: len(parts) - 1]]
-        others = list(combinations(free[:3], 2)) or [(place,) for place in free]
+        blends = list(combinations(parts, 3) if len(parts) > 2 else combinations(parts[:-1], 1))
+        others = combinations(free[:3], 2 if len(free) > 1 else 1)
         for places in (*blends[:1], *others, *blends[1:]):
             yield tuple(sorted(places))
 

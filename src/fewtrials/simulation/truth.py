@@ -39,7 +39,7 @@ class Aims:
         """The best trade-offs that meet the limits, or else the variant that comes nearest to them."""
         misses = (self.excess(values) / np.where((spans := np.ptp(values, axis=0)) > 0, spans, 1)).sum(axis=1)
         if not len(meeting := np.flatnonzero(misses == 0)):
-            return misses.argmin(keepdims=True)
+            return np.array([misses.argmin()])
         return meeting[undominated(self.merits(values[meeting]))]
 
 

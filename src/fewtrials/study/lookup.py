@@ -122,7 +122,8 @@ def _outcomes(table: Table, settings: Settings) -> dict[str, Floats]:
 
 def _means(arms: Ints, blocks: Ints, values: Floats) -> Floats:
     """Each arm's in an average block, as far as its repeats reveal the blocks' shifts."""
-    arms, blocks, values = (column[~np.isnan(values)] for column in (arms, blocks, values))
+    filled = ~np.isnan(values)
+    arms, blocks, values = arms[filled], blocks[filled], values[filled]
     ones, zeros = np.ones(len(arms), np.int64), np.zeros(len(arms))
     cells = Observations(np.zeros((0, 0)), arms, ones, values, zeros, blocks, ones, ones).cells()
     blocked = BlockedMeans.of(cells, cells.tally.means, cells.tally.counts.astype(np.float64))
