@@ -151,9 +151,10 @@ def test_a_unit_counts_once_over_overlapping_exports_and_leaves_no_trace(tmp_pat
 
 def test_an_id_is_the_same_however_it_is_typed(tmp_path):
     study = study_of(rate="y", unit="id")
-    study.add({"id": np.array([7, 12]), "l": ["A", "B"], "y": [0, 1]})
-    (path := tmp_path / "users.csv").write_text("id,l,y\n7 ,A,0\n12.0,B,1\n")
-    for rows in (path, {"id": np.array([7.0, 12]), "l": ["A", "B"], "y": [0, 1]}):
+    study.add({"id": np.array([7, 1012]), "l": ["A", "B"], "y": [0, 1]})
+    (path := tmp_path / "users.csv").write_text("id,l,y\n7 ,A,0\n1012.0,B,1\n")
+    grouped = [{"id": ["7", f"1{mark}012"], "l": ["A", "B"], "y": [0, 1]} for mark in ",. "]
+    for rows in (path, *grouped, {"id": np.array([7.0, 1012]), "l": ["A", "B"], "y": [0, 1]}):
         assert str(study.add(rows)) == "Added 0 results; 2 already counted."
     for bad, message in (
         (None, "needs its id"),

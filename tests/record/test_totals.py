@@ -104,6 +104,9 @@ def test_a_look_without_an_sd_is_skipped_whole_and_a_guardrail_may_come_later():
     study = study_of(**SUMMARIES, require="z <= 9", block="day")
     rows = table("day,l,y,sd,n|1,A,5,2,100|1,B,6,2,100|2,A,5,2,200|2,B,6,,200")
     assert "lacks an sd or an outcome: rows 2, 3" in str(study.add(rows, cumulative=True))
+    assert "lacks an sd or an outcome: rows 2, 3" in str(
+        study.add(rows.assign(y=[5, 6, 5, None], sd=2), cumulative=True)
+    )
     study.add(table("day,l,z,z sd,n|1,A,3,1,100|1,B,4,1,100"), cumulative=True)
     np.testing.assert_allclose(
         study.export()[["y", "sd", "z", "z sd", "n"]], [[5, 2, 3, 1, 100], [6, 2, 4, 1, 100]]

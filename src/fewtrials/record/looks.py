@@ -31,7 +31,8 @@ class Look:
 
 
 def looks_in(ledger: Ledger, rows: Rows, others: list[str]) -> list[Look]:
-    given = np.flatnonzero((rows.state == State.DONE) | rows.without_sd)
+    # A count without its outcome belongs to its look, unless it is only a planned one.
+    given = np.flatnonzero((rows.state == State.DONE) | rows.without_sd | ((rows.count > 0) & ~rows.has_run))
     if not len(given):
         return []
     labels, look = _labels(ledger, rows, given, others)

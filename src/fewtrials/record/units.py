@@ -23,7 +23,9 @@ from fewtrials.tables.forms import SEPARATOR
 # A stored unit as it is exported: a tag of the key, and then the hash.
 _TOKEN = re.compile(r"unit-([0-9a-f]{8})-([0-9a-f]{16})")
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d{16,}\.0")
-_UNTIDY = (" ", "\t", "\n", "\r", "\N{NO-BREAK SPACE}", ".0", ",0", "e+", "E+", "unit-")
+_GROUPED = re.compile(r"[1-9]\d?\d?([,. '])(\d{3}\1)*\d{3}")
+_THOUSANDS = re.compile(r"\.\d{3}(\0|$)")
+_UNTIDY = (*" \t\n\r,'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", ".0", "e+", "E+", "unit-")
 BLANK, ROUNDED = 0, 1  # in place of a hash
 
 
@@ -43,10 +45,10 @@ class _Hasher:
             cells = part.tolist()
             plain = part.dtype.kind in "iu"
             part = SEPARATOR.join(map(str, cells) if plain else map(_text, cells))
-        if not any(sign in part for sign in _UNTIDY):
+        if not any(sign in part for sign in _UNTIDY) and not _THOUSANDS.search(part):
             return self.hashed(part)
         texts = part.split(SEPARATOR)
-        hashes = self.hashed(SEPARATOR.join(map(as_text, texts)))
+        hashes = self.hashed(SEPARATOR.join(map(_plain, texts)))
         for place, text in enumerate(map(str.strip, texts)):
             if token := _TOKEN.fullmatch(text):
                 hashes.view(np.uint64)[place] = int(token[2], 16)
@@ -66,6 +68,12 @@ class _Hasher:
 
 def _text(cell: Any) -> str:
     return "" if cell != cell else spell(cell).replace(SEPARATOR, " ")
+
+
+def _plain(text: str) -> str:
+    """A spreadsheet may show the id 1001 as 1001.0 or 1,001."""
+    text = as_text(text)
+    return text.replace(grouped[1], "") if (grouped := _GROUPED.fullmatch(text)) else text
 
 
 def _read_units(ledger: Ledger, rows: Rows) -> tuple[Ints, Body]:
