@@ -71,8 +71,7 @@ def _chart(standings: Standings, across: Standings, up: Standings) -> Curves:
         at = np.array([x_axis.place(across.estimates[row]), y_axis.place(up.estimates[row])])
         if clear := standings.trades_off and (np.abs(numbered - at).max(axis=1) > LABEL_ROOM).all():
             numbered = np.vstack([numbered, at])
-        kind = "misses" if standings.meeting[row] < 0.5 else "member" if place else "leader"
-        members.append(marker(row, kind, str(place + 1) if clear else ""))
+        members.append(marker(row, "member" if place else "leader", str(place + 1) if clear else ""))
     pair = [one.response.name for one in standings.objectives] == [up.response.name, across.response.name]
     joined = pair and across.response.target is None and up.response.target is None
     return Curves(
@@ -84,7 +83,7 @@ def _chart(standings: Standings, across: Standings, up: Standings) -> Curves:
         up_label=_heading(up),
         guides=guides(across.response, x_axis, upright=False) + guides(up.response, y_axis, upright=True),
         markers=markers + members[::-1],
-        note=f"Not shown: {counted(hidden, 'variant')} further behind." if hidden else "",
+        note=f"Not shown: {counted(hidden, 'other variant')}." if hidden else "",
     )
 
 

@@ -82,7 +82,8 @@ class Landscape:
         y, low, high = (predicted[outcome.heading(figure)] for figure in ("estimate", "low", "high"))
         if len(x) < 2 or not np.isfinite(y).all():
             return None
-        rows = np.flatnonzero(np.isfinite(outcome.observed))
+        # A plain mean over whichever levels were run is no match for an estimate over all of them.
+        rows = np.flatnonzero(np.isfinite(outcome.observed) & (not outcome.settings.across))
         here, line = outcome.points[rows], self._moved(place, outcome.points[rows, place])
         rows = rows[np.isclose(here, line, rtol=1e-9, atol=0, equal_nan=True).all(axis=1)]
         leader, observed = outcome.estimates[self.standings.front[0]], outcome.observed[rows]
