@@ -8,7 +8,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.record.amendments import amended, earlier_levels
 from fewtrials.record.points import Register, points_from_json
-from fewtrials.record.runs import LABELLED, NONE, Runs, State, cells_of, listed, states_of
+from fewtrials.record.runs import LABELLED, NONE, Runs, State, cells_of, listed, picked, states_of
 from fewtrials.record.settings import Settings
 from fewtrials.space.space import Space
 from fewtrials.store.entry import Entry
@@ -151,13 +151,13 @@ class Ledger:
             runs.write(held, count=1, mark=0)
         if "answers" in body:
             at = np.flatnonzero((answers := np.asarray(body["answers"])) != NONE)
-            extras, planned = listed(rows)[at], answers[at].astype(np.int64)
+            extras, planned = picked(rows, at), answers[at].astype(np.int64)
             runs.write(
                 extras, plan=runs.plan[planned], round=runs.round[planned], planned=runs.planned[planned]
             )
             runs.write(planned, state=State.CLOSED, twin=extras, round=NONE)
         if "lost" in body:
-            lost = listed(rows)[np.asarray(body["lost"], np.int64)]
+            lost = picked(rows, body["lost"])
             runs.write(lost[runs.lost[lost] == 0], lost=now)
 
         runs.write(rows, point=self._point(body), state=body.get("state", State.DONE))
@@ -184,13 +184,13 @@ class Ledger:
         self.ramps |= body.get("ramps", False)
         self.unit_key = body.get("unit_key", self.unit_key)
         if "switched" in body:
-            self.switched.update(listed(rows)[body["switched"]].tolist())
+            self.switched.update(picked(rows, body["switched"]).tolist())
         if look := body.get("look"):
             runs.write(listed(rows)[np.equal(body["row"], NONE)], part=len(self.looks))
             self.looks.append(look | {"count": int(runs.count[runs.state == State.DONE].sum())})
             if "renames" in body:
                 block = self.blocks.setdefault(look["label"], len(self.blocks))
-                runs.write(listed(rows)[body["renames"]], block=block)
+                runs.write(picked(rows, body["renames"]), block=block)
 
     def _name(self, naming: Body) -> None:
         """Results that came without numbers have been given some, and are found under them from now on."""

@@ -43,8 +43,9 @@ class Record:
             entries, self._written = [*self._written, *self.journal.read(seen)], []
             # An entry cut short by Ctrl-C leaves a ledger half changed, so it is kept only once it has all.
             ledger, self._ledger = self._ledger or Ledger(entries.pop(0)), None
-            for entry in entries:
-                ledger.apply(entry)
+            entries.reverse()
+            while entries:  # each is let go once applied, as it may hold millions of results
+                ledger.apply(entries.pop())
             self._ledger = ledger
             yield ledger
 

@@ -86,27 +86,27 @@ class Runs:
     def _shape(self, name: str, rows: int) -> tuple[int, ...]:
         return (rows, len(self.columns)) if name in ("value", "mark") else (rows,)
 
-    def _blank(self, name: str) -> np.ndarray:
-        shape, blank = self._shape(name, self._room), _BLANK[name]
-        return np.full(shape, blank) if blank else np.zeros(shape, blank.dtype)
-
-    def reserve(self, more: int) -> None:
-        if self.size + more > self._room:
-            self._room = max(self.size + more, self._room * 3 // 2, 64)
-            for name, held in self._store.items():
-                self._store[name] = self._blank(name)
-                self._store[name][: self.size] = held[: self.size]
+    def _unfilled(self, name: str) -> np.ndarray:
+        """Room that is never touched takes no memory either."""
+        return np.empty(self._shape(name, self._room), _BLANK[name].dtype)
 
     def grow(self, more: int) -> slice:
         """The new rows, which are blank."""
-        self.reserve(more)
-        self.size += more
-        return slice(self.size - more, self.size)
+        before, self.size = self.size, self.size + more
+        if self.size > self._room:
+            self._room = 2 * self.size
+            for name, held in self._store.items():
+                self._store[name] = self._unfilled(name)
+                self._store[name][:before] = held[:before]
+        for name, held in self._store.items():
+            held[before : self.size] = _BLANK[name]
+        return slice(before, self.size)
 
     def write(self, rows: Ints | slice, **columns: Any) -> None:
         for name, values in columns.items() if isinstance(rows, slice) or len(rows) else ():
             if name not in self._store:
-                self._store[name] = self._blank(name)
+                self._store[name] = self._unfilled(name)
+                self._store[name][: self.size] = _BLANK[name]
             self._store[name][rows] = values
 
     def keep_columns(self, columns: Sequence[str]) -> None:
@@ -114,9 +114,9 @@ class Runs:
         old = {name: self._store.pop(name) for name in ("value", "mark") if name in self._store}
         before, self.columns = self.columns, tuple(columns)
         for name, held in old.items():
-            self._store[name] = self._blank(name)
+            self.write(slice(self.size), **{name: _BLANK[name]})
             for column in set(before) & set(columns):
-                self._store[name][:, columns.index(column)] = held[:, before.index(column)]
+                getattr(self, name)[:, columns.index(column)] = held[: self.size, before.index(column)]
 
     def label(self, rows: Ints, labels: Sequence[str]) -> None:
         self.labels.update(zip(rows.tolist(), labels, strict=True))
@@ -159,6 +159,11 @@ class Runs:
 
 def listed(rows: Ints | slice) -> Ints:
     return np.arange(rows.start, rows.stop) if isinstance(rows, slice) else rows
+
+
+def picked(rows: Ints | slice, places: Any) -> Ints:
+    at = np.asarray(places, np.int64)
+    return rows.start + at if isinstance(rows, slice) else rows[at]
 
 
 def stretch(rows: Ints) -> Ints | slice:

@@ -9,7 +9,6 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import starmap
 from pathlib import Path, PurePath
 from typing import Any, TypeAlias
 
@@ -124,11 +123,7 @@ class _FileJournal(Journal):
         else:
             query = "SELECT checksum FROM entries WHERE sequence = ?"
             marks = [checksum for (checksum,) in connection.execute(query, (after.sequence,))]
-            query = (
-                "SELECT sequence, CAST(kind AS TEXT), time, CAST(body AS BLOB), checksum "
-                "FROM entries WHERE sequence > ? ORDER BY sequence"
-            )
-            entries = list(starmap(Entry, connection.execute(query, (after.sequence,))))
+            entries = list(_select(connection, after.sequence))
         if after != START and marks != [after.checksum]:
             raise FewtrialsError(f"{self.path} was replaced after it was opened. Open it again.")
         # SQLite checks its own structure, but would hand back a changed digit without a word.
@@ -197,6 +192,19 @@ def _start(connection: sqlite3.Connection, entries: list[Entry]) -> None:
     connection.execute(_TABLE)
     connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     _insert(connection, entries)
+
+
+def _select(connection: sqlite3.Connection, after: int) -> Iterator[Entry]:
+    query = (
+        "SELECT sequence, CAST(kind AS TEXT), time, typeof(body) = 'blob', "
+        "CASE typeof(body) WHEN 'blob' THEN NULL ELSE CAST(body AS BLOB) END, checksum "
+        "FROM entries WHERE sequence > ? ORDER BY sequence"
+    )
+    for sequence, kind, time, large, text, checksum in connection.execute(query, (after,)):
+        if large:  # a query would hold a second copy of it
+            with connection.blobopen("entries", "body", sequence, readonly=True) as blob:
+                text = blob.read()
+        yield Entry(sequence, kind, time, text, checksum)
 
 
 def _insert(connection: sqlite3.Connection, entries: list[Entry]) -> None:
