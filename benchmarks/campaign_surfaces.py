@@ -101,16 +101,57 @@ def spike(z, rng):
     return 1 - np.maximum(broad, np.exp(-((length(z) / 0.3) ** 2)))
 
 
-FITTING = {shape.__name__: shape for shape in (bowl, hill, few_matter, peaks, ridge, cliff, plateau)}
-APART = {
-    shape.__name__: shape for shape in (waves, ripples, banana, bottleneck, terraces, windows, blow_up, spike)
-}
+def series(z, rng):
+    """A product that forms and then decays, at rates that two directions set."""
+    progress, selectivity = (z @ direction(z, rng) * rng.uniform(1, 3) for _ in range(2))
+    return 1 - np.exp(progress + 1 - np.exp(progress) - selectivity**2 / 2 - 0.2 * length(z) ** 2)
+
+
+def cusp(z, rng):
+    return length(turned(z, rng) * rng.lognormal(0, 0.4, z.shape[1])) ** rng.uniform(0.8, 1.3)
+
+
+def crater(z, rng):
+    """A ring of good settings, which tilts."""
+    centre = direction(z, rng) * (radius := rng.uniform(0.3, 0.7))
+    return -np.expm1(-3 * (length(z - centre) - radius) ** 2 - 0.3 * length(z) ** 2)
+
+
+def additive(z, rng):
+    """Each factor has a lopsided curve of its own, with a second dip."""
+    scaled = z * np.sqrt(z.shape[1]) * rng.uniform(0.7, 2, z.shape[1])
+    curves = np.tanh(scaled * np.where(scaled > 0, 1, 0.5)) ** 2 * (1 - 0.5 * np.exp(-((scaled - 2) ** 2)))
+    return curves @ rng.dirichlet(np.ones(z.shape[1]))
+
+
+def kinks(z, rng):
+    return np.abs(turned(z, rng)) @ rng.dirichlet(np.ones(z.shape[1]))
+
+
+def twins(z, rng):
+    """Two basins of one width, the second a little shallower."""
+    return np.minimum(length(z) ** 2, length(z - direction(z, rng)) ** 2 + rng.uniform(0.05, 0.2))
+
+
+def warped(z, rng):
+    """Steep on one side and flat on the other, as a learning rate is on a straight scale."""
+    return np.tanh(length(np.expm1(z * rng.choice([-2, 2], z.shape[1]))) ** 2 / 4)
+
+
+def named(*shapes):
+    return {shape.__name__: shape for shape in shapes}
+
+
+FITTING = named(bowl, hill, few_matter, peaks, ridge, cliff, plateau)
+FITTING |= named(waves, ripples, banana, bottleneck, terraces, windows, blow_up)
+APART = named(series, cusp, crater, additive, kinks, twins, warped)
+SHAPES = FITTING | APART | named(spike)
 
 
 def generated(family, seed):
     """Of every four, two have ranges alone, one also has categories, and one a mixture of three parts."""
     key = [crc32(family.encode()), seed]
-    rng, shape = np.random.default_rng([*key, 0]), (FITTING | APART)[family]
+    rng, shape = np.random.default_rng([*key, 0]), SHAPES[family]
     levels = list("ABCDE"[: rng.integers(2, 6)]) if seed % 4 == 1 else []
     mixture = (["x0", "x1", "x2"], 100) if seed % 4 == 3 else None
     size = rng.choice([3, 4, 6, 8] if mixture else [1, 2, 3, 4, 6, 8, 10])

@@ -10,9 +10,17 @@ from benchmarks.campaign_players import study_of
 from benchmarks.campaign_problems import OUTCOME, rows_of, several_outcomes
 from benchmarks.campaign_surfaces import APART, FITTING, generated
 from benchmarks.campaign_tables import each, seeds_of, show
-from benchmarks.corpus import WITHIN
+from benchmarks.corpus import WITHIN, fitted
 from benchmarks.corpus import calibration as bands
 from fewtrials import Study
+from fewtrials.rules import VERDICT
+
+
+def features(study):
+    with study._record.current() as ledger:
+        judgement = ledger.strategy.read(ledger.history).judgement
+    values = judgement.untried.features if judgement.never_run.any() else []
+    return {f"feature_{place}": value for place, value in enumerate(values)}
 
 
 def looks_at(study, measure, faults, batch, most):
@@ -25,7 +33,7 @@ def looks_at(study, measure, faults, batch, most):
         look = {"runs": runs, "settled": verdict.settled, "CPU s": time.process_time() - started}
         if verdict.leader is not None and verdict.probability is not None:
             found = faults(verdict)
-            look |= found | {"risk": 1 - verdict.probability, "wrong": any(found.values())}
+            look |= features(study) | found | {"risk": 1 - verdict.probability, "wrong": any(found.values())}
         looks.append(look)
         if verdict.settled:
             break
@@ -123,3 +131,11 @@ def calibration(options):
     families = [family for name in options.problems for family in sets.get(name, [name])]
     jobs = product(families, seeds_of(options), dict.fromkeys([0.0, options.noise]), [options])
     report(options, each(options, on_surface, jobs), ["wrong"], groups=["noise", "kind", "ranges"])
+
+
+def fit(options):
+    """The layer for settings in ranges that were never run, from studies that go on to a higher confidence."""
+    jobs = product(options.problems, seeds_of(options), dict.fromkeys([0.0, options.noise]), [options])
+    looks = pd.concat(each(options, on_surface, jobs), ignore_index=True).dropna(subset="feature_0")
+    coefficients = fitted(looks.assign(family=looks.problem, missed=looks.wrong))
+    print(f"Now: {VERDICT.untried_in_ranges}\nFitted: {tuple(coefficients.round(2).tolist())}")

@@ -23,6 +23,7 @@ PARTS = {
     campaign_screens.descriptors: (["search", "untried"], {"seeds": 24}),
     campaign_large.large: (campaign_large.SPACES, {"seeds": 3, "results": 500, "noise": 0.03}),
     campaign_verdicts.calibration: (["fitting"], VERDICTS | {"confidence": 0.95}),
+    campaign_verdicts.fit: (campaign_verdicts.FITTING, VERDICTS | {"confidence": 0.98}),
 }
 WITH_PEERS = (campaign_races.ranges, campaign_races.tradeoffs)
 HELP = {

@@ -82,6 +82,7 @@ class VerdictRules:
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
     untried: tuple[float, ...] = (-0.45, 2.05, -0.48, 0.45)
+    untried_in_ranges: tuple[float, ...] = (-2.09, 1.44, -0.96, 0.75, 1.89)  # `benchmarks.campaigns fit`
     range_levels: int = 5  # the variants that a range counts for
 
 

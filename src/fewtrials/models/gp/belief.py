@@ -20,6 +20,7 @@ class Belief(Posterior):
     surprises: Floats  # how far each arm lies from what the others predict, in standard deviations
     unit: float  # a typical difference between points
     noise: float
+    dimensions: float = 0.0  # about how many factors matter
     freedom: float = np.inf  # degrees of freedom behind the noise variance
     direct: bool = True  # a point's arm measures the very thing that is predicted
     exact: bool = False
@@ -40,3 +41,4 @@ class Derived(Belief):
         self.kernel, self.measured, self.likelihood = base.kernel, base.measured, base.likelihood
         self.own, self.surprises = base.own, base.surprises
         self.unit, self.noise, self.freedom = base.unit, base.noise, base.freedom
+        self.dimensions = base.dimensions

@@ -109,6 +109,7 @@ class ProcessPosterior(Belief):
             order[FIT_SIZE:] = rest[np.argsort(-promise, kind="stable")]
         self._condition(summary, coded, np.sort(order[:size]), order[size:])
         self.noise = self.scales.noise * self.unit**2
+        self.dimensions = float((self.scales.decays / (self.scales.decays + 0.5)).sum())
         self.own = likelihood.own_means(self.noise, self.block)
 
     @property

@@ -145,7 +145,8 @@ class Judgement:
         surprises = field.posterior.surprises[field.arms[self.front]] * (
             field.goal.objective and field.goal.target is None
         )
-        return Untried(logs, near.sum() / len(self.front), float(surprises.max()))
+        dimensions = field.posterior.dimensions if field.posterior.kernel.smooth else None
+        return Untried(logs, near.sum() / len(self.front), float(surprises.max()), dimensions)
 
     @cached_property
     def untried_risk(self) -> float:
