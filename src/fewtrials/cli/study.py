@@ -127,7 +127,7 @@ def next_runs(
     force: options.Force = False,
 ) -> None:
     """Plan the next runs, as a sheet to fill in."""
-    from fewtrials.report.phrases import counted
+    from fewtrials.report.phrases import counted, listed
     from fewtrials.study.study import Study
     from fewtrials.tables.writing import require_writable, write_table
 
@@ -157,7 +157,7 @@ def next_runs(
         _note(f"No runs were planned; to plan more all the same, give -n. {why}")
     elif output is not None:
         _note(
-            f"Wrote {counted(len(sheet['run']), 'row')} to {output}. Fill in {' and '.join(entry)}, then: "
+            f"Wrote {counted(len(sheet['run']), 'row')} to {output}. Fill in {listed(entry)}, then: "
             + shlex.join(["fewtrials", "add", str(study), str(output)])
         )
 

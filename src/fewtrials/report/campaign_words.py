@@ -94,6 +94,6 @@ def step(standings: Standings, start: int, end: int) -> str:
             outcome.estimates[end] - outcome.estimates[start],
         )
         side = gains if outcome.merits[end] > outcome.merits[start] else losses
-        if change:
+        if units.gap(abs(change)) != units.gap(0):
             side.append(f"{units.gap(abs(change))} {'more' if change > 0 else 'less'} {name}")
-    return ", for ".join(listed(side) for side in (losses, gains) if side)
+    return ", for ".join(listed(side) for side in (losses, gains) if side) or "nearly the same outcomes"

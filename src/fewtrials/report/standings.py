@@ -160,10 +160,11 @@ class Standings:
 
     @cached_property
     def order(self) -> Ints:
-        """The front, then the others from the best estimate down, with those that miss a limit after them."""
+        """The front, then the others from the best estimate down, then those that miss a limit."""
         places = np.full(len(self.points), len(self.front))
         places[self.front] = np.arange(len(self.front))
-        return np.lexsort((-self.merits, self.meeting < 0.5, ~self.available, places))
+        missing = np.where(self.meeting < 0.5, 1 - self.meeting, 0)
+        return np.lexsort((-self.merits, missing, ~self.available, places))
 
     @cached_property
     def effects(self) -> tuple[Effect, ...]:

@@ -93,7 +93,7 @@ class DefaultStrategy:
     def assess(self, history: History) -> Assessment:
         reading = self.read(history)
         scene, judgement = reading.scene, reading.judgement
-        first, *others = map(_estimated, scene.fields)
+        first, *others = (_estimated(field, scene.weights > 0) for field in scene.fields)
         first = replace(first, others=tuple(others), sample=self._stage.sample)
         if judgement is None:
             return first
@@ -173,8 +173,9 @@ class DefaultStrategy:
         return None if likelihood.noise.alike else work.runs_to_go(judgement)
 
 
-def _estimated(field: Field) -> Assessment:
-    posterior, shown = field.posterior, field.shown
+def _estimated(field: Field, told: Mask) -> Assessment:
+    """Points that are not `told` only served to find others."""
+    posterior, shown = field.posterior, replace(field.shown, available=field.shown.available & told)
     means, lows, highs = intervals(posterior, field.goal, shown.points, field.mean, field.variance)
     known, predict = posterior if field.informed else None, partial(_predicted, field)
     return Assessment(shown, means, lows, highs, shown.available, known, predict=predict)
