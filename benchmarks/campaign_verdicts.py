@@ -134,7 +134,7 @@ def calibration(options):
 
 
 def fit(options):
-    """The layer for settings in ranges that were never run, from studies that go on to a higher confidence."""
+    """The layer for ranges, from studies that go on to a higher confidence."""
     jobs = product(options.problems, seeds_of(options), dict.fromkeys([0.0, options.noise]), [options])
     looks = pd.concat(each(options, on_surface, jobs), ignore_index=True).dropna(subset="feature_0")
     coefficients = fitted(looks.assign(family=looks.problem, missed=looks.wrong))
