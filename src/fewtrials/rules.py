@@ -20,16 +20,16 @@ class Priors:
     category_decay: float = 0.5  # the distance expected between two levels
     numeric_decay: float = 1.0  # and between the ends of a numeric factor
     step_decay: float = 0.15  # and between two of its few levels, whatever lies between them
-    described_decay: tuple[float, float] = (0.2, 0.35)  # a category's, shared by descriptors and its label
+    described_decay: tuple[float, float] = (0.5, 0.2)  # a category's, shared by descriptors and its label
     decay_spread: float = 0.8  # of the log of each factor's decay alone
     common_decay_spread: float = 0.3  # and of all together
+    clear_gain: float = 3.0  # in log likelihood, for which a link or descriptors are taken up
     strong_factors: int = 6  # with more, each counts for less, or all variants would look unrelated
 
 
 @dataclass(frozen=True)
 class LinkRules:
     least_arms: int = 10  # with fewer there is no telling what is typical
-    least_gain: float = 3.0  # in log likelihood, over the outcome's own scale
     least_width: float = 0.25  # of the straight part, as a share of the best mean's lead on the median
     straight: float = 3.0  # and as a multiple of `within` and of the noise
     linear_error: float = 0.25  # standard deviations by which a linearisation may be off

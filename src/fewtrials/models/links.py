@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fewtrials.arrays import Floats
-from fewtrials.rules import LINK
+from fewtrials.rules import LINK, PRIORS
 
 
 class Link:
@@ -73,6 +73,6 @@ def fitted_link(means: Floats, least_width: float) -> Link:
     spreads = np.maximum((widths * np.arcsinh(places)).std(axis=2), 1e-300)
     gains = np.log(means.std() / spreads + 1e-300) - np.log(np.hypot(1, places)).mean(axis=2)
     centre, width = np.unravel_index(gains.argmax(), gains.shape)
-    if len(means) * gains.max() < LINK.least_gain:
+    if len(means) * gains.max() < PRIORS.clear_gain:
         return Link()
     return Asinh(float(centres.flat[centre]), float(widths.flat[width]))

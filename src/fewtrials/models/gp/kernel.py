@@ -37,6 +37,7 @@ class Kernel:
     terms: int  # about how many numbers the main effects hold
     candidates: int
     smooth: bool  # some factor is a range
+    undescribed: "Kernel | None" = None  # the same, by labels alone
 
     @classmethod
     def over(cls, space: Space) -> "Kernel":
@@ -47,7 +48,11 @@ class Kernel:
             points = np.column_stack([rng.permutation(np.resize(f.values, size)) for f in space.factors])
         described = {place: _Descriptors.of(f) for place, f in enumerate(space.factors) if f.descriptors}
         smooth = any(factor.range and len(factor.levels) > FEW_LEVELS for factor in space.factors)
-        return cls.of(points, [not factor.numeric for factor in space.factors], described, smooth=smooth)
+        categorical = [not factor.numeric for factor in space.factors]
+        kernel = cls.of(points, categorical, described, smooth=smooth)
+        return (
+            replace(kernel, undescribed=cls.of(points, categorical, smooth=smooth)) if described else kernel
+        )
 
     @classmethod
     def of(

@@ -14,7 +14,7 @@ from fewtrials.models.gp.scales import LEVEL_VARIANCE, Scales, fit_scales
 from fewtrials.models.likelihood import Likelihood, Summary
 from fewtrials.models.links import Asinh, Link
 from fewtrials.models.observations import Observations
-from fewtrials.rules import LINK
+from fewtrials.rules import PRIORS
 from fewtrials.space.points import PointIndex
 from fewtrials.space.space import Space
 
@@ -69,16 +69,30 @@ class GaussianProcess:
         return slopes
 
     def _fit(self, observations: Observations) -> "ProcessPosterior":
-        posterior = self._linearised(observations, likelihood := self.likelihood(observations))
-        if self.kernel.smooth and isinstance(likelihood.link, Asinh):
+        """A link in a range, and descriptors, are kept only where the results clearly favour them."""
+        best = self._linearised(self.kernel, observations, straight=False)
+        if self.kernel.smooth and isinstance(best.link, Asinh):
             # A smooth curve may have a long tail of bad values, and a link would only put creases in it.
-            straight = self._linearised(observations, self.likelihood(observations, straight=True))
-            return posterior if posterior.evidence > straight.evidence + 2 * LINK.least_gain else straight
-        return posterior
+            straight = self._linearised(self.kernel, observations, straight=True)
+            best = best if best.evidence > straight.evidence + 2 * PRIORS.clear_gain else straight
+        if self.kernel.described and self.kernel.undescribed:
+            labels = self._linearised(self.kernel.undescribed, observations, straight=type(best.link) is Link)
+            # Labels say nothing of levels never run, so while most are, the burden is on them.
+            tried = min(
+                len(np.unique(observations.points[:, place])) / len(of.factor.levels)
+                for place, of in self.kernel.described.items()
+            )
+            best = best if best.evidence > labels.evidence + (2 * tried - 1) * PRIORS.clear_gain else labels
+        return best
 
-    def _linearised(self, observations: Observations, likelihood: Likelihood) -> "ProcessPosterior":
+    def _linearised(
+        self, kernel: Kernel, observations: Observations, *, straight: bool
+    ) -> "ProcessPosterior":
+        likelihood = (
+            self.likelihood(observations, straight=True) if straight else self.likelihood(observations)
+        )
         for fits in range(1, MOST_FITS + 1):
-            posterior = ProcessPosterior(self.kernel, observations.points, likelihood)
+            posterior = ProcessPosterior(kernel, observations.points, likelihood)
             if fits == MOST_FITS or not likelihood.relinearise(*posterior.predict(observations.points)):
                 break
         return posterior
