@@ -54,8 +54,12 @@ def spend(given, rng) -> None:
                 for kind, truth in (("relative", lift), ("absolute", difference))
             )
             row(name, "{:,} and {:,}".format(*visitors), ever(ours), *map(ever, theirs))
+
+
+def equals(given, rng) -> None:
+    none = pd.read_csv(given.hillstrom).query("segment == 'No E-Mail'")["spend"].to_numpy()
     for visitors in (100, 1000):
-        settled = [_settles_among_equals(rng, none, visitors) for _ in range(tests // 10)]
+        settled = [_settles_among_equals(rng, none, visitors) for _ in range(round(100 * given.scale))]
         print(
             f"Through Study, equal arms and looks of {visitors:,}: {sum(settled)} of {len(settled)} settle."
         )
@@ -289,7 +293,7 @@ def asos(given, rng) -> None:
 if __name__ == "__main__":
     parts = {
         part.__name__: part
-        for part in (spend, tails, widths, stops, covariate, splits, sizes, verdicts, asos)
+        for part in (spend, equals, tails, widths, stops, covariate, splits, sizes, verdicts, asos)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; all by default")

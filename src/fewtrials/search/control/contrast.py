@@ -19,6 +19,8 @@ from fewtrials.search.control.sides import Side, sides_of
 WIDEST = 28.0
 # Stands in for an infinite reach where it may be multiplied by 0.
 FAR = 1e250
+# Of the variance, where a covariate explains all of it.
+LEAST_LEFT = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,7 @@ class Contrast:
     own: Side
     base: Side
     shared: Floats  # a variance that is in both means alike
-    runs: Floats  # the difference is as precise as a mean of so many; the split alone decides it
+    runs: Floats  # the difference is as precise as a mean of so many
     sign: int  # of all outcomes, or 0
     scale: float = 1.0
 
@@ -46,9 +48,9 @@ class Contrast:
         """The arguments are those of `Pairs`."""
         pairs = Pairs(moments, cells, pair, size)
         own, base, shared = sides_of(moments, outcome, pairs)
-        return cls(
-            own, base, shared, pairs.runs if scale else own.runs * (pairs.runs > 0), moments.sign, scale
-        )
+        runs = pairs.runs if scale else own.runs * (pairs.runs > 0)
+        # The boundary is tuned to gaps in the outcome's own spread, whatever a covariate takes out of it.
+        return cls(own, base, shared, runs / max(1 - moments.explained, LEAST_LEFT), moments.sign, scale)
 
     @property
     def estimate(self) -> Floats:

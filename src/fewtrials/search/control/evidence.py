@@ -94,14 +94,6 @@ class Evidence:
         contrast = Contrast.between(moments, self.goal.outcome, cells[:, column[held]], pair, size)
         return contrast, np.cumsum(sums(looks, self.blocks[1]))
 
-    @property
-    def explained(self) -> float:
-        """The share of the outcome's variance that the covariate takes out."""
-        left, whole = (
-            float(one.scatter[0, 0].sum()) for one in (self.moments, self.moments.plain or self.moments)
-        )
-        return 1 - left / whole if whole > left else 0.0
-
     @cached_property
     def covariate_differs(self) -> int | None:
         """A variant whose covariate is not like the control's, as one known beforehand would be."""

@@ -64,6 +64,12 @@ class Moments:
         return np.array([own, partner[self.block[own]]])
 
     @property
+    def explained(self) -> float:
+        """The share of the outcome's variance that a covariate has taken out."""
+        left, whole = (float(one.scatter[0, 0].sum()) for one in (self, self.plain or self))
+        return 1 - left / whole if whole > max(left, 0) else 0.0
+
+    @property
     def tally(self) -> Tally:
         return Tally(self.count, self.means[0], self.scatter[0, 0].clip(0))
 

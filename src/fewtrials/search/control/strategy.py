@@ -167,7 +167,7 @@ class ControlStrategy:
         if len(evidence.blocks[0]) > 1:
             yield Readout.WITHIN_BLOCKS(blocks=len(evidence.blocks[0]))
         if evidence.history.observations.covariate is not None:
-            yield Readout.COVARIATE(part=evidence.explained)
+            yield Readout.COVARIATE(part=evidence.moments.explained)
         if not isinstance(self._goal.outcome, Rate) and not evidence.decision.beats.contrast.own.curve.any():
             yield Readout.NO_RARER()
         yield from [Why.BORROWED(variants=borrowed)] * (borrowed > 0)
