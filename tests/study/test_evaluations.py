@@ -164,8 +164,19 @@ def test_a_wider_within_keeps_the_evidence():
     study = study_of(table)
     verdict = study.run(grader(table), budget=450)
     assert not verdict.settled
-    assert not study.change(within=2 * verdict.margin).restarted
+    assert not study.change(within=0.9 * verdict.margin).restarted
+    assert not study.best().settled
+    study.change(within=verdict.margin)
     assert study.best().settled
+
+
+@pytest.mark.parametrize("scale", [1, 40])
+def test_a_flattering_import_does_not_narrow_the_margin(scale):
+    table = np.zeros((2, 200))
+    table[0, :60], table[1, 60:] = scale, scale
+    study = study_of(table, bounds=(0, scale))
+    study.add(long(table).query("example < 60"))
+    assert study.best().margin == pytest.approx(0.4 * scale)
 
 
 def test_neither_order_nor_tables_nor_reopening_changes_the_verdict(tmp_path):

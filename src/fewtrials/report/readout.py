@@ -122,7 +122,7 @@ class ReadoutWording(Wording):
             leader = "the control" if self.leader == self.control else self.name(self.leader)
             yield f"{self._names(rivals)} may yet {self.standings.beat.replace(' it', f' {leader}', 1)}."
         yield from (waits := self.said(Role.WAIT))
-        margin, within = self.assessment.margin, self.settings.first.within
+        margin, within = self.standings.margin, self.settings.first.within
         if not waits and margin is not None and margin > within:
             yield f"It would be settled now if gains of up to {self.units.gap(margin)} did not matter."
 

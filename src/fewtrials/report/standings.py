@@ -127,6 +127,11 @@ class Standings:
     def rivals(self) -> Mask:
         return self.assessment.rivals & self.available & ~self._is_leader
 
+    @cached_property
+    def margin(self) -> float | None:
+        margin = self.assessment.margin
+        return margin() if callable(margin) else margin
+
     @property
     def by_more(self) -> str:
         gaps = [(one.units.stated_gap(one.response.within), one.response) for one in self.objectives]

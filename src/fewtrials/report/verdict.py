@@ -66,7 +66,7 @@ class Verdict:
             pending=words.pending,
             failed=words.failed,
             runs_to_go=assessment.runs_to_go,
-            margin=assessment.margin,
+            margin=standings.margin,
             check=words.check,
             effects=standings.effects,
             warnings=words.warnings,

@@ -185,8 +185,8 @@ class Wording:
             yield f"{counted(int(rivals.sum()), 'rival')}{never_run} may yet {self.standings.beat}."
         if assessment.runs_to_go:
             yield f"Settling should take {self._work(assessment.runs_to_go)}."
-        if assessment.margin is not None and self.settings.first.within < assessment.margin < math.inf:
-            yield f"The results so far put it within {self.units.gap(assessment.margin)} of the best."
+        if (margin := self.standings.margin) is not None and self.settings.first.within < margin < math.inf:
+            yield f"The results so far put it within {self.units.gap(margin)} of the best."
 
         yield from self.said(Role.WAIT)
 

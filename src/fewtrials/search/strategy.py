@@ -135,7 +135,8 @@ class Assessment:
     basis: Literal["proof", "model"] = "model"
     probability: float | None = None  # that the leader is within `within` of the best; None under a proof
     runs_to_go: int | None = None  # 0 once settled; None where there is no telling
-    margin: float | None = None  # where not settled, the `within` that the results would support now
+    # Where not settled, the `within` that the results would support now, or a search for it.
+    margin: float | Callable[[], float] | None = None
     reasons: tuple[Reason, ...] = ()
     feasible: float | None = None  # the chance that the leader meets the limits, if there are any
     others: tuple["Assessment", ...] = ()  # the estimates of each further outcome

@@ -75,7 +75,7 @@ class Forecast:
 
     def work(self, claim: Claim) -> Floats:
         """About how many more gradings of each rival would beat it."""
-        gaps, variances, _ = self._against_leader
+        gaps, variances = self._against_leader
         edges, size = (gaps + self._race.within).clip(0), self._scores.examples
         left = self._to_come * size
         # The edge grows as the examples run out, and with it what each one earns.
@@ -85,13 +85,6 @@ class Forecast:
     @property
     def leaders_rest(self) -> float:
         return float(self._to_come[self.leader] * self._scores.examples)
-
-    def margin(self, rivals: Mask, delta: float) -> float:
-        """About the `within` at which these would be beaten by now."""
-        scores, (gaps, variances, sizes) = self._scores, self._against_leader
-        costs = (2 - np.log(delta)) * np.maximum(self._unseen, self._unseen[self.leader]) / sizes
-        reach = np.sqrt(2 * variances * costs) + costs - gaps if scores.bounded else np.inf
-        return float(np.minimum(reach, scores.most - scores.least[self.leader])[rivals].max(initial=0))
 
     @cached_property
     def _rest(self) -> Floats:
@@ -115,12 +108,12 @@ class Forecast:
         return np.asarray(self._scores.sums / self._scores.examples + kept * self._rest)
 
     @cached_property
-    def _against_leader(self) -> tuple[Floats, Floats, Floats]:
-        """Of the leader's score less each one's, losses at their worst: mean, variance and count."""
+    def _against_leader(self) -> tuple[Floats, Floats]:
+        """Of the leader's score less each one's, losses at their worst: mean and variance."""
         leader, rates = self.leader, self._loss_rates
         weights, gaps = np.minimum(self._weights, self._weights[leader]), self._values[leader] - self._values
         sizes = weights.sum(axis=1) + 1
         scatter = (weights * gaps**2).sum(axis=1) - (weights * gaps).sum(axis=1) ** 2 / sizes
         highs = self._reachable + self._unseen - self._to_come * (1 - rates)
         variances = (scatter + PRIOR_VARIANCE) / sizes + (rates + rates[leader]) / 2
-        return self._reachable[leader] - highs, variances, sizes
+        return self._reachable[leader] - highs, variances

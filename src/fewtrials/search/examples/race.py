@@ -1,6 +1,8 @@
 """The rounds of examples drawn so far, and whom their bets have beaten."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +22,8 @@ RESERVE_POWER = 0.5
 STEP_GROWTH = 1.08
 # Steps are worked out together, up to about so many scores at a time.
 SCORES_AT_ONCE = 20_000
+# A margin is sought down to about this many powers of ten below the range.
+MARGIN_DECADES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +77,20 @@ class Race:
         # The scores themselves have the last word, on the rare occasion that an account is wrong.
         beaten |= (peaks >= goal) & ~scores.above(scores.most[leader] + self.within)
         return Claim(beaten, np.maximum(goal - balances, 0))
+
+    def margin(self, leader: int, width: float) -> float:
+        """The least `within` of two digits at which the claim holds now, for scores of this range."""
+
+        def holds(margin: float) -> bool:
+            wider = copy(self)
+            wider.within = margin / width
+            return bool(wider.claim(leader).beaten.all())
+
+        top = int(np.log10(width) // 1)
+        margins = [
+            float(f"{n}e{power}") for power in range(top - MARGIN_DECADES, top + 1) for n in range(10, 100)
+        ]
+        return margins[bisect_left(margins, True, key=holds)]
 
     def _balances(self, leader: int, mean: float, rivals: Ints, goal: float) -> tuple[Floats, Floats]:
         """Each rival's account, in logs: at its highest, and after the last step in which it has a score."""

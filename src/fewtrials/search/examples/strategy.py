@@ -47,7 +47,7 @@ class ExampleStrategy:
         if not gradings.scores.counts[standing.leader]:
             reasons = (*self._objections(look), *self._warnings(look))
             return Assessment(gradings.shown, means, lows, highs, rivals, basis="proof", reasons=reasons)
-        rivals[places] = unbeaten = ~standing.claim.beaten
+        rivals[places] = ~standing.claim.beaten
         reasons = (
             *self._objections(look),
             *self._waits(look),
@@ -65,9 +65,7 @@ class ExampleStrategy:
             settled=standing.settled,
             basis="proof",
             runs_to_go=standing.work_left if going else 0 if standing.settled else None,
-            margin=gradings.width * standing.forecast.margin(unbeaten, self._delta(history))
-            if going
-            else None,
+            margin=partial(standing.race.margin, standing.leader, gradings.width) if going else None,
             reasons=reasons,
             predict=partial(self._pairs.predicted, gradings, estimates),
         )
