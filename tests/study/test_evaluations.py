@@ -95,6 +95,7 @@ def test_a_full_table_gives_the_exact_answer(bounds):
     assert study.predict({"prompt": "p1"})["estimate"][0] == pytest.approx(table[1].mean())
     assert study.predict({"prompt": "p1", "example": 3})["high"][0] == pytest.approx(table[1, 3])
     assert "certain" in str(verdict)
+    assert "interval" not in str(verdict)
     assert study.next(5).empty
 
 
@@ -133,6 +134,23 @@ def test_a_flattering_import_proves_nothing_and_is_not_asked_for_again():
     assert not study.export().duplicated(PAIR).any()
 
 
+def test_scores_imported_for_their_values_do_not_bias_the_intervals():
+    table = marks([0.5, 0.75, 0.65])
+    study = study_of(table)
+    study.add(long(table).query("(prompt == 'p0' and score == 1) or (prompt == 'p1' and score == 0)"))
+    for budget in (0, 60, 200):
+        ranking = study.run(grader(table), budget=budget).ranking.sort_values("prompt")
+        assert ((ranking["low"] <= table.mean(1)) & (table.mean(1) <= ranking["high"]))[:2].all()
+    assert ranking["estimate"].iloc[0] == pytest.approx(table[0].mean())
+
+
+def test_a_few_scores_that_are_all_alike_give_a_wide_interval():
+    table = np.tile([[1.0], [0.0]], 1000)
+    verdict = (study := study_of(table)).run(grader(table), budget=10, batch=10)
+    assert verdict.interval == pytest.approx((0.51, 1), abs=0.01)
+    assert list(study.predict({"prompt": "p0", "example": 0}).iloc[0][["low", "high"]]) == [0, 1]
+
+
 def test_a_new_variant_is_compared_with_those_already_graded():
     table = marks([0.7, 0.6, 0.3])
     study = study_of(table[:2])
@@ -149,6 +167,7 @@ def test_the_set_of_variants_and_examples_may_change():
     study = study_of(table[:, :40])
     assert study.run(grader(table)).leader == {"prompt": "p0"}
     assert study.change(add={"example": list(range(40, 100))}).restarted
+    assert "did not draw" not in str(study.best())
     assert study.run(grader(table)).leader == {"prompt": "p1"}
     study.change(retire={"prompt": ["p1"]})
     assert study.run(grader(table)).leader == {"prompt": "p2"}

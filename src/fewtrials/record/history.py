@@ -111,7 +111,9 @@ def _observations(
         spread = np.nan_to_num(column(response.sd)[rows]) if response.sd else response.sigma or 0.0
         scatter = (count - 1.0) * spread**2
     rounds = np.broadcast_to(np.int64(UNPLANNED), len(done))
-    if promised.any():
+    if settings.evaluates:
+        rounds = runs.plan[rows].astype(np.int64)
+    elif promised.any():
         rounds = np.where(promised & (runs.lost == 0), runs.round, UNPLANNED)[rows]
     return Observations(
         ledger.points.points,

@@ -96,6 +96,8 @@ class Wording:
         (low, high), count = standings.interval(leader), int(standings.assessment.shown.runs[leader])
         if response.known:
             return f"Its {response.name} is {value(standings.estimates[leader])}."
+        if self.settings.evaluates and low == high:
+            return f"Its mean {response.name} is {value(low)}, over {counted(count, 'example')}."
         interval = (
             f"{percent(self.settings.confidence)} interval {value(low)} to {value(high)}"
             if math.isfinite(high - low)

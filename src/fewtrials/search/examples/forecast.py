@@ -1,4 +1,4 @@
-"""What the scores so far suggest: the estimates, the leader and the work left. The proof needs none of it."""
+"""What the scores so far suggest: the means, the leader and the work left. The proof needs none of it."""
 
 from functools import cached_property
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.models.observations import Observations
+from fewtrials.models.observations import UNPLANNED, Observations
 from fewtrials.search.examples.scores import NEVER, Scores
 from fewtrials.search.strategy import Goal, Shown
 from fewtrials.space.across import Across
@@ -15,11 +15,17 @@ from fewtrials.space.space import Space
 @dataclass(frozen=True, eq=False)
 class Gradings:
     scores: Scores
+    asked: Mask  # the scores that the study planned; any others were imported
     low: float  # the outcome that a score of 0 stands for
     width: float
     shown: Shown
     regraded: int  # results for a cell that an earlier table had filled
     strays: int  # results that are in no row or no column
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        """Between which a missing outcome lies."""
+        return (self.low, self.low + self.width) if self.scores.bounded else (-np.inf, np.inf)
 
 
 class Pairs:
@@ -64,6 +70,8 @@ class Pairs:
             sums = np.bincount(cells[first], (results.mean[first] - low) / width, len(arrivals))
             values = sums / np.bincount(cells[first], minlength=len(arrivals))
         scores = Scores(values.reshape(self.barred.shape), arrivals.reshape(self.barred.shape), bounded)
+        asked = np.zeros(self.barred.shape, bool)
+        asked.ravel()[cells[first[results.round[first] != UNPLANNED]]] = True
 
         # A retired variant is still shown, with what it gave.
         counted = np.r_[first, np.flatnonzero((places[0] >= 0) & (self._rows[places[0]] < 0))]
@@ -71,7 +79,7 @@ class Pairs:
         observed, space = np.where(tally.counts > 0, tally.means, np.nan), self._across.variants
         shown = Shown(space, space.points, self._available, tally.counts.astype(np.float64), observed)
         return Gradings(
-            scores, low, width, shown, len(inside) - len(first), int((places < 0).any(axis=0).sum())
+            scores, asked, low, width, shown, len(inside) - len(first), int((places < 0).any(axis=0).sum())
         )
 
     def predicted(self, gradings: Gradings, estimates: Floats, points: Floats) -> Floats:
@@ -81,7 +89,7 @@ class Pairs:
             return np.asarray(estimates[:, self._across.variants.find(points)])
         cells = self._cells(places := self._places(points))
         scores = np.where(cells >= 0, gradings.scores.values.ravel()[cells], np.nan)
-        ends = np.outer(self._goal.outcome.ends, np.ones(len(points)))
+        ends = np.outer(gradings.ends, np.ones(len(points)))
         unknown = np.vstack([estimates[0, places[0]], ends])
         return np.where(np.isnan(scores), unknown, gradings.low + gradings.width * scores)
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import stdtrit
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.search.betting.accounts import share_of_start
+from fewtrials.search.examples.estimates import estimates
 from fewtrials.search.examples.pairs import Gradings, Pairs
 from fewtrials.search.examples.race import Race, Round
 from fewtrials.search.examples.reasons import Graded
@@ -42,7 +42,7 @@ class ExampleStrategy:
     def assess(self, history: History) -> Assessment:
         look, places = self._look(history), self._pairs.variants
         gradings, standing = look.gradings, look.standing
-        means, lows, highs = estimates = self._estimates(look)
+        means, lows, highs = figures = self._estimates(look)
         rivals = np.zeros(len(means), bool)
         if not gradings.scores.counts[standing.leader]:
             reasons = (*self._objections(look), *self._warnings(look))
@@ -67,7 +67,7 @@ class ExampleStrategy:
             runs_to_go=standing.work_left if going else 0 if standing.settled else None,
             margin=partial(standing.race.margin, standing.leader, gradings.width) if going else None,
             reasons=reasons,
-            predict=partial(self._pairs.predicted, gradings, estimates),
+            predict=partial(self._pairs.predicted, gradings, figures),
         )
 
     def _delta(self, history: History) -> float:
@@ -89,14 +89,11 @@ class ExampleStrategy:
         return self._last
 
     def _estimates(self, look: _Look) -> Floats:
-        """Means with ordinary intervals, which are no part of the proof."""
-        gradings, forecast, scores = look.gradings, look.standing.forecast, look.gradings.scores
-        radii = -stdtrit(np.maximum(scores.counts - 1, 1), self._goal.delta / 2) * forecast.errors
-        ends = np.fmax(forecast.means - radii, scores.least), np.fmin(forecast.means + radii, scores.most)
-        figures = np.array(
-            [gradings.shown.observed, *np.outer(self._goal.outcome.ends, np.ones(len(gradings.shown.runs)))]
-        )
-        figures[:, self._pairs.variants] = gradings.low + gradings.width * np.array([forecast.means, *ends])
+        """Of all that are shown, in the outcome's units."""
+        gradings, shown = look.gradings, look.gradings.shown
+        figures = np.array([shown.observed, *np.outer(gradings.ends, np.ones(len(shown.runs)))])
+        scaled = estimates(gradings.scores, gradings.asked, look.standing.forecast.means, self._goal.delta)
+        figures[:, self._pairs.variants] = gradings.low + gradings.width * scaled
         return figures
 
     def _objections(self, look: _Look) -> Iterator[Reason]:
@@ -114,7 +111,7 @@ class ExampleStrategy:
             return
         if waiting := int((~standing.claim.beaten & ~standing.contested).sum()):
             yield Graded.LEADER_ALONE(variants=waiting)
-        if imported := int(scores.counts.sum() - scores.known[:, standing.race.order].sum()):
+        if imported := int(np.delete(scores.known & ~look.gradings.asked, standing.race.order, axis=1).sum()):
             yield Graded.IMPORTED(runs=imported)
         if look.pending.any():
             yield Graded.AWAITED()
