@@ -153,8 +153,12 @@ def next_runs(
             f"{error} The runs have been planned, so do not ask for them again. {listing}"
         ) from None
     if not sheet["run"]:
-        why = "The study is settled." if opened.best().settled else f"The study awaits results. {listing}"
-        _note(f"No runs were planned; to plan more all the same, give -n. {why}")
+        verdict = opened.best()
+        why = f"The study awaits results. {listing}" if verdict.pending else " ".join(verdict.sentences)
+        more = "; to plan more all the same, give -n" * (
+            n is None and (verdict.settled or not opened.settings.evaluates)
+        )
+        _note(f"No runs were planned{more}. {'The study is settled.' if verdict.settled else why}")
     elif output is not None:
         _note(
             f"Wrote {counted(len(sheet['run']), 'row')} to {output}. Fill in {listed(entry)}, then: "
