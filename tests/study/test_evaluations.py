@@ -5,8 +5,10 @@ from itertools import permutations
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import fewtrials as ft
+from fewtrials.cli.main import app
 from fewtrials.search.examples import bets, race
 from fewtrials.search.examples.scores import NEVER, Scores
 
@@ -249,6 +251,38 @@ def test_a_table_with_holes_counts_them_at_their_worst():
     verdict = study.run(grader(marks([0.2, 0.9], 30)))
     assert (verdict.settled, verdict.leader) == (True, {"prompt": "p1"})
     assert "leave out 2 runs" in verdict.warnings[0]
+    study.change(add={"prompt": ["p0", "p1"]})
+    assert {("p0", 3), ("p1", 10)} <= set(study.next(60)[PAIR].itertuples(index=False, name=None))
+
+
+@pytest.mark.parametrize("repeats", [0, 5])
+def test_remarks_in_a_graded_table_are_not_factors(repeats):
+    rng, rows = np.random.default_rng(0), long(marks([0.2, 0.9, 0.5, 0.4, 0.3, 0.1], 30)).drop([3, 40])
+    rows = rows.assign(model=rows["prompt"].isin(["p0", "p1", "p2"]), judge="j", topic=rows["example"] % 2)
+    rows["prompt"] = rows["prompt"].replace({"p3": "p0", "p4": "p1", "p5": "p2"})
+    rows["cached"] = rng.random(len(rows)) < 0.5
+    rows = pd.concat([rows, rows[:repeats]], ignore_index=True)
+    rows = rows.assign(latency=rng.random(len(rows)), question=rows["example"].map("Why {}?".format))
+    study = ft.Study(rows, maximize="score", across="example", model="independent")
+    study.add(rows)
+    verdict = study.best()
+    assert (verdict.settled, verdict.leader) == (True, {"prompt": "p1", "model": True, "judge": "j"})
+    assert {"topic", "cached", "latency", "question"} < set(study.export())
+
+
+def test_the_factors_of_a_sparse_table_are_kept():
+    rows = long(marks([0.5] * 60, 100)).sample(300, random_state=0).assign(judge="j")
+    study = ft.Study(rows, maximize="score", across="example", model="independent")
+    study.add(rows)
+    assert len(study.best().ranking) == rows["prompt"].nunique()
+
+
+def test_the_command_says_why_nothing_is_left_to_grade(tmp_path):
+    study = study_of(np.ones((2, 3)), path=tmp_path / "s.study")
+    study.add(study.next(6).assign(score="failed"))
+    said = CliRunner().invoke(app, ["next", str(study.path), "-n", "3"]).stderr
+    assert said.startswith("No runs were planned. Not settled")
+    assert "No usable score" in said
 
 
 def test_one_variant_or_one_example_settles():

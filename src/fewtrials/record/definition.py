@@ -7,6 +7,7 @@ from typing import Any
 from fewtrials.errors import InputError
 from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.descriptors import described
+from fewtrials.record.gradings import remarks
 from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
 from fewtrials.record.shapes import require_sds_used
 from fewtrials.space.space import Space
@@ -29,6 +30,8 @@ def read_candidates(
     outcome = settings.outcome_columns[0]
     results = int((~table.says(outcome, "")).sum()) if outcome in table else 0
     without = [*ignore, *(name for name in own if name not in factors)]
+    if settings.evaluates and not factors:
+        without += remarks(table, [name for name in table.names if name not in without], settings.across)
     return as_space(table, without=without, blanks="anywhere"), results
 
 

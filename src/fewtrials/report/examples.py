@@ -29,7 +29,8 @@ SENTENCES: dict[Kind, str] = {
     ),
     Graded.BARRED: (
         "The candidates leave out {runs} of a variant on an example that others meet, {most:,} of {variant}. "
-        "The proof counts each at its worst; retire those examples to leave them out for all."
+        "The proof counts each at its worst. To have them graded, add the variants again with "
+        "change(add=...) (--add); to leave them out for all, retire those examples."
     ),
     Graded.REGRADED: (
         "Only a variant's first score on an example counts, which leaves out {runs}. To replace a score, add "

@@ -14,6 +14,7 @@ from fewtrials.models.observations import Observations
 from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.definition import known_outcomes
 from fewtrials.record.descriptors import described
+from fewtrials.record.gradings import remarks
 from fewtrials.record.points import points_from_json, read_factor
 from fewtrials.record.settings import FAILED, RUN, Settings
 from fewtrials.simulation.truth import Aims, Truth
@@ -84,9 +85,12 @@ def read_measured(
     # Only the tables that describe the factors can tell which outcomes need no column.
     needed, optional = (block, outcomes) if describe else ([*outcomes, *block], [])
     table = factor_table(source, needed, optional, factors, ignore, encoding)
+    without = [*outcomes, *block, *ignore, RUN]
+    if settings.evaluates and not factors:
+        without += remarks(table, [name for name in table.names if name not in without], settings.across)
 
     def space_of(rows: Table) -> Space:
-        space = as_space(rows, without=[*outcomes, *block, *ignore, RUN], blanks="by pattern")
+        space = as_space(rows, without=without, blanks="by pattern")
         return replace(space, factors=described(space.factors, describe, encoding))
 
     if describe:
