@@ -189,6 +189,19 @@ def test_a_guardrail_must_hold_before_a_variant_ships(require, returns, decision
     assert ("rule out every variant" in str(verdict)) == (status == ["broken", "broken"])
 
 
+@pytest.mark.parametrize("returns", [[0, 0], [0.01, 0], [0.03, 0.04]])
+@pytest.mark.parametrize(
+    ("ceiling", "floor"), [("0.001", "0.999"), ("control + 0.01", "control - 0.01")], ids=["fixed", "control"]
+)
+def test_a_ceiling_on_a_rate_is_a_floor_on_its_complement(returns, ceiling, floor):
+    below = add(study_of(require=f"returns <= {ceiling}"), [0.03, 0.2], 300, returns=returns)
+    above = add(study_of(require=f"kept >= {floor}"), [0.03, 0.2], 300, kept=1 - np.array(returns))
+    assert below.decision == above.decision == "go on"
+    ours, theirs = below.guardrails, above.guardrails
+    assert list(ours["high"] - ours["estimate"]) == pytest.approx(list(theirs["estimate"] - theirs["low"]))
+    assert (ours["high"] > ours["estimate"] + 0.01).all()
+
+
 def test_the_best_feasible_variant_ships_even_where_the_control_is_better():
     study = study_of(3, require="returns <= 0.12", goal="earn")
     verdict = add(study, [0.05, 0.04, 0.06], 100_000, returns=[0.2, 0.1, 0.2])

@@ -106,7 +106,7 @@ def _observations(
     mean = np.zeros(0) if response.known else response.sign * column(response.name)[rows]
     scatter = np.zeros(len(done))
     if response.rate and settings.trials:
-        scatter, mean = np.abs(mean) * (1 - np.abs(mean) / count), mean / count
+        scatter, mean = mean * (1 - mean / count), mean / count
     elif settings.trials and len(done):
         spread = np.nan_to_num(column(response.sd)[rows]) if response.sd else response.sigma or 0.0
         scatter = (count - 1.0) * spread**2

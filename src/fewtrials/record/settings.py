@@ -142,14 +142,15 @@ class Settings:
             own["within"] = own["within"] or 0.0
             # Beside counts, an outcome is a count out of the same trials unless its spread is given.
             counted = self.trials is not None and name not in (*sds, *self.known) and own["sigma"] is None
+            rate = self.rate is not None and (objective or counted)
             return Response(
                 name,
-                signs[name],
+                1 if rate else signs[name],  # a rate lies from 0 to 1, whichever side its limit is on
                 objective,
                 self.target.get(name),
                 tuple(limit for limit in limits if fold(limit.outcome) == fold(name)),
                 **own,
-                rate=self.rate is not None and (objective or counted),
+                rate=rate,
                 known=name in self.known,
                 sd=sds.get(name),
             )
