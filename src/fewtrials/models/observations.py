@@ -30,6 +30,7 @@ class Observations:
     # Only where each row is one unit, and neither is signed.
     covariate: Floats | None = None  # known before the unit was assigned
     per: Floats | None = None  # the outcome is judged as its sum over the sum of this
+    side: Ints | None = None  # 1 or -1 where the true value lies above or below the row's; None if none does
 
     def __len__(self) -> int:
         return len(self.point)

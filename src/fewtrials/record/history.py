@@ -115,6 +115,7 @@ def _observations(
         rounds = runs.plan[rows].astype(np.int64)
     elif promised.any():
         rounds = np.where(promised & (runs.lost == 0), runs.round, UNPLANNED)[rows]
+    marks = np.zeros(0, np.int8) if response.known else runs.mark[rows, runs.columns.index(response.name)]
     return Observations(
         ledger.points.points,
         runs.point[rows].astype(np.int64),
@@ -126,6 +127,7 @@ def _observations(
         runs.arrival[rows].astype(np.int64),
         _completed(column(settings.covariate)[rows]) if settings.covariate else None,
         column(settings.per)[rows].copy() if settings.per and response.objective else None,
+        response.sign * marks.astype(np.int64) if marks.any() else None,
     )
 
 

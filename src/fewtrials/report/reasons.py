@@ -28,6 +28,10 @@ SENTENCES: dict[Kind, str] = {
         "The results of {variant} lie beyond a limit on the better side, so they cannot rule it out. Give "
         "them values, retire it, or state the ideal outcome if the limit is near it."
     ),
+    Why.ONLY_BOUNDS: (
+        "The results of {variant}{in_outcome} are bounds, which cannot show whether it does what is asked. "
+        "Give them values, or retire it."
+    ),
     Why.UPSET: (
         "Later results put {variant} ahead of the variant that was proven best, so that verdict no longer "
         "stands. Correct them if they are slips; any change to the study starts the proof again."

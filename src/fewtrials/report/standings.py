@@ -88,7 +88,7 @@ class Standings:
 
     @cached_property
     def estimates(self) -> Floats:
-        return self.response.sign * self.assessment.means
+        return self.response.sign * self.assessment.means + 0.0  # never -0
 
     @cached_property
     def lows(self) -> Floats:
@@ -111,7 +111,7 @@ class Standings:
 
     @cached_property
     def observed(self) -> Floats:
-        return self.response.sign * self.assessment.shown.observed
+        return self.response.sign * self.assessment.shown.observed + 0.0
 
     @cached_property
     def meeting(self) -> Floats:

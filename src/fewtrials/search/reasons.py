@@ -25,6 +25,7 @@ class Why(Kind):
     SIGMA_TOO_SMALL = (Role.OBJECTION, auto())
     UNEVEN_LOSSES = (Role.OBJECTION, auto())
     CAPPED_RIVAL = (Role.OBJECTION, auto())
+    ONLY_BOUNDS = (Role.OBJECTION, auto())
     NONE_FEASIBLE = (Role.OBJECTION, auto())
     UPSET = (Role.OBJECTION, auto())
 

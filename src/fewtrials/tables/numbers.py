@@ -26,6 +26,9 @@ def read_numbers(
     skipped = {"", *map(fold, words)}
     # A FALSE among numbers is a formula with a branch missing, and no zero.
     truths = {} if any(number is not None for number in found) else _TRUTH
+    # With no pass beside it, a fail may as well be a run that went wrong.
+    if truths and "pass" in map(fold, cells):
+        truths = truths | {"pass": 1.0, "fail": 0.0}
     numbers = []
     for index, (cell, number) in enumerate(zip(cells, found, strict=True)):
         if number is None:

@@ -6,11 +6,15 @@ from functools import cached_property
 import numpy as np
 from scipy.special import log_ndtr
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.search.default.field import Field
 from fewtrials.search.default.looks import as_normal, posterior_risks
+from fewtrials.search.default.signs import SIDES, Signs
 
-SIDES = np.array([[1.0], [-1.0]])
+# A mean of values and bounds whose score is below this lies outside, wherever the bounds' true values do.
+OUTWEIGHED = -2.0
+# A bound is taken to stand for a value this far beyond it, in typical differences between points.
+PLATEAU = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,25 +34,69 @@ class Band:
         spare = min(spare, (self.high - self.low) / 4)
         return Band(self.field, self.low + spare, self.high - spare) if spare else self
 
-    def scores_at(self, mean: Floats, variance: Floats) -> Floats:
-        """In two rows, how far inside the low end and the high one, in standard deviations."""
-        field, ends = self.field, np.array([self.low, self.high])
-        ends = np.where(
-            np.isinf(ends), ends, field.posterior.link.forward(np.nan_to_num(ends, posinf=0, neginf=0))
-        )
-        spreads = np.maximum(np.sqrt(variance), field.rounding / 10)
-        return np.asarray((SIDES * (mean - ends[:, None]) + field.rounding) / spreads)
+    def scores_at(self, mean: Floats, variance: Floats, valued: Mask | bool = False) -> Floats:
+        """In two rows, how far inside the low end and the high one, in standard deviations.
+
+        Points that are `valued` have results of their own that are no bounds.
+        """
+        spreads = np.maximum(np.sqrt(variance), self.field.rounding / 10)
+        room = SIDES * (mean - self._ends) + self.field.rounding
+        return np.asarray((room + (self._plateaus * ~np.asarray(valued) if self.signs else 0)) / spreads)
+
+    @cached_property
+    def _ends(self) -> Floats:
+        """On the link's scale."""
+        ends, link = np.array([self.low, self.high]), self.field.posterior.link
+        return np.where(np.isinf(ends), ends, link.forward(np.nan_to_num(ends, posinf=0, neginf=0)))[:, None]
+
+    @cached_property
+    def _plateaus(self) -> Floats:
+        """Bounds at an end give the model a plateau there. This room puts it on the side that they show."""
+        results, posterior = self.field.results, self.field.posterior
+        if results is None or results.side is None:
+            return np.zeros((2, 1))
+        leans, gap = SIDES * results.side, PLATEAU * posterior.unit
+        beyond = leans * SIDES * (posterior.link.forward(results.mean) - self._ends.clip(-1e300, 1e300))
+        lacking = np.where(beyond >= 0, gap - beyond, 0).clip(0) * leans
+        return np.asarray(lacking.max(axis=1).clip(0) + lacking.min(axis=1).clip(max=0))[:, None]
+
+    @cached_property
+    def signs(self) -> Signs | None:
+        return Signs.of(self.field, self.low, self.high)
+
+    @cached_property
+    def counted(self) -> Mask:
+        """The points that stand or fall by the sign test alone, as their results show no noise."""
+        if self.signs is None:
+            return np.zeros(len(self.field.mean), bool)
+        signs = self.signs
+        return np.asarray((self._vouched | signs.overstated | signs.passing | signs.failing).any(axis=0))
 
     @cached_property
     def scores(self) -> Floats:
+        if (signs := self.signs) is None:
+            return self._modelled
+        # The model took each bound for a value, which says nothing of how far the truth went beyond it.
+        floors = np.where(signs.understated, signs.scores, -np.inf)
+        floors = np.where(self._vouched, floors, floors.clip(max=0))
+        ceilings = np.where(signs.outward > 0, signs.scores, np.inf)
+        scores = np.minimum(np.maximum(self._modelled, floors), ceilings)
+        return np.where(signs.passing, signs.scores.clip(0), scores)
+
+    @cached_property
+    def _vouched(self) -> Mask:
+        """Unless the results that do have values may outweigh those that are bounds."""
+        assert self.signs is not None
+        slight = (self._modelled > OUTWEIGHED) & self.field.posterior.direct
+        return np.asarray(self.signs.understated & (slight | (self.signs.outside == 0)))
+
+    @cached_property
+    def _modelled(self) -> Floats:
         field = self.field
-        scores = self.scores_at(field.mean, field.variance)
+        scores = self.scores_at(field.mean, field.variance, self.signs.valued if self.signs else True)
         scores[:, field.measured] = np.where(
             np.isinf(scores), scores, as_normal(scores, field.posterior.freedom)
         )[:, field.measured]
-        # A result beyond a limit of its own says nothing of how far it went.
-        scores[0, field.capped] = np.maximum(scores[0, field.capped], 0)
-        scores[1, field.capped & np.isfinite(self.high)] = 0
         return scores
 
     @cached_property
@@ -81,6 +129,13 @@ class Band:
             scores = np.minimum(scores, np.where(np.isinf(room), np.inf, shown))
             information = field.information(own.runs[arms], int(places[0]), field.goal.within)
         risks = np.where((scores > 0) & field.measured[places], posterior_risks(scores, information), 1)
+        if (signs := self.signs) is not None:
+            counted = signs.risks(places, inside=inside)
+            if not inside:
+                risks = np.where(signs.overstated[:, places], np.minimum(risks, counted), risks)
+                risks = np.where(signs.failing[:, places] & alone, counted, risks)
+            elif field.goal.outcome.sigma != 0:
+                risks = np.where((self._vouched | signs.passing)[:, places], counted, risks)
         return np.asarray(np.minimum(risks.max(axis=0) if inside else risks.min(axis=0), 1))
 
 

@@ -30,6 +30,7 @@ def _holds(judgement: Judgement) -> Iterator[Reason]:
         hope = float(scene.feasible[leader] + np.exp(scene.relevance[judgement.measured]).sum())
         hopeless = hope + judgement.untried_risk <= judgement.delta
         yield (Why.NONE_FEASIBLE if hopeless else Why.NONE_FEASIBLE_YET)()
+    yield from (Why.ONLY_BOUNDS(outcome=outcome, variant=x) for outcome, x in scene.undecided[:1])
     yield from (Why.UNSEEN_OUTCOME(outcome=outcome) for outcome in judgement.unseen)
     yield from [Why.NEEDS_WITHIN()] * judgement.needs_within
 

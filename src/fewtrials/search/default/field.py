@@ -6,6 +6,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.gp.belief import Belief
+from fewtrials.models.observations import Observations
 from fewtrials.search.strategy import Goal, Shown
 
 # Differences below this share of the posterior's unit are rounding error.
@@ -15,7 +16,10 @@ ROUNDING = 1e-9
 class Field:
     """On the link's scale."""
 
-    def __init__(self, shown: Shown, posterior: Belief, goal: Goal, capped: Ints) -> None:
+    def __init__(
+        self, shown: Shown, posterior: Belief, goal: Goal, capped: Ints, results: Observations | None = None
+    ) -> None:
+        self.results = results
         self.shown, self.posterior, self.goal, self.own = shown, posterior, goal, posterior.own
         self.capped: Mask = 2 * capped >= shown.runs.clip(
             1

@@ -79,7 +79,7 @@ class Judgement:
     @cached_property
     def risk(self) -> float:
         hidden = max((float(watch.risks.max()) for watch in self.watches), default=0.0)
-        held = self.losing_runs is not None or bool(self.unseen) or self.needs_within
+        held = self.losing_runs is not None or bool(self.unseen or self.scene.undecided) or self.needs_within
         return max(self.apparent_risk, hidden, EVEN_ODDS * held)
 
     @property
@@ -228,7 +228,7 @@ class Judgement:
         watches = [
             watch
             for band in (*self.scene.bands, *([self.ideal] if self.ideal and self.near_ideal else []))
-            for member in self.front[:, None]
+            for member in self.front[~band.counted[self.front], None]
             for watch in Watch.of(band.field, member, band.slack(member))
         ]
         whole = int(self.rivals.sum()) < VERDICT.few and not self.never_run.any()

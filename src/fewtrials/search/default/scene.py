@@ -11,6 +11,7 @@ from fewtrials.models.outcomes import Measured
 from fewtrials.search.default.band import Band
 from fewtrials.search.default.field import Field
 from fewtrials.search.default.front import best_trade_offs
+from fewtrials.search.default.signs import Signs
 from fewtrials.search.strategy import Shown
 
 
@@ -51,6 +52,19 @@ class Scene:
     def feasible(self) -> Floats:
         """Each point's chance of meeting the limits."""
         return np.exp(sum((band.log_chances for band in self.bands), np.zeros(len(self.weights))))
+
+    @cached_property
+    def undecided(self) -> list[tuple[int, int]]:
+        """The outcomes and members of the front whose results are bounds that leave the claim open."""
+        found = []
+        for outcome, field in enumerate(self.fields):
+            open_, target = np.zeros(len(self.weights), bool), field.goal.target
+            if limits := next((band.signs for band in self.bands if band.field is field), None):
+                open_ |= limits.mute
+            if target is not None and (around := Signs.of(field, target, target)):
+                open_ |= around.overstated.any(axis=0)
+            found += [(outcome, member) for member in self.front[open_[self.front]].tolist()]
+        return found
 
     @cached_property
     def relevance(self) -> Floats:

@@ -110,7 +110,7 @@ class Stage:
             shown = replace(
                 Shown.of(space, results, runs.results if len(beliefs) > 1 else ()), whole=weights is None
             )
-            fields.append(Field(shown, belief, goal, shown.counts(capped)))
+            fields.append(Field(shown, belief, goal, shown.counts(capped), results))
         size = len(shown.points)
         weights = np.ones(size) if weights is None else np.pad(weights, (0, size - len(weights)))
         return Scene(fields, shown.counts(runs.failed), weights)

@@ -128,6 +128,9 @@ class DefaultStrategy:
         allowed = shown.available & ((shown.points == held) | np.isnan(held)).all(axis=1)
         if stage.across and space.tied.any():
             allowed[allowed] = stage.across.runnable(space, shown.points[allowed])
+        for band in reading.scene.bands:  # no run can change a price
+            if band.field.posterior.exact and (affordable := allowed & (band.scores > 0).all(axis=0)).any():
+                allowed = affordable
         return reading, shown.counts(stage.of_variants(history.pending)), allowed
 
     def _pairs(
@@ -211,6 +214,8 @@ def _margin(judgement: Judgement) -> float | None:
 
     field, low = judgement.races[0].field, judgement.races[0].within
     if len(judgement.scene.objectives) > 1 or field.posterior.freedom < 2 or judgement.unseen:
+        return None
+    if judgement.scene.undecided:
         return None
     tops = field.posterior.link.inverse(field.mean + 8 * np.sqrt(field.variance))[field.shown.available]
     high = 2 * float(tops.max() - field.means[judgement.leader]) + 2 * low

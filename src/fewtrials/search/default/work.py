@@ -129,7 +129,10 @@ def _band_runs(judgement: Judgement, band: Band, places: Ints, doubt: float) -> 
         noise * (_target(judgement.delta, 1, field.typical_gap(judgement.leader) / spreads) / distances) ** 2
     )
     held = field.runs[places] if judgement.few else noise / spreads**2
-    return np.asarray(np.maximum(wanted - held, np.maximum(0.1 * np.minimum(wanted, held), noise > 0)))
+    runs = np.maximum(wanted - held, np.maximum(0.1 * np.minimum(wanted, held), noise > 0))
+    if band.signs is not None:
+        runs = np.where(band.counted[places], band.signs.lacking(places, judgement.delta), runs)
+    return np.asarray(runs)
 
 
 def _target(delta: float, within: float, gaps: Floats | float) -> Floats:
