@@ -1,5 +1,6 @@
 """A new study's space, from the user's candidates and what they say of them."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -11,6 +12,7 @@ from fewtrials.record.gradings import remarks
 from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
 from fewtrials.record.shapes import require_sds_used
 from fewtrials.space.space import Space
+from fewtrials.tables.cells import fold
 
 
 def read_candidates(
@@ -39,7 +41,8 @@ def defined(
     space: Space, settings: Settings, mixture: Any, describe: Any, encoding: str | None
 ) -> tuple[Space, Settings]:
     require_sds_used(settings)
-    space = replace(space, factors=described(space.factors, describe, encoding))
+    outcomes = [response.name for response in settings.responses]
+    space = replace(space, factors=described(space.factors, describe, encoding, outcomes))
     space = as_space(space, ranges=True, mixture=mixture).constrained(settings.forbid)
     settings = settings.changed({"forbid": space.forbid, "known": known_outcomes(space, settings)})
     for factor in space.factors if settings.evaluates else ():
@@ -52,4 +55,20 @@ def defined(
 
 
 def known_outcomes(space: Space, settings: Settings) -> tuple[str, ...]:
+    for response in settings.responses:
+        if response.name not in space.descriptors:
+            _require_measurable(response.name, space)
     return tuple(response.name for response in settings.responses if response.name in space.descriptors)
+
+
+def _require_measurable(name: str, space: Space) -> None:
+    """What the study knows already must not turn into a column that every sheet asks for."""
+    if spelled := [one for one in space.descriptors if fold(one) == fold(name)]:
+        raise InputError(f"{name!r} is spelled {spelled[0]!r} in its table; write it so, or rename one.")
+    parts = [fold(part) for part in re.split(r"[-+*/^()]", name) if part.strip()]
+    named = [part for part in parts if not re.fullmatch(r"[\d.]+", part)]
+    if len(parts) > 1 and named and {*named} <= {*map(fold, [*space.names, *space.descriptors])}:
+        raise InputError(
+            f"{name!r} follows from the settings, and is no outcome to measure. To limit it, use forbid "
+            f'(--forbid), as in "{name} > 10".'
+        )

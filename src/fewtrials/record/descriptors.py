@@ -1,6 +1,6 @@
 """Tables of numbers that are known about a factor's levels, such as a ligand's size and price."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -18,8 +18,13 @@ MAX_DESCRIPTORS = 5_000
 UNKNOWN = ("NA", "N/A", "NaN", "-", "?")
 
 
-def described(factors: tuple[Factor, ...], tables: Any, encoding: str | None) -> tuple[Factor, ...]:
-    """With the descriptors in these tables. A level that has some already needs no row."""
+def described(
+    factors: tuple[Factor, ...], tables: Any, encoding: str | None, outcomes: Collection[str] = ()
+) -> tuple[Factor, ...]:
+    """With the descriptors in these tables. A level that has some already needs no row.
+
+    A column that is one of the `outcomes` is never passed over, or the sheets would ask for it.
+    """
     if not isinstance(tables := {} if tables is None else tables, Mapping):
         raise InputError('describe maps a factor to its table, such as {"ligand": "ligands.csv"}.')
     names = [factor.name for factor in factors]
@@ -29,7 +34,7 @@ def described(factors: tuple[Factor, ...], tables: Any, encoding: str | None) ->
         if factor.descriptors and factor.name not in tables:
             _require_rows(factor, np.arange(len(factor.levels)) >= len(factor.descriptors[0][1]), None)
     return tuple(
-        _described(factor, read_table(_indexed(tables[factor.name]), encoding=encoding))
+        _described(factor, read_table(_indexed(tables[factor.name]), encoding=encoding), outcomes)
         if factor.name in tables
         else factor
         for factor in factors
@@ -42,7 +47,7 @@ def _indexed(table: Any) -> Any:
     return table.reset_index() if labelled and table.index.name not in table.columns else table
 
 
-def _described(factor: Factor, table: Table) -> Factor:
+def _described(factor: Factor, table: Table, outcomes: Collection[str]) -> Factor:
     if factor.range is not None:
         raise InputError(f"{factor.name} is a range, and only listed levels can be described.")
     if len(table.names) > MAX_DESCRIPTORS:
@@ -55,20 +60,24 @@ def _described(factor: Factor, table: Table) -> Factor:
     held, rows = dict(factor.descriptors), np.bincount(codes, minlength=len(factor.levels))
     had = len(factor.descriptors[0][1]) if held else 0
     _require_rows(factor, (rows == 0) & (np.arange(len(rows)) >= had), table, key)
-    if rows.max() > 1:
-        row = int(np.flatnonzero(codes == rows.argmax())[1])
-        raise InputError(f"In {table.where(row)}: {factor.levels[codes[row]]} has a second row. Keep one.")
     columns = {}
     for name in dict.fromkeys([*held, *table.names]):
-        if name == key or (name not in held and _is_text(table, name)):
+        asked = name in outcomes or f"{factor.name}.{name}" in outcomes
+        if name == key or (name not in held and not asked and _is_text(table, name)):
             continue
         if name not in table:
             raise InputError(f"{table.origin} has no column {name!r}, which the other levels have.")
         values = np.r_[np.array(held.get(name, ()), np.float64), np.full(len(rows), np.nan)][: len(rows)]
-        values[codes] = table.numbers(name, UNKNOWN)
+        values[codes[::-1]] = (given := table.numbers(name, UNKNOWN))[::-1]
+        if (differs := ~np.isclose(values[codes], given, rtol=1e-9, atol=0, equal_nan=True)).any():
+            row = int(differs.argmax())
+            raise InputError(
+                f"In {table.where(row)}: {factor.levels[codes[row]]} has a second row, with another {name}. "
+                "Keep one."
+            )
         columns[name] = tuple(None if np.isnan(value) else value for value in values.tolist())
     if not columns:
-        raise InputError(f"{table.origin} has no column of numbers to describe {factor.name} by.")
+        raise InputError(f"In {table.origin}, there is no column of numbers to describe {factor.name} by.")
     return replace(factor, descriptors=tuple(columns.items()))
 
 
@@ -83,7 +92,7 @@ def _require_rows(factor: Factor, lacking: np.ndarray, table: Table | None, key:
         return
     level = factor.levels[int(lacking.argmax())]
     if table is not None:
-        raise InputError(f"{table.origin} has no row for {level} in its column {key!r}; add one.")
+        raise InputError(f"In {table.origin}, there is no row for {level} in the column {key!r}; add one.")
     raise InputError(
         f"The levels of {factor.name} have descriptors, so {level} needs its own. Give a table with "
         f"describe= (--describe {factor.name}=FILE)."

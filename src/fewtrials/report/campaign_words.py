@@ -12,7 +12,9 @@ from fewtrials.report.wording import Wording
 class CampaignWording(Wording):
     @property
     def _limits(self) -> str:
-        return " and ".join(str(limit) for response in self.settings.responses for limit in response.limits)
+        """Those of the outcomes that have results."""
+        informed = (outcome for outcome in self.standings.outcomes if outcome.informed)
+        return " and ".join(str(limit) for outcome in informed for limit in outcome.response.limits)
 
     def _headline(self) -> Iterator[str]:
         standings, settled, limits = self.standings, self.assessment.settled, self._limits
@@ -27,7 +29,7 @@ class CampaignWording(Wording):
                 if settled
                 else f"Not settled: the front has {front} so far."
             )
-            yield f"The best of them in {self.settings.first.name} is {name}."
+            yield f"The best of them in {standings.objectives[0].response.name} is {name}."
         elif settled:
             yield f"Settled: {name} is {self._claim}{f' that meets {limits}' * bool(limits)}{self._aim}."
         else:
@@ -69,9 +71,14 @@ class CampaignWording(Wording):
 
     def _certainty(self) -> Iterator[str]:
         standings, limits, probability = self.standings, self._limits, self.assessment.probability
+        if not all(outcome.informed for outcome in standings.outcomes):
+            return
         if not (standings.trades_off or limits):
             yield from super()._certainty()
         elif probability is not None and standings.meeting[self.leader] >= 0.5:
+            if standings.available.sum() == 1 and standings.assessment.shown.whole:
+                yield "It is the only variant."
+                return
             claim = f"it meets the limits and is {self._claim} that does"
             if standings.trades_off:
                 claim = "the front meets the limits and no variant that does" if limits else "no variant"

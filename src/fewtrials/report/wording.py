@@ -110,7 +110,9 @@ class Wording:
         else:
             verb = "averaged" if count > 1 else "gave"
             observed = f"its {counted(count, 'run')} {verb} {value(standings.observed[leader])}"
-        outcome = "rate" if response.rate else response.name
+        outcome = response.name
+        if response.rate:
+            outcome = "rate" if response.objective else f"rate of {outcome}"
         return f"Its {outcome} is estimated at {value(standings.estimates[leader])} ({interval}); {observed}."
 
     def _lift(self) -> Iterator[str]:

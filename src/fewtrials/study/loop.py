@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -51,6 +52,7 @@ class Loop:
         self._record, self._add, self._measure = record, add, measure
         self._made = self._failures = self._repeats = 0
         self._noisy = False
+        self._lacking: Counter[str] = Counter()  # runs in a row that gave no value of each outcome
         self._outcomes: dict[tuple[Any, ...], list[Any]] = {}
         with record.current() as ledger:
             self._settings, self._factors = ledger.settings, ledger.space.names
@@ -84,6 +86,8 @@ class Loop:
     def _given_up(self, objected: bool, *, unlimited: bool) -> str | None:
         if self._failures >= PATIENCE.failures:
             return f"the last {self._failures:,} runs all failed"
+        if lacking := [name for name, runs in self._lacking.items() if runs >= PATIENCE.failures]:
+            return f"the last {self._lacking[lacking[0]]:,} runs gave no {lacking[0]}"
         if not unlimited:
             return None
         if objected:
@@ -150,7 +154,9 @@ class Loop:
         outcomes = [result[name] for name in self._settings.outcome_columns]
         before = self._outcomes.get(variant := tuple(row[name] for name in self._factors))
         self._made += self._cost(row)
-        self._failures = self._failures + 1 if outcomes[0] == FAILED else 0
+        for name, value in zip(self._settings.outcome_columns, outcomes, strict=True):
+            self._lacking[name] = self._lacking[name] + 1 if value == FAILED else 0
+        self._failures = min(self._lacking[response.name] for response in self._settings.measured)
         if not self._failures:
             self._outcomes[variant] = outcomes
             self._repeats += before == outcomes
