@@ -106,13 +106,16 @@ def test_a_target_is_hit_from_either_side():
     assert coupling(verdict.leader)["yield"] == pytest.approx(60, abs=2)
 
 
-def wrong_verdicts(settings, is_wrong, a, b, studies=40):
+def wrong_verdicts(settings, is_wrong, a, b, studies=40, enough=8):
     wrong = 0
     for seed in range(studies):
+        if wrong == enough:
+            break
         study, rng = ft.Study({"v": list("ABC")}, **settings, seed=seed), np.random.default_rng(seed)
         for _ in range(5):
             means = {"a": np.repeat(a, 12), "b": np.repeat(b, 12)}
-            study.add({"v": np.repeat(list("ABC"), 12)} | {name: rng.normal(x) for name, x in means.items()})
+            results = {name: rng.normal(x) for name, x in means.items()}
+            study.add({"v": np.repeat(list("ABC"), 12)} | results, again=True)
             if (verdict := study.best()).settled:
                 wrong += is_wrong(verdict)
                 break
