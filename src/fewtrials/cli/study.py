@@ -267,6 +267,10 @@ def change(
         list[str] | None,
         typer.Option(metavar="FACTOR=LEVEL", help="What the runs so far had of a new factor."),
     ] = None,
+    mixture: Annotated[
+        str | None,
+        typer.Option(metavar="A+B+C=TOTAL", help="The mixture, with a new factor among its parts."),
+    ] = None,
     describe: options.Describe = None,
     forbid: options.Forbid = None,
     require: options.Require = None,
@@ -281,13 +285,14 @@ def change(
     encoding: options.Encoding = None,
 ) -> None:
     """Add or retire candidates, or change a setting. All results are kept."""
-    from fewtrials.record.candidates import parse_factors
+    from fewtrials.record.candidates import parse_factors, parse_mixture
     from fewtrials.study.study import Study
 
     receipt = Study.open(study).change(
         add=options.given_candidates(add, candidates) if add or candidates else None,
         retire=parse_factors(retire) if retire else None,
         was=options.named(was, "--was"),
+        mixture=parse_mixture(mixture) if mixture else None,
         describe=options.named(describe, "--describe"),
         forbid=[] if forbid == [""] else forbid,
         require=[] if require == [""] else require,

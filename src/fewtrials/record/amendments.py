@@ -18,6 +18,8 @@ def amended(space: Space, settings: Settings, change: dict[str, Any]) -> tuple[S
     settings = settings.changed(change["settings"])
     if change["factors"]:
         space = _with_factors(space, tuple(map(factor_from_json, change["factors"])), change["added"])
+    if change.get("mixture"):
+        space = replace(space, mixture=Mixture.of(space.factors, change["mixture"]))
     if change["restored"] or change["retired"]:
         restored, retired = (
             points_from_json(space.factors, change[name]) for name in ("restored", "retired")

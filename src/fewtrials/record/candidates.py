@@ -22,7 +22,9 @@ from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
 
 _NUMBER = r"\s*([-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)\s*"
-_RANGE = re.compile(rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?(:\s*log\s*)?")
+_RANGE = re.compile(
+    rf"{_NUMBER}\.\.(?!\.){_NUMBER}(?::\s*(\d{{1,18}})\s*)?(:\s*log\s*)?(?::\s*step\s*={_NUMBER})?"
+)
 Blanks: TypeAlias = Literal["nowhere", "by pattern", "anywhere"]
 
 
@@ -130,8 +132,8 @@ def _listed_levels(name: str, text: str) -> list[Level]:
     cells = [cell.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for cell in row]
     if any(re.match(rf"{_NUMBER}\.\.", cell) for cell in cells) or (len(cells) == 1 and ".." in text):
         raise InputError(
-            f"{name}={text} is not a range; write LOW..HIGH, LOW..HIGH:log or LOW..HIGH:LEVELS, "
-            f"as in {name}=150..200:6."
+            f"{name}={text} is not a range; write LOW..HIGH, LOW..HIGH:log, LOW..HIGH:step=1 or "
+            f"LOW..HIGH:LEVELS, as in {name}=150..200:6."
         )
     levels = [parse_level(cell) for cell in cells]
     return [*cells] if are_versions(cells) or any(isinstance(level, str) for level in levels) else levels
@@ -144,9 +146,13 @@ def _range(name: str, found: re.Match[str]) -> Range:
     whole = "." not in found[1] + found[2]
     low, high = (int(end) if whole and end.denominator == 1 else float(end) for end in ends)
     try:
-        return Range(low, high, log=bool(found[4]))
+        return Range(low, high, step=_step(found[5]), log=bool(found[4]))
     except InputError as error:
         raise InputError(f"In {name}={found[0]}: {error}") from None
+
+
+def _step(text: str | None) -> float | None:
+    return None if text is None else int(text) if text.isdecimal() else float(text)
 
 
 def _grid(levels: Mapping[Any, Any]) -> Space:

@@ -16,6 +16,7 @@ from fewtrials.record.descriptors import described
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json, read_factor
 from fewtrials.space.factor import Factor
+from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import PointIndex, distinct
 from fewtrials.space.range import Range
 from fewtrials.space.space import Space, factor_to_json, require_listable
@@ -24,7 +25,14 @@ from fewtrials.tables.reading import read_table
 
 
 def change_entry(
-    ledger: Ledger, settings: Body, add: Any, retire: Any, was: Any, describe: Any, encoding: str | None
+    ledger: Ledger,
+    settings: Body,
+    add: Any,
+    retire: Any,
+    was: Any,
+    describe: Any,
+    encoding: str | None,
+    mixture: Any = None,
 ) -> Body | None:
     """None where the study is already as asked."""
     space, checked = ledger.space, ledger.settings.changed(settings)
@@ -36,12 +44,17 @@ def change_entry(
         if checked.control is not None and "control" not in settings:
             levels = space.describe(space.points[control_place(space, checked.control)])
             checked = checked.changed({"control": levels | dict(was)})
+    elif add is not None and (ranged := _as_ranges(ledger, add)):
+        factors = ranged
     elif add is not None:
         given = _given(space, add, encoding, exact=True)
         factors = tuple((dict(zip(space.names + given.names, factors + given.factors, strict=True))).values())
         entry |= _added(space, given, factors) if _goes_by_list(ledger) else _restored(space, given)
-    if (factors := described(factors, describe, encoding)) != space.factors or entry["added"]:
+    outcomes = [response.name for response in checked.responses]
+    if (factors := described(factors, describe, encoding, outcomes)) != space.factors or entry["added"]:
         entry["factors"] = list(map(factor_to_json, factors))
+    if mixture is not None:
+        entry["mixture"] = _with_new_parts(space, Mixture.of(factors, mixture), entry.get("was", {}))
     space = ledger.changed(entry)[0]
     if retire is not None:
         # A level that is retired must not live on in the candidates that have just been added.
@@ -53,11 +66,28 @@ def change_entry(
         raise InputError(f"{measured.pop()!r} is an outcome of the study, so rename that descriptor.")
     entry["settings"] = {name: value for name, value in after.to_json().items() if value != before[name]}
     entry |= adopted(ledger, after)
+    if after.needs_list and (gridded := [factor.name for factor in factors if factor.range]):
+        entry["gridded"] = gridded
     return entry | {"by_levels": not _goes_by_list(ledger)} if any(entry.values()) else None
 
 
 def _goes_by_list(ledger: Ledger) -> bool:
     return ledger.space.listed or ledger.settings.needs_list
+
+
+def _as_ranges(ledger: Ledger, add: Any) -> tuple[Factor, ...] | None:
+    """The factors, where a range takes the place of listed numbers. A list can only gain a few of them."""
+    space = ledger.space
+    if not isinstance(add, Mapping):
+        return None
+    listed = [one for one in space.factors if isinstance(add.get(one.name), Range) and one.range is None]
+    if labels := [one.name for one in listed if not one.numeric]:
+        raise InputError(f"The levels of {labels[0]} are labels, so it cannot take a range.")
+    crossed = space.table is None and space.retired is None and not ledger.settings.needs_list
+    if not crossed or len(listed) < len(add) or any(one.descriptors or add[one.name].step for one in listed):
+        return None
+    ranged = {one.name: _widened(one, add[one.name], one) for one in listed}
+    return tuple(ranged.get(one.name, one) for one in space.factors)
 
 
 def _new_factors(space: Space, add: Any, was: Any) -> tuple[tuple[Factor, ...], Body]:
@@ -75,11 +105,32 @@ def _new_factors(space: Space, add: Any, was: Any) -> tuple[tuple[Factor, ...], 
                 f"say which level the runs so far had, with was= (--was {name}=LEVEL)."
             )
     factors, table = _levels(add).factors, read_table({name: [level] for name, level in was.items()})
+    for factor in factors:
+        if not factor.numeric and table.match(factor.name, factor.levels, missing=-1)[0] < 0:
+            raise _not_among(factor, was)
     earlier = np.column_stack([read_factor(table, factor) for factor in factors])
     for factor, value in zip(factors, earlier.T, strict=True):
         if not factor.holds(value)[0]:
-            raise InputError(f"The runs so far had {factor.name}={was[factor.name]}, so its levels must too.")
+            raise _not_among(factor, was)
     return factors, points_to_json(factors, earlier)
+
+
+def _not_among(factor: Factor, was: Mapping[str, Any]) -> InputError:
+    return InputError(f"The runs so far had {factor.name}={was[factor.name]}, so its levels must too.")
+
+
+def _with_new_parts(space: Space, mixture: Mixture, was: Body) -> list[Any]:
+    """The runs so far must be blends of the new mixture too."""
+    old = space.mixture
+    kept = [name for name in mixture.names if name not in was or np.any(was[name])]
+    if old is None or (old.names, old.total) != (kept, mixture.total) or kept == mixture.names:
+        raise InputError(
+            "A mixture can only gain a new factor that the runs so far had none of, as in "
+            'add={"starch": Range(0, 10)}, was={"starch": 0}. It keeps its other parts and its total.'
+        )
+    if space.table is not None:
+        raise InputError("This study lists its blends, so its mixture cannot change. Start a new study.")
+    return [mixture.names, mixture.total]
 
 
 def _added(space: Space, given: Space, factors: tuple[Factor, ...]) -> Body:
@@ -185,7 +236,7 @@ def _widened(own: Factor, old: Range, given: Factor) -> Factor:
     ):
         raise InputError(f"{own.name} goes in steps of {old.step} from {old.low}, which miss {min(ends)}.")
     new = replace(old, low=min(ends), high=max(ends))
-    return replace(own, levels=new.levels, range=new)
+    return replace(own, levels=new.levels, unrounded=(), range=new)
 
 
 def _completed(space: Space, given: Space) -> Floats:

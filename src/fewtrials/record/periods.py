@@ -50,16 +50,23 @@ def wants_a_period(labels: list[str], settings: Settings, results: int) -> bool:
     )
 
 
+def has_plates(ledger: Ledger) -> bool:
+    """Whether runs that name no block were planned as plates, here or in a study that they came from."""
+    planned = any(plan.get("plate") for plan in ledger.plans)
+    return not (ledger.settings.traffic or ledger.settings.block) and (planned or bool(ledger.blocks))
+
+
 def blocks_of(ledger: Ledger, rows: Ints | slice) -> Ints:
     """Traffic that names no block or period is put into periods by the tables that it came in."""
     runs, named = ledger.runs, grouped(list(ledger.blocks), ledger.settings)
     own = runs.block[rows]
     blocks: Ints = np.r_[named, 0][own] if len(named) else np.zeros(len(own), np.int64)
     unnamed = own == NONE
-    if not ledger.settings.traffic and any(plates := [plan.get("plate", False) for plan in ledger.plans]):
+    if has_plates(ledger):
         # Runs that share a setting were made together, and so share whatever else was true of their plate.
         plans = runs.plan[rows][unnamed]
-        blocks[unnamed] = np.where(np.r_[plates, False][plans], 1 + plans, 0)
+        plates = np.array([*(plan.get("plate", False) for plan in ledger.plans), False])
+        blocks[unnamed] = len(named) + np.where(plates[plans], 1 + plans, 0)
     if not ledger.settings.traffic or not unnamed.any():
         return blocks
     among = slice(None) if unnamed.all() else unnamed

@@ -11,6 +11,7 @@ from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.experiment import blended, read_points
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.points import read_factor
+from fewtrials.record.values import refuse
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.tables.reading import read_table
@@ -33,6 +34,9 @@ def asked_points(ledger: Ledger, table: Any, encoding: str | None) -> tuple[Spac
     )
     asked = Space(tuple(factor for factor in space.factors if factor.name in rows))
     points = read_points(rows, asked, blank)
+    for factor, column in zip(asked.factors, points.T, strict=True):
+        if factor.range and factor.range.log:
+            refuse(rows, column <= 0, factor.name, "a range by ratios holds only settings above 0.")
     if space.mixture is not None:
         positions = np.array([asked.names.index(name) for name in space.mixture.names])
         points = blended(rows, replace(space.mixture, positions=positions), points)

@@ -22,11 +22,12 @@ PERIODS = ("day", "week")
 RUN = "run"
 SHARE = "share"
 PERIOD = "period"
+PLATE = "planned plate"
 FAILED = "failed"
 ROUND = "round"
 CORRECTED = "corrected from"
 # What a plan or an export has beside the factors and the results.
-OUR_COLUMNS = (SHARE, ROUND, CORRECTED, f"{ROUND}_", f"{CORRECTED}_")
+OUR_COLUMNS = (SHARE, PLATE, ROUND, CORRECTED, f"{ROUND}_", f"{CORRECTED}_")
 # A front's boxes, and so the cost of a verdict, grow as a power of the number of objectives.
 MAX_OBJECTIVES = 5
 MAX_OUTCOMES = 12
@@ -110,11 +111,13 @@ class Settings:
             held = {
                 one.name: getattr(one, option) for one in self.responses if getattr(one, option) is not None
             }
+            if isinstance(changed[option], Mapping) and "require" in changes:
+                kept = Settings.of(**changed | {name: {} for name in BY_OUTCOME}).responses
+                held = {one.name: held[one.name] for one in kept if one.name in held}
+                if option not in changes:
+                    changed[option] = {name: held[name] for name in held if name in changed[option]}
             if isinstance(changes.get(option), Mapping):
                 changed[option] = held | dict(changes[option])
-            elif isinstance(changed[option], dict) and "require" in changes:
-                kept = Settings.of(**changed | {name: {} for name in BY_OUTCOME}).responses
-                changed[option] = {one.name: held[one.name] for one in kept if one.name in changed[option]}
         return Settings.of(**changed)
 
     @cached_property
@@ -238,9 +241,9 @@ class Settings:
         """A proof, a split of the traffic and a table of lifts each go through every variant."""
         return self.model != "auto" or self.gives_shares or self.split is not None
 
-    def block_column(self, factors: Sequence[str]) -> str | None:
-        """Traffic drifts, so with no block named it is compared within periods, which a table may name."""
-        return self.block or (unused_name(PERIOD, [*factors, *self.result_columns]) if self.traffic else None)
+    def block_column(self, factors: Sequence[str]) -> str:
+        """With no block named, traffic is compared within periods and runs within plates, as exported."""
+        return self.block or unused_name(PERIOD if self.traffic else PLATE, [*factors, *self.result_columns])
 
     def require_distinct_columns(self, factors: Sequence[str]) -> None:
         # Headers are matched whatever their letter case, so names must differ by more than that.

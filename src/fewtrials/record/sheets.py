@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.record.ledger import Body, Ledger
-from fewtrials.record.periods import blocks_of
+from fewtrials.record.periods import blocks_of, has_plates
 from fewtrials.record.points import points_from_json
 from fewtrials.record.runs import NONE, State, cells_of
 from fewtrials.record.settings import CORRECTED, ROUND, RUN, SHARE, unused_name
@@ -48,8 +48,8 @@ def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Colu
         sheet[name] = cells_of(runs.value[rows, place], runs.mark[rows, place], whole=name in rates).tolist()
     if settings.trials:
         sheet[settings.trials] = runs.count[rows].tolist()
-    if settings.traffic and not settings.block:
-        sheet[str(settings.block_column(ledger.space.names))] = _periods(ledger, rows)
+    if (settings.traffic and not settings.block) or has_plates(ledger):
+        sheet[settings.block_column(ledger.space.names)] = _periods(ledger, rows)
     sheet = beside(sheet, {name: ledger.note(name)[rows].tolist() for name in ledger.notes})
     history: Columns = {ROUND: np.where(runs.plan[rows] == NONE, None, runs.plan[rows] + 1).tolist()}  # type: ignore[call-overload]
     if ledger.replaced:
@@ -71,7 +71,8 @@ def _periods(ledger: Ledger, rows: Ints) -> list[Any]:
     runs = ledger.runs
     counted = (runs.state[rows] == State.DONE) & (runs.count[rows] > 0)
     blocks = blocks_of(ledger, rows[counted])
-    numbers = (number for number in count(1) if str(number) not in ledger.blocks)
+    # A plate has the number of its round, and runs on no plate have 0.
+    numbers = (number for number in count(int(ledger.settings.traffic)) if str(number) not in ledger.blocks)
     named = [
         int(label) if label.isdecimal() and str(int(label)) == label else label for label in ledger.blocks
     ]

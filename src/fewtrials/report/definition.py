@@ -31,6 +31,9 @@ def definition(ledger: Ledger, unadded: int, gridded: Sequence[str], path: Path 
     lines += [f"  {factor.name}: {_levels(space, place)}" for place, factor in enumerate(space.factors)]
     if space.mixture:
         lines.append(f"  {' + '.join(space.mixture.names)} = {space.mixture.total:.15g}")
+        least, most = space.mixture.reach
+        if pinned := [name for name, same in zip(space.mixture.names, least == most, strict=True) if same]:
+            lines.append(f"That total leaves no room to vary {listed(pinned)}.")
     if len(settings.responses) > 1 or settings.target or settings.require:
         lines += [f"  {one.name}: {', '.join(_aims(one, space))}" for one in settings.responses]
     if settings.across:
@@ -58,9 +61,13 @@ def changed(change: Body | None) -> str:
     for verb, number in (("added", sizes["added"] + sizes["restored"]), ("retired", sizes["retired"])):
         told += [f"{counted(number, noun)} {'was' if number == 1 else 'were'} {verb}"] if number else []
     if change.get("was"):
-        told.append(f"{listed(list(change['was']))} became a factor")
+        told.append(
+            f"{listed(list(change['was']))} became a factor{' of the mixture' * ('mixture' in change)}"
+        )
     elif change["factors"] and not sizes["added"]:
         told.append("the factors' levels or descriptors were extended")
+    if gridded := change.get("gridded"):
+        told.append(f"{listed(gridded)} kept only a few levels, as that needs a list")
     return " and ".join(told)
 
 

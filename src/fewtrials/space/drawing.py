@@ -60,7 +60,7 @@ def settle(space: "Space", points: Floats, free: Mask) -> Floats:
     for place in np.flatnonzero(free):
         points[:, place] = space.factors[place].nearest(points[:, place])
     if space.mixture is not None and (filler := space.mixture.filler(free)) is not None:
-        space.mixture.close(points, filler)
+        space.mixture.close(points, filler, space.held)
     return points
 
 

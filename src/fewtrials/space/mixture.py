@@ -94,9 +94,14 @@ class Mixture:
         ]
         return max(ranks)[2] if ranks else None
 
-    def close(self, points: Floats, filler: int) -> None:
-        """Gives one component the remainder, whether or not that lies in its range."""
-        points[:, filler] = self.rounded(points[:, filler] + self.total - points[:, self.positions].sum(1))
+    def close(self, points: Floats, filler: int, held: Floats | None = None) -> None:
+        """Gives one component the remainder, whether or not that lies in its range.
+
+        A share that is `held` may have more decimals than any that is planned.
+        """
+        fixed = [] if held is None else np.nan_to_num(held[self.positions]).tolist()
+        remainder = points[:, filler] + self.total - points[:, self.positions].sum(1)
+        points[:, filler] = np.round(remainder, max([self._decimals, *map(_decimals_of, fixed)])) + 0.0
 
     def made_up(self, points: Floats) -> Floats:
         """Weighed shares, scaled to the total. The one with the most room takes up what rounding leaves."""
@@ -130,7 +135,11 @@ class Mixture:
     @cached_property
     def _decimals(self) -> int:
         numbers = {self.total, *(x for factor in self.components for x in factor.values.tolist())}
-        return max(-int(Decimal(str(number)).as_tuple().exponent) for number in numbers)
+        return max(map(_decimals_of, numbers))
+
+
+def _decimals_of(number: float) -> int:
+    return -int(Decimal(str(number)).as_tuple().exponent)
 
 
 def mixture_in(factors: Sequence[Factor], condition: str) -> Mixture | None:

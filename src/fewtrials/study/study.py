@@ -243,6 +243,7 @@ class Study:
         add: Any = None,
         retire: Any = None,
         was: Levels = None,
+        mixture: tuple[Sequence[str], float] | None = None,
         describe: Mapping[str, Any] | None = None,
         forbid: Names = None,
         require: Names = None,
@@ -268,7 +269,7 @@ class Study:
         settings = {name: value for name, value in named.items() if value is not None}
 
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
-            if entry := change_entry(ledger, settings, add, retire, was, describe, encoding):
+            if entry := change_entry(ledger, settings, add, retire, was, describe, encoding, mixture):
                 require_workable(ledger, *ledger.changed(entry))
             voided = entry is not None and ledger.has_evidence and not ledger.keeps_evidence(entry)
             return entry, Receipt.of_change(entry, voided and model != "auto")
