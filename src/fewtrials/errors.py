@@ -1,12 +1,30 @@
 """Every error that a user can cause. Each message names the cause and the remedy."""
 
+from collections.abc import Mapping, Sequence
+
 
 class FewtrialsError(Exception):
     """Something asked of fewtrials could not be done."""
 
 
 class InputError(FewtrialsError, ValueError):
-    """A value, array or table that cannot be used as given."""
+    """A value, array or table that cannot be used as given.
+
+    Of a table, it may have the `row` and `column` at fault, the `cause` without that place, and `choices`:
+    options of `Study.add`, any one of which would get past it.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        row: int | None = None,
+        column: str | None = None,
+        cause: str | None = None,
+        choices: Sequence[Mapping[str, object]] = (),
+    ) -> None:
+        super().__init__(message)
+        self.row, self.column, self.cause, self.choices = row, column, cause or message, tuple(choices)
 
 
 class EmptyRegion(InputError):

@@ -21,6 +21,7 @@ MOST_PERIODS = 40
 # A split that differs between days with a smaller p-value than this did not do so by chance.
 SPLIT_LEVEL = 1e-3
 _TIMES = ("day", "date", "week", "month")
+EITHER_WAY = ({"cumulative": True}, {"cumulative": False})
 
 
 def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints) -> None:
@@ -29,7 +30,8 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
     if ledger.looks and len(new):
         raise InputError(
             "This study has been given running totals. Add these with cumulative=True (--cumulative) too, or "
-            "with cumulative=False (--no-cumulative) if they are one period's own counts."
+            "with cumulative=False (--no-cumulative) if they are one period's own counts.",
+            choices=EITHER_WAY,
         )
     if not len(new) or ledger.ramps or (rows.count[new] <= 1).all():
         return
@@ -53,7 +55,8 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
         raise InputError(
             f"The counts in {rows.table.origin} look like running totals: every variant's have grown in each "
             "period. If they are, add them with cumulative=True (--cumulative). If they are each period's "
-            "own, as in a ramp, add them with cumulative=False (--no-cumulative)."
+            "own, as in a ramp, add them with cumulative=False (--no-cumulative).",
+            choices=EITHER_WAY,
         )
 
 
@@ -97,5 +100,6 @@ def refuse_pooled_days(ledger: Ledger, rows: Rows, new: Ints, others: list[str])
             raise InputError(
                 f"In {rows.table.origin}, the split of the traffic changes with the column {name!r}, so "
                 f"pooling its rows could favour the wrong variant. Rename that column {period!r} to compare "
-                f"the variants within each {name}, or leave it out with ignore= (--ignore)."
+                f"the variants within each {name}, or leave it out with ignore= (--ignore).",
+                choices=[{"ignore": [name]}],
             )

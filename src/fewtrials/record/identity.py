@@ -4,6 +4,8 @@ A result is known by its run; a count by its variant and block; and a row with n
 is already counted.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
@@ -14,6 +16,7 @@ from fewtrials.record.matching import Identities, Old
 from fewtrials.record.repeats import Comparer, require_a_match
 from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
+from fewtrials.record.settings import RUN
 
 
 def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
@@ -111,10 +114,12 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
     elsewhere = strayed(ledger.space, rows, rows.point[at], runs.point[known])
     elsewhere &= ~done | said | ledger.space.within(rows.points[runs.point[known]])
     remedy = "To correct it, add the table with correct=True (--correct)"
+    choices: list[dict[str, object]] = [{"correct": True}]
     decided = done | np.isin(known, list(ledger.replaced))
     if (faults := np.flatnonzero(elsewhere | (decided & said & (differs | moved)))).size:
         row, own = int(at[faults[0]]), int(known[faults[0]])
         if len(faults) > 1:
+            choices.append({"ignore": [RUN]})
             remedy = (
                 f"In all, {len(faults):,} rows differ from their runs. If the table has a numbering of its "
                 "own, leave that out with ignore='run' (--ignore run). To replace what the study holds, add "
@@ -124,19 +129,17 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
             recorded, given = (
                 _levels(ledger, rows.points[point]) for point in (runs.point[own], rows.point[row])
             )
-            raise _conflict(rows, row, f"is {recorded}, but this row has {given}. {remedy}")
+            raise _conflict(rows, row, f"is {recorded}, but this row has {given}. {remedy}", choices)
         cause = (
             f"was already added as {ledger.written_row(own)}, but this row says {rows.written(ledger, row)}"
         )
-        raise _conflict(rows, row, f"{cause}. {remedy}")
+        raise _conflict(rows, row, f"{cause}. {remedy}", choices)
 
 
 def _levels(ledger: Ledger, point: Floats) -> str:
     return ", ".join(f"{name}={level}" for name, level in ledger.space.describe(point).items())
 
 
-def _conflict(rows: Rows, row: int, cause: str) -> InputError:
-    return InputError(
-        f"In {rows.table.where(row)}: run {rows.name(row)} {cause}. "
-        "If this is another measurement, clear its run cell."
-    )
+def _conflict(rows: Rows, row: int, cause: str, choices: Sequence[dict[str, object]] = ()) -> InputError:
+    told = f"run {rows.name(row)} {cause}. If this is another measurement, clear its run cell."
+    return rows.table.refusal(row, None, told, choices)

@@ -37,6 +37,7 @@ class Ledger:
         self.runs, self.points = Runs(self.settings.value_columns), Register(len(self.space.factors))
         self.blocks: dict[str, int] = {}
         self.plans: list[Body] = []
+        self.keys: set[tuple[str, str]] = set()  # each kind of entry and key that a caller gave it
         self.splits = [(0, self.settings.split)]  # each that was stated, and the entry from which it held
         self.replaced: dict[
             int, tuple[str, ...]
@@ -59,6 +60,8 @@ class Ledger:
         steps = {"plan": self._plan, "results": self._results, "cancel": self._cancel, "change": self._change}
         for body in (whole := entry.body).get("looks", [whole]):
             steps[entry.kind](body)
+        if "key" in whole:
+            self.keys.add((entry.kind, whole["key"]))
         if entry.kind not in ("plan", "cancel"):
             self._observed = None
 

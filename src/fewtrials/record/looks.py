@@ -44,7 +44,8 @@ def looks_in(ledger: Ledger, rows: Rows, others: list[str]) -> list[Look]:
     if ledger.settings.block and not timed and not _TIME.search(fold(rows.block_column or "")):
         raise InputError(
             f"Running totals need a time for their block, and {names[0]!r} is none. If the rows are each "
-            f"{rows.block_column}'s own totals, add them with correct=True (--correct) instead."
+            f"{rows.block_column}'s own totals, add them with correct=True (--correct) instead.",
+            choices=[{"cumulative": None, "correct": True}],
         )
     order = sorted(range(len(groups)), key=lambda n: moments[n] if timed else (rows.count[groups[n]].mean(),))
     _require_growth(rows, [groups[n] for n in order])
@@ -121,7 +122,8 @@ def _require_growth(rows: Rows, groups: list[Ints]) -> None:
     if (falls := int((steps < 0).sum())) > max(MOST_FALLS * len(steps), len(groups[-1])):
         raise InputError(
             f"The counts in {rows.table.origin} fall in {falls:,} of {len(steps):,} steps, so they are no "
-            "running totals. If they are each period's own, leave out cumulative=True (--cumulative)."
+            "running totals. If they are each period's own, leave out cumulative=True (--cumulative).",
+            choices=[{"cumulative": None}],
         )
 
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.errors import InputError
 from fewtrials.space.factor import Factor
 from fewtrials.space.points import point_keys
 from fewtrials.tables.table import Table
@@ -31,8 +30,8 @@ def read_factor(table: Table, factor: Factor, *, blanks: bool = False) -> Floats
     if (codes < 0).any():
         values[codes < 0] = table.take(codes < 0).numbers(factor.name)
     if np.isnan(values).any():
-        where = table.where(int(np.isnan(values).argmax()), factor.name)
-        raise InputError(f"In {where}: the cell is blank. Fill in the setting, or remove the row.")
+        cause = "the cell is blank. Fill in the setting, or remove the row."
+        raise table.refusal(int(np.isnan(values).argmax()), factor.name, cause)
     return values
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 from fewtrials.atomic import FilePath
+from fewtrials.errors import InputError
 from fewtrials.record.format_1 import upgraded
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.store.entry import START, Entry
@@ -49,16 +50,22 @@ class Record:
             self._ledger = ledger
             yield ledger
 
-    def append(self, kind: str, build: Callable[[Ledger], tuple[Body | None, Reply]]) -> Reply:
+    def append(
+        self, kind: str, build: Callable[[Ledger], tuple[Body | None, Reply]], key: str | None = None
+    ) -> Reply:
         """`build` works outside any transaction, and again if another process wrote first.
 
-        Its reply is ready before the entry is written, so nothing can fail once that has been.
+        Its reply is ready before the entry is written, so nothing can fail once that has been. The
+        entry keeps the `key`, which `build` can then find among the ledger's.
         """
+        if not isinstance(key, str | None):
+            raise InputError(f"key must be text, not {key!r}.")
         while True:
             with self.current() as ledger:
                 body, reply = build(ledger)
                 if body is None:
                     return reply
+                body = body if key is None else body | {"key": key}
                 if self.journal.append(ledger.mark, entry := Entry.of(ledger.mark, kind, body)):
                     self._written = [entry]
                     return reply

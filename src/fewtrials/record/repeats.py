@@ -238,7 +238,7 @@ class Comparer(Matching):
         if self.counted and not dated:
             period = settings.block_column(self.ledger.space.names)
             told.append(f"If these are another day's counts, name the day in a column {period!r}.")
-        return InputError(" ".join(told))
+        return InputError(" ".join(told), choices=[{"only_new": True}, {"correct": True}, {"again": True}])
 
 
 def require_a_match(ledger: Ledger, rows: Rows, found: Identities) -> None:

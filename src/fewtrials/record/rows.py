@@ -96,7 +96,8 @@ def _require_outcomes(origin: str, outcomes: list[str], headings: list[str], own
         if heading != name:
             raise InputError(
                 f"In {origin}: the column {quote(heading)} may be the outcome {name!r}. Rename it if it is, "
-                "or else leave it out with ignore= (--ignore)."
+                "or else leave it out with ignore= (--ignore).",
+                choices=[{"ignore": [heading]}],
             )
 
 
@@ -182,9 +183,11 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
     if (unlisted := on_grid & ~space.within(points)).any():
         row = int(firsts[unlisted].min())
         levels = ", ".join(f"{name}={level}" for name, level in space.describe(points[point[row]]).items())
-        raise InputError(
-            f"In {table.where(row)}: {levels} is not among the study's candidates. "
-            "Mend the row, or first add the candidate with change(add=...) (fewtrials change --add)."
+        raise table.refusal(
+            row,
+            None,
+            f"{levels} is not among the study's candidates. "
+            "Mend the row, or first add the candidate with change(add=...) (fewtrials change --add).",
         )
     if space.mixture is not None:
         _require_blends(table, space.mixture, points[point])
@@ -209,9 +212,10 @@ def _settings(table: Table, factor: Factor, blanks: bool) -> Floats:
 def _require_blends(table: Table, mixture: Mixture, points: Floats) -> None:
     sums = np.nansum(points[:, mixture.positions], axis=1)
     if (off := np.abs(sums - mixture.total) > WEIGHING * mixture.total).any():
-        raise InputError(
-            f"In {table.where(int(off.argmax()))}: {' + '.join(mixture.names)} make {sums[off][0]:.10g}, "
-            f"not {mixture.total:.10g}. Mend the row."
+        raise table.refusal(
+            int(off.argmax()),
+            None,
+            f"{' + '.join(mixture.names)} make {sums[off][0]:.10g}, not {mixture.total:.10g}. Mend the row.",
         )
 
 

@@ -29,6 +29,26 @@ def plan_sheet(ledger: Ledger, plan: Body | None) -> Columns:
     return sheet
 
 
+def pending_sheet(ledger: Ledger) -> Columns:
+    """The runs still out, as their plans gave them."""
+    runs, sheet = ledger.runs, plan_sheet(ledger, None)
+    rows = runs.pending
+    sheet |= {RUN: runs.names(rows), **ledger.space.columns(ledger.points.points[runs.point[rows]])}
+    sheet |= {name: [None] * len(rows) for name in ledger.settings.entry_columns}
+    if ledger.settings.gives_shares:
+        sheet[SHARE] = _shares(ledger)[rows].tolist()
+    if ledger.settings.trials:
+        sheet[ledger.settings.trials] = runs.count[rows].tolist()
+    return sheet
+
+
+def _shares(ledger: Ledger) -> np.ndarray:
+    shares = np.full(ledger.runs.size, None)
+    for plan in ledger.plans:
+        shares[plan["rows"]] = plan.get("share")
+    return shares
+
+
 def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Columns:
     """Every run that is done, failed or still out, in a form that `add` accepts.
 
@@ -55,10 +75,7 @@ def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Colu
     if ledger.replaced:
         history[CORRECTED] = ["; ".join(ledger.replaced.get(row, ())) or None for row in rows.tolist()]
     if closed:
-        shares = np.full(runs.size, None)
-        for plan in ledger.plans:
-            shares[plan["rows"]] = plan.get("share")
-        history[SHARE] = shares.tolist()
+        history[SHARE] = _shares(ledger).tolist()
     return beside(sheet, history)
 
 

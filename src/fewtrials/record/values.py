@@ -135,4 +135,4 @@ def _require_whole(table: Table, name: str, counts: Floats, remedy: str) -> None
 
 def refuse(table: Table, faulty: Mask, name: str, cause: str) -> None:
     if faulty.any():
-        raise InputError(f"In {table.where(int(faulty.argmax()), name)}: {cause}")
+        raise table.refusal(int(faulty.argmax()), name, cause)

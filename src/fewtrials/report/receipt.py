@@ -1,6 +1,6 @@
 """What a call did to a study, in a sentence or two."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -14,21 +14,23 @@ from fewtrials.report.phrases import counted
 from fewtrials.tables.cells import printable
 
 ROWS_SHOWN = 5
+ALREADY_DONE = "That has been done, and only once."
 
 
 @dataclass(frozen=True, repr=False)
 class Receipt:
     message: str
     restarted: bool = False  # a proof's evidence had to start again
+    changes: bool = field(default=True, compare=False)  # whether results gave the study anything new
 
     @classmethod
-    def of_results(cls, taken: Taken | Totals) -> "Receipt":
+    def of_results(cls, taken: Taken | Totals, dry_run: bool = False) -> "Receipt":
         if isinstance(taken, Totals):
-            return cls._of_totals(taken)
+            return cls._of_totals(taken, dry_run)
         counts = {"corrected": taken.corrected, "filled in further": taken.completed, "failed": taken.failed}
         counts |= {"updated by a later row": taken.updated, "already counted": taken.known}
         told = [
-            f"Added {counted(taken.added, 'result')}",
+            f"{'Would add' if dry_run else 'Added'} {counted(taken.added, 'result')}",
             *(f"{n:,} {what}" for what, n in counts.items() if n),
         ]
         told += [f"{counted(taken.pending, 'run')} still out"] if taken.pending else []
@@ -60,8 +62,9 @@ class Receipt:
         )
 
     @classmethod
-    def _of_totals(cls, totals: Totals) -> "Receipt":
-        told = f"Took {counted(totals.looks, 'look')} at the totals, which now count {totals.count:,}"
+    def _of_totals(cls, totals: Totals, dry_run: bool) -> "Receipt":
+        took, now = ("Would take", "then") if dry_run else ("Took", "now")
+        told = f"{took} {counted(totals.looks, 'look')} at the totals, which {now} count {totals.count:,}"
         told += f"; {counted(totals.known, 'row')} already counted" * bool(totals.known)
         notes = {
             "A total fell, which is taken as a revision": totals.revised,

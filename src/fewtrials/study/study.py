@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -22,9 +23,10 @@ from fewtrials.record.record import Record
 from fewtrials.record.rows import results_table
 from fewtrials.record.runs import State
 from fewtrials.record.settings import RUN, Settings
-from fewtrials.record.sheets import Columns, beside, plan_sheet, record_sheet
+from fewtrials.record.sheets import Columns, beside, pending_sheet, plan_sheet, record_sheet
 from fewtrials.report.definition import definition
-from fewtrials.report.receipt import Receipt
+from fewtrials.report.receipt import ALREADY_DONE, Receipt
+from fewtrials.space.space import Space
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import as_frame
 from fewtrials.threads import one_blas_thread
@@ -133,28 +135,54 @@ class Study:
         with self._record.current() as ledger:
             return ledger.settings
 
+    @property
+    def space(self) -> Space:
+        with self._record.current() as ledger:
+            return ledger.space
+
     def next(
-        self, n: int | None = None, *, same: Names = (), fix: Levels = None, split: Any = None
+        self,
+        n: int | None = None,
+        *,
+        same: Names = (),
+        fix: Levels = None,
+        split: Any = None,
+        key: str | None = None,
     ) -> "pd.DataFrame":
         """Plans n runs, or as many as the study sees fit: a table with empty outcome columns to fill in.
 
         All share one setting of the factors `same`, which the study chooses, and the settings in `fix`. For
-        traffic, `split` sets this plan's shares, as a step of a ramp does.
+        traffic, `split` sets this plan's shares, as a step of a ramp does. The same `key` again gives the
+        same table, and plans nothing.
         """
-        sheet = as_frame(self.next_columns(n, same=same, fix=fix, split=split))
+        sheet = as_frame(self.next_columns(n, same=same, fix=fix, split=split, key=key))
         # A column of floats would refuse "failed", or a block's name, in a single cell.
         return sheet.astype(dict.fromkeys(self.settings.entry_columns, object))
 
     @one_blas_thread
     def next_columns(
-        self, n: int | None = None, *, same: Names = (), fix: Levels = None, split: Any = None
+        self,
+        n: int | None = None,
+        *,
+        same: Names = (),
+        fix: Levels = None,
+        split: Any = None,
+        key: str | None = None,
     ) -> Columns:
         """`next` as plain lists, without pandas."""
         shared = as_names(same, "same")
-        return self._record.append(
-            "plan",
-            lambda ledger: (plan := plan_entry(ledger, n, shared, fix, split), plan_sheet(ledger, plan)),
-        )
+
+        def build(ledger: Ledger) -> tuple[Body | None, Columns]:
+            if ("plan", key) in ledger.keys:
+                return None, plan_sheet(ledger, next(one for one in ledger.plans if one.get("key") == key))
+            return (plan := plan_entry(ledger, n, shared, fix, split)), plan_sheet(ledger, plan)
+
+        return self._record.append("plan", build, key)
+
+    def pending_columns(self) -> Columns:
+        """The runs still out, as a sheet to fill in."""
+        with self._record.current() as ledger:
+            return pending_sheet(ledger)
 
     def add(
         self,
@@ -166,31 +194,48 @@ class Study:
         cumulative: bool | None = None,
         ignore: str | Sequence[str] = (),
         encoding: str | None = None,
+        dry_run: bool = False,
+        key: str | None = None,
     ) -> Receipt:
         """Takes a table of results, or a file's path: all of it, or on any fault none.
 
         Rows that look like results added before are refused, unless `only_new` leaves them out, `correct`
         lets the table replace them, or `again` counts them all. `cumulative` says whether counts are
-        totals so far. Other columns are kept, but for those in `ignore`.
+        totals so far. Other columns are kept, but for those in `ignore`. A `dry_run` only says what would
+        be counted. Once results were added under a `key`, a call with that key adds nothing.
         """
         if only_new and (correct or again):
             raise InputError("only_new leaves the old rows out, so it cannot go with correct or again.")
         old: Old = "again" if again else "correct" if correct else "skip" if only_new else "refuse"
         with self._record.current() as ledger:
             table = results_table(ledger, results, as_names(ignore, "ignore"), encoding)
-        taken = self._record.append(
-            "results", lambda ledger: results_entry(ledger, table, old, correct, cumulative)
-        )
-        self._unadded = 0
-        return Receipt.of_results(taken)
 
-    def cancel(self, runs: int | str | Iterable[int | str] | None = None) -> Receipt:
+        def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
+            if ("results", key) in ledger.keys:
+                return None, Receipt(ALREADY_DONE, changes=False)
+            entry, taken = results_entry(ledger, table, old, correct, cumulative)
+            return None if dry_run else entry, replace(
+                Receipt.of_results(taken, dry_run), changes=entry is not None
+            )
+
+        receipt = self._record.append("results", build, key)
+        self._unadded *= bool(dry_run)
+        return receipt
+
+    def cancel(
+        self, runs: int | str | Iterable[int | str] | None = None, *, key: str | None = None
+    ) -> Receipt:
         """Withdraws planned runs, by default all that are out, with no mark against their variants."""
         listed = None if runs is None else [runs] if np.isscalar(runs) else list(runs)  # type: ignore[arg-type]
         table = None if listed is None else read_table({RUN: listed}, [RUN])
-        return Receipt.of_cancelling(
-            self._record.append("cancel", lambda ledger: cancel_entry(ledger, table))
-        )
+
+        def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
+            if ("cancel", key) in ledger.keys:
+                return None, Receipt(ALREADY_DONE, changes=False)
+            entry, cancelled = cancel_entry(ledger, table)
+            return entry, Receipt.of_cancelling(cancelled)
+
+        return self._record.append("cancel", build, key)
 
     @one_blas_thread
     def best(self) -> "Verdict":

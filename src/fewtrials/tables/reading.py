@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,17 @@ from fewtrials.tables.header import find_header, locate, respelled
 from fewtrials.tables.sheets import MAX_BYTES, Sheet, require_within
 from fewtrials.tables.table import Table
 from fewtrials.tables.wanted import Wanted
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file's bytes. Its name serves messages alone, and is never taken for a path."""
+
+    name: str
+    data: bytes = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 def read_table(
@@ -35,8 +47,8 @@ def read_table(
     only those that are `usable` compete.
     """
     wanted = Wanted(list(expected), list(dict.fromkeys([*expected, *optional])), others)
-    if isinstance(source, str | os.PathLike):
-        return _from_file(as_path(source), wanted, usable, encoding)
+    if isinstance(source, str | os.PathLike | Upload):
+        return _from_file(source if isinstance(source, Upload) else as_path(source), wanted, usable, encoding)
     header, columns, row_numbers = frames.split_frame(source)
     named = wanted.named(header, frames.ORIGIN)
     kept = {
@@ -47,13 +59,17 @@ def read_table(
     return table.take(~empty) if empty.any() else table
 
 
-def read_sheets(path: Path, names: Sequence[str], encoding: str | None = None) -> list[Sheet]:
+def _read_bytes(path: Path) -> bytes:
     try:
         require_within(str(path), path.stat().st_size, MAX_BYTES, "bytes")
         with path.open("rb") as file:
-            data = file.read(-1 if path.is_file() else MAX_BYTES + 1)  # a pipe has no size to ask for
+            return file.read(-1 if path.is_file() else MAX_BYTES + 1)  # a pipe has no size to ask for
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def read_sheets(path: Path | Upload, names: Sequence[str], encoding: str | None = None) -> list[Sheet]:
+    data = path.data if isinstance(path, Upload) else _read_bytes(path)
     require_within(str(path), len(data), MAX_BYTES, "bytes")
     if data.startswith(b"PK\3\4"):
         from fewtrials.tables.workbook import read_workbook
@@ -62,7 +78,9 @@ def read_sheets(path: Path, names: Sequence[str], encoding: str | None = None) -
     return [read_delimited(data, str(path), names, encoding)] if data else []
 
 
-def _from_file(path: Path, wanted: Wanted, usable: Callable[[Table], bool], encoding: str | None) -> Table:
+def _from_file(
+    path: Path | Upload, wanted: Wanted, usable: Callable[[Table], bool], encoding: str | None
+) -> Table:
     visible = (sheet for sheet in read_sheets(path, wanted.names, encoding) if not sheet.hidden)
     sheets = [sheet for sheet in visible if not all(all(map(is_blank, row)) for row in sheet.rows())]
     if not sheets:

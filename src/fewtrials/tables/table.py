@@ -51,6 +51,12 @@ class Table:
         cell = f" (cell {self.letters[name]}{self.row_numbers[row]})" if name in self.letters else ""
         return f"{place}, column {name!r}{cell}"
 
+    def refusal(
+        self, row: int, name: str | None, cause: str, choices: Sequence[Mapping[str, object]] = ()
+    ) -> InputError:
+        message, number = f"In {self.where(row, name)}: {cause}", int(self.row_numbers[row])
+        return InputError(message, row=number, column=name, cause=cause, choices=choices)
+
     def take(self, rows: Ints | Mask | Sequence[int]) -> "Table":
         picked = np.arange(len(self))[rows]
         columns = {name: column.take(picked) for name, column in self.columns.items()}
@@ -208,4 +214,4 @@ class Table:
             yield column
         except CellProblem as problem:
             row = int(np.argmax(column.codes == problem.index))
-            raise InputError(f"In {self.where(row, name)}: {problem}") from None
+            raise self.refusal(row, name, str(problem)) from None

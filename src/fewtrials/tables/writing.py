@@ -76,6 +76,11 @@ def require_writable(path: FilePath, *, record: Record | None = None, overwrite:
         )
 
 
+def table_bytes(columns: Columns, suffix: str, entry: Collection[str] = ()) -> bytes:
+    """What `write_table` would put in a file with that suffix."""
+    return _encode(_cells(columns), suffix, entry)
+
+
 def as_frame(columns: Columns) -> "pd.DataFrame":
     import pandas as pd
 
