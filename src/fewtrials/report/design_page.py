@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fewtrials.atomic import FilePath
 from fewtrials.report.axis import Axis
 from fewtrials.report.curves import Curves, curve
 from fewtrials.report.design_words import Appraisal, share
-from fewtrials.report.page import write_page
+from fewtrials.report.page import Page
 from fewtrials.report.term_words import figure
 from fewtrials.space.coding import Expansion
 from fewtrials.space.terms import product_name
@@ -17,16 +16,12 @@ from fewtrials.space.terms import product_name
 MOST_TERMS, MOST_CORRELATED, MOST_RUNS = 200, 45, 2_000
 
 
-def write_design_page(
-    judgement: Appraisal, runs: dict[str, list[Any]], path: FilePath, *, overwrite: bool
-) -> None:
+def design_page(judgement: Appraisal, runs: dict[str, list[Any]]) -> Page:
     sought, total = judgement.sought, len(judgement.assessment.points)
     headline, *sentences = judgement.sentences
     shown = {"run": list(range(1, total + 1))} | runs
-    write_page(
+    return Page(
         "design",
-        path,
-        overwrite=overwrite,
         headline=headline,
         sentences=sentences,
         warnings=judgement.warnings,

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fewtrials.atomic import FilePath
 from fewtrials.models.regression.power import ALPHA
 from fewtrials.report.axis import Axis
 from fewtrials.report.curves import Curves, scatter
 from fewtrials.report.fit_words import Findings
-from fewtrials.report.page import write_page
+from fewtrials.report.page import Page
 from fewtrials.report.slices import Slices
 from fewtrials.report.surfaces import held
 from fewtrials.report.term_words import figure, p_value
@@ -18,14 +17,12 @@ from fewtrials.report.term_words import figure, p_value
 MOST_BARS = 40
 
 
-def write_fit_page(findings: Findings, path: FilePath, *, overwrite: bool) -> None:
+def fit_page(findings: Findings) -> Page:
     analysis = findings.analysis
     slices = Slices(analysis)
     headline, *sentences = findings.conclusions
-    write_page(
+    return Page(
         "fit",
-        path,
-        overwrite=overwrite,
         findings=findings,
         headline=headline,
         sentences=sentences,

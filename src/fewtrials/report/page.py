@@ -1,9 +1,11 @@
 """Writes a page that needs no other file, no network and no script, and replaces only an untouched one."""
 
 import hashlib
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from fewtrials.atomic import FilePath, as_path, explaining_writes, replacing, require_replaceable
 from fewtrials.errors import FewtrialsError
@@ -13,9 +15,8 @@ from fewtrials.report.phrases import counted, percent
 MOST_BYTES = 100_000_000
 
 
-def write_page(kind: str, path: FilePath, *, overwrite: bool, subject: str = "", **context: Any) -> None:
-    """From the template of that kind."""
-    require_page_writable(path := as_path(path), kind, overwrite=overwrite, subject=subject)
+@cache
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("fewtrials.report"),
         autoescape=True,
@@ -24,9 +25,30 @@ def write_page(kind: str, path: FilePath, *, overwrite: bool, subject: str = "",
         lstrip_blocks=True,
     )
     environment.filters.update(counted=counted, percent=percent, grouped="{:,}".format)
-    page = environment.get_template(f"{kind}.html").render(context).encode("utf-8", errors="replace")
-    with replacing(path) as temporary:
-        temporary.write_bytes(page + _seal(page, kind, subject))
+    return environment
+
+
+class Page:
+    """The template of that kind, and all that it shows."""
+
+    def __init__(self, kind: str, *, subject: str = "", **context: Any) -> None:
+        self.kind, self.subject, self.context = kind, subject, context
+
+    def part(self, name: str | None = None) -> Markup:
+        """For another page to hold: all the content, or that of a template which it includes."""
+        template = templates().get_template(f"{name or self.kind}.html")
+        return Markup(template.render(self.context, layout="bare.html"))
+
+    def to_bytes(self) -> bytes:
+        text = templates().get_template(f"{self.kind}.html").render(self.context, layout="page.html")
+        page = text.encode("utf-8", errors="replace")
+        return page + _seal(page, self.kind, self.subject)
+
+    def write(self, path: FilePath, *, overwrite: bool) -> None:
+        require_page_writable(path := as_path(path), self.kind, overwrite=overwrite, subject=self.subject)
+        page = self.to_bytes()
+        with replacing(path) as temporary:
+            temporary.write_bytes(page)
 
 
 def require_page_writable(path: FilePath, kind: str, *, overwrite: bool, subject: str = "") -> None:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fewtrials.atomic import FilePath
 from fewtrials.record.settings import Settings
 from fewtrials.record.sheets import Columns
 from fewtrials.report import charts
@@ -12,7 +11,7 @@ from fewtrials.report.front import front_charts, steps
 from fewtrials.report.landscape import Landscape
 from fewtrials.report.levels import by_level
 from fewtrials.report.model_check import model_checks
-from fewtrials.report.page import write_page
+from fewtrials.report.page import Page
 from fewtrials.report.phrases import variant
 from fewtrials.report.readout_charts import ReadoutSections
 from fewtrials.report.reasons import sentence
@@ -24,23 +23,13 @@ MOST_RUNS = 2_000
 MOST_MEMBERS = 100
 
 
-def write_study_page(
-    name: str,
-    verdict: Verdict,
-    progress: list[Checkpoint],
-    runs: tuple[Columns, int],
-    path: FilePath,
-    *,
-    overwrite: bool,
-) -> None:
+def summary_page(name: str, verdict: Verdict, progress: list[Checkpoint]) -> Page:
+    """Enough for the parts `verdict` and `leaders`, which need no further fit."""
     standings = verdict.standings
     headline, *sentences = verdict.sentences
     led, ranked = verdict.leader is not None and not verdict.readings, charts.ranked_by(standings).response
-    write_page(
+    return Page(
         "study",
-        path,
-        overwrite=overwrite,
-        subject=subject(standings.settings),
         name=name,
         verdict=verdict,
         headline=headline,
@@ -61,10 +50,19 @@ def write_study_page(
         variants=int(standings.available.sum()) if standings.assessment.shown.whole else None,
         readout=verdict.readings and ReadoutSections.of(verdict.readings, progress),
         leaders=charts.leaders(standings),
-        effects=charts.effects(standings),
-        progress=charts.progress([] if verdict.readings else progress, standings.units),
         front=front_charts(standings) if led else [],
         steps=steps(standings, MOST_MEMBERS) if led and standings.trades_off else None,
+    )
+
+
+def study_page(name: str, verdict: Verdict, progress: list[Checkpoint], runs: tuple[Columns, int]) -> Page:
+    standings, led = verdict.standings, verdict.leader is not None and not verdict.readings
+    return Page(
+        "study",
+        subject=subject(standings.settings),
+        **summary_page(name, verdict, progress).context,
+        effects=charts.effects(standings),
+        progress=charts.progress([] if verdict.readings else progress, standings.units),
         levels=by_level(standings) if led else ([], []),
         landscape=Landscape(standings).charts() if led else [],
         checks=[] if verdict.readings else model_checks(standings),

@@ -23,6 +23,8 @@ from fewtrials.tables.writing import as_frame
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fewtrials.report.page import Page
+
 
 class Equation(dict[str, float]):
     """Each term's coefficient in natural units. It prints as the equation."""
@@ -128,9 +130,12 @@ class FittedModel:
 
     def write_report(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Effects, interactions, contours and residuals, as one HTML page."""
-        from fewtrials.report.fit_page import write_fit_page
+        self.page().write(path, overwrite=overwrite)
 
-        write_fit_page(self.findings, path, overwrite=overwrite)
+    def page(self) -> "Page":
+        from fewtrials.report.fit_page import fit_page
+
+        return fit_page(self.findings)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON has them, with each table as a list of rows."""

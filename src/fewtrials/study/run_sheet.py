@@ -14,6 +14,8 @@ from fewtrials.tables.writing import as_frame
 if TYPE_CHECKING:
     import pandas as pd
 
+    from fewtrials.report.page import Page
+
 ROWS_SHOWN = 60
 FIGURES = ("efficiency", "max_variance", "mean_variance", "parameters", "candidates", "earlier")
 
@@ -93,9 +95,12 @@ class RunSheet:
 
     def write_report(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Power, correlations between terms, prediction variance and the runs, as one HTML page."""
-        from fewtrials.report.design_page import write_design_page
+        self.page().write(path, overwrite=overwrite)
 
-        write_design_page(self.judgement, self._all_runs, path, overwrite=overwrite)
+    def page(self) -> "Page":
+        from fewtrials.report.design_page import design_page
+
+        return design_page(self.judgement, self._all_runs)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON has them, with `runs` and `power` as lists of rows."""
