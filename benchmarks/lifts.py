@@ -180,6 +180,60 @@ def splits(given, rng) -> None:
         row(f"{rate:.0%}", tests // 10, *found, theirs.any(axis=1).sum())
 
 
+def doubts(given, rng) -> None:
+    """The gain and the cost of holding a verdict that lost visitors could explain."""
+    tests = round(1000 * given.scale)
+    row(
+        "Control",
+        "Variant",
+        "Non-converters lost",
+        "Tests",
+        "Settle",
+        "Held at first",
+        "Looks over those unheld",
+    )
+    for *rates, lost in (
+        (0.04, 0.04, 0.15),
+        (0.1, 0.1, 0.15),
+        (0.3, 0.3, 0.15),
+        (0.04, 0.052, 0),
+        (0.1, 0.12, 0),
+    ):
+        ends = np.array([_held(rng, rates[::-1], lost) for _ in range(tests)])
+        cost = "" if lost else f"{ends[:, 2].sum() / (ends[:, 2] - ends[:, 1]).sum():.3f}"
+        row(*(f"{x:.1%}" for x in (*rates, lost)), tests, *np.count_nonzero(ends[:, :2], axis=0), cost)
+
+
+def _held(rng, rates: list[float], lost: float) -> tuple[bool, int, int]:
+    """Whether it settles before any alarm, the looks since it was first held, and all of its looks."""
+    study, held = ft.Study(PAGES, rate=("o", "v"), block="day", control="old", split="even"), 0
+    for day in range(1, LOOKS + 1):
+        visitors = rng.multinomial(2000, [0.5, 0.5])
+        orders = rng.binomial(visitors, rates)
+        visitors[0] -= rng.binomial(visitors[0] - orders[0], lost)
+        study.add(PAGES | {"o": orders, "v": visitors, "day": [day] * 2}, cumulative=False)
+        if (verdict := study.best()).settled or verdict.warnings:
+            break
+        held += bool(held) or "short of its share" in str(verdict)
+    return verdict.settled, held, day
+
+
+def replicates(given, rng) -> None:
+    """Six equal variants at a bench, looked at after each replicate from the second to the eighth."""
+    tests = round(1000 * given.scale)
+    row("Noise", "Tests", "An interval ever misses", "Median half-width with 3 runs each", "With 4")
+    for name, noise in (("Equal", [1] * 6), ("One variant's is 5 times the rest", [1, 5, 1, 1, 1, 1])):
+        misses, halves = 0, []
+        for _ in range(tests):
+            study, lifts = ft.Study({"x": range(6)}, maximize="y", control=0), []
+            for runs in (2, 1, 1, 1, 1, 1, 1):
+                study.add({"x": [*range(6)] * runs, "y": rng.normal(50, noise * runs)}, again=True)
+                lifts.append(study.best().lifts[["low", "high"]].to_numpy().T)
+            misses += missed(np.stack(lifts, axis=1), 0).any()
+            halves.append(np.ptp(lifts[1:3], axis=1)[:, -1] / 2)
+        row(name, tests, f"{misses / tests:.1%}", *np.median(halves, axis=0).round(1))
+
+
 def sizes(given, rng) -> None:
     none = pd.read_csv(given.hillstrom).query("segment == 'No E-Mail'")["spend"].to_numpy()
     tests, looks, more = round(1000 * given.scale), 14, np.r_[none, none[none > 0]]
@@ -291,10 +345,8 @@ def asos(given, rng) -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part
-        for part in (spend, equals, tails, widths, stops, covariate, splits, sizes, verdicts, asos)
-    }
+    every = spend, equals, tails, widths, stops, covariate, splits, doubts, replicates, sizes, verdicts, asos
+    parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; all by default")
     parser.add_argument("--gbstats", metavar="PYTHON", required=True)

@@ -108,6 +108,8 @@ class ControlRules:
     event_freedom: float = 2.0  # degrees of freedom for each of the rare large values behind a variance
     unseen: float = 12.0  # an arm that has had none of them may have ones so many times the other's
     plain_skew: float = 3.0  # rows that show more than this skewness have rare large values
+    pooled_freedom: float = 12.0  # the most that an arm with few runs has by the noise of all arms
+    pooled_gain: float = 3.0  # and as a multiple of its own
     beaten_share: float = 0.25  # of its traffic, that the control keeps once a screen's leader has beaten it
     contenders: int = 4  # the best variants, each of which is tried as the one to ship
     doubt: float = 0.75  # standard errors by which a forecast lets a lead move
@@ -123,6 +125,7 @@ class ControlRules:
         0.9,
         2.5,
     )  # of a broken share's log odds
+    doubtful: float = 1.5  # standard errors short of its share, from which an arm may have lost visitors
     absent: float = 10.0  # a variant that had none of so many expected visitors in a block was not running
 
 

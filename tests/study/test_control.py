@@ -139,6 +139,69 @@ def test_lost_visitors_hold_the_verdict_back(options):
     assert not study.best().warnings
 
 
+@pytest.mark.parametrize("short", [0, 1])
+def test_a_verdict_that_lost_visitors_could_explain_waits_for_the_alarm(short):
+    def verdict(orders, visitors, **options):
+        study = study_of(block=None, **options)
+        study.add({"page": [PAGES[1 - short], PAGES[short]], "orders": orders, "visitors": visitors})
+        return study.best()
+
+    held = verdict([200, 250], [2000, 1850])
+    assert (held.settled, held.warnings, held.probability < 0.95) == (False, (), True)
+    assert f"page={PAGES[short]} is 7.5% short of its share" in str(held)
+    assert held.sentences[0].startswith("Not settled: go on")
+    assert verdict([200, 250], [2000, 1850], split="free").settled
+    assert verdict([200, 300], [2000, 1850]).settled
+    assert verdict([185, 270], [1850, 2000]).settled
+
+
+def test_a_lift_is_the_difference_over_the_rate_that_is_quoted():
+    study = study_of(3)
+    add(study, [0.08, 0.08], 10_000)
+    verdict = add(study, [0.02, 0.02, 0.04], 10_000, day=2)
+    assert "page=bold is 4.00% against the control's 2.00%: +2.00 points" in verdict.sentences[1]
+    assert "a lift of +100%" in verdict.sentences[1]
+
+
+def test_a_rate_to_minimize_mirrors_its_complement():
+    low = add(study_of(minimize="orders"), [0.04, 0.03], 20_000)
+    high = add(study_of(), [0.96, 0.97], 20_000)
+    assert (low.decision, low.estimate, low.lifts["lift"][0]) == ("ship", 0.03, pytest.approx(-0.25))
+    assert list(low.lifts.loc[0, ["low", "high"]]) == pytest.approx(list(-high.lifts.loc[0, ["high", "low"]]))
+    with pytest.raises(ft.FewtrialsError, match="name a control"):
+        study_of(minimize="orders", control=None)
+
+
+def test_a_bench_gets_a_row_a_run_and_its_variants_share_their_noise():
+    study, rng = ft.Study({"x": range(6)}, maximize="y", control=0, seed=0), np.random.default_rng(0)
+    first, second = study.next(12), study.next(12)
+    assert list(first["x"].value_counts()) == [2] * 6
+    assert study.best().pending == 24
+    for sheet in (first, second):
+        study.add(sheet.assign(y=rng.normal(50 + 20 * (sheet["x"] == 3), 2)))
+    verdict = study.best()
+    assert (verdict.decision, verdict.leader, verdict.warnings) == ("ship", {"x": 3}, ())
+    assert (verdict.lifts["high"] - verdict.lifts["low"] < 30).all()
+
+
+def test_run_drives_a_measured_test():
+    study, rng = ft.Study({"page": PAGES[:3]}, maximize="y", control="old", seed=0), np.random.default_rng(0)
+    verdict = study.run(lambda row: rng.normal(2 * (row["page"] == "new")), budget=300)
+    assert (verdict.decision, verdict.leader, verdict.warnings) == ("ship", {"page": "new"}, ())
+
+
+def test_rows_of_users_keep_no_other_column_and_name_those_overruled():
+    rows = {"page": PAGES[:2] * 2, "id": [1, 2, 1, 2], "y": [5, 7, 6, 7], "mail": ["a@b.example"] * 4}
+    by_id, by_covariate = (
+        study_of(rate=None, block=None, maximize="y", **{x: "id"}) for x in ("unit", "covariate")
+    )
+    told = (
+        "Added 2 results; 1 already counted. Not counted, since a later row of the same unit differs: 1 row"
+    )
+    assert str(by_id.add(rows)).startswith(told)
+    assert "Not kept: mail" in str(by_covariate.add(rows))
+
+
 def test_what_was_meant_is_the_split_or_the_last_plan_and_can_be_put_right():
     study = study_of()
     study.next(split={"old": 9, "new": 1})

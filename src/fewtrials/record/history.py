@@ -37,9 +37,11 @@ def goal_of(space: Space, settings: Settings) -> Goal:
 
 def _goal(space: Space, settings: Settings, response: Response) -> Goal:
     sign = response.sign
-    low, high = sorted(sign * bound for bound in response.bounds or (0, 0))
+    bounds = Rate.bounds if response.rate else response.bounds
+    low, high = sorted(sign * bound for bound in bounds or (0, 0))
     return Goal(
-        outcome=Rate() if response.rate else Measured(response.sigma, response.bounds and (low, high)),
+        # Negated, a rate is no longer counts, but its two values still give its noise.
+        outcome=Rate() if response.rate and sign > 0 else Measured(response.sigma, bounds and (low, high)),
         model=settings.model,
         within=response.within,
         delta=1 - settings.confidence,
@@ -106,7 +108,7 @@ def _observations(
     mean = np.zeros(0) if response.known else response.sign * column(response.name)[rows]
     scatter = np.zeros(len(done))
     if response.rate and settings.trials:
-        scatter, mean = mean * (1 - mean / count), mean / count
+        scatter, mean = np.abs(mean) * (1 - np.abs(mean) / count), mean / count
     elif settings.trials and len(done):
         spread = np.nan_to_num(column(response.sd)[rows]) if response.sd else response.sigma or 0.0
         scatter = (count - 1.0) * spread**2

@@ -42,7 +42,7 @@ def results_entry(
         require_tractable(ledger.space, settings, int(rows.variants.max(initial=0)) + 1, rows.blocks)
 
     # A row for each visitor may hold personal data.
-    private = bool(settings.rate or settings.unit)
+    private = bool(settings.rate) or settings.by_user
     kept = [] if private else [name for name in others if not table.says(name, "").all()]
     flags = {"corrects": news.corrects, "ramps": cumulative is False and not ledger.ramps}
     earlier = {"replaces": found.replaces, "filled": news.known[news.completed]}

@@ -127,7 +127,7 @@ class Ledger:
 
     def _plan(self, body: Body) -> None:
         runs = self.runs
-        if self.settings.traffic:
+        if self.settings.plans_splits:
             runs.write(runs.pending, state=State.CLOSED)
         rows = listed(runs.grow(len(body["point"])))
         numbers, points = body["first_run"] + np.arange(len(rows)), self._point(body)

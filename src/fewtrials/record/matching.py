@@ -31,6 +31,7 @@ class Identities:
         self.differs = np.zeros(len(row), bool)  # it seems to be an old result, but with another value
         self.switched = np.zeros(len(row), bool)  # its unit has been seen under two variants
         self.blank = np.zeros(len(row), bool)  # it has a unit but no outcome
+        self.folded = 0  # rows whose values gave way to those of their unit's last row in the table
         self.replaces = row[:0]  # rows of the ledger, whose counts these take the place of
 
 

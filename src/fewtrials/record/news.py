@@ -21,6 +21,7 @@ class Taken:
     added: int
     corrected: int
     updated: int  # units whose later row has taken the place of an earlier one
+    folded: int  # rows that gave way to a later one of their unit in the same table, with other values
     completed: int  # results that have gained an outcome
     failed: int
     known: int  # already counted
@@ -88,9 +89,10 @@ class News:
             added=added,
             corrected=0 if settings.unit else revised,
             updated=revised if settings.unit else 0,
+            folded=found.folded,
             completed=int(self.completed.sum()),
             failed=int((first & (rows.state == State.FAILED)).sum()),
-            known=int((filled & ~found.news & ~found.differs).sum()),
+            known=int((filled & ~found.news & ~found.differs).sum()) - found.folded,
             passed_over=int((found.differs & ~found.news).sum()),
             in_doubt=int((found.differs & found.news).sum()) if old == "skip" else 0,
             replaced=len(found.replaces),
@@ -126,7 +128,8 @@ def _answers(ledger: Ledger, rows: Rows, found: Identities) -> Ints:
     results_before = np.searchsorted(np.unique(runs.arrival), [*(plan["entry"] for plan in ledger.plans), 0])
     waiting = waiting[np.argsort(results_before[runs.plan[waiting]], kind="stable")]
     loose = np.flatnonzero(~rows.has_run & found.news & (found.row == NONE))
-    if ledger.settings.traffic and not ledger.settings.trials:  # any one unit of a variant answers its split
+    if ledger.settings.plans_splits and not ledger.settings.trials:
+        # Any one unit of a variant answers its split.
         loose = loose[np.argsort(rows.state[loose] == State.PENDING, kind="stable")][::-1]
         firsts = np.full(len(rows.points), NONE)
         firsts[rows.point[loose]] = loose

@@ -12,6 +12,7 @@ from fewtrials.record.control import as_split, split_shares
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json
 from fewtrials.record.queries import plate_settings
+from fewtrials.rules import VERDICT
 
 if TYPE_CHECKING:
     from fewtrials.search.strategy import History, Proposal
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
 MAX_RUNS = 1_000_000
 # Unasked, a study plans no more than a spreadsheet handles with ease; the rest follows in later plans.
 MAX_RUNS_UNASKED = 100_000
+# Unasked, a test against a control plans so many runs a variant. Fewer hardly show its noise.
+REPLICATES = 4
 
 
 def plan_entry(
@@ -29,9 +32,11 @@ def plan_entry(
 
     settings, strategy, history = ledger.settings, ledger.strategy, ledger.history
     if runs is not None:
-        runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.traffic else MAX_RUNS)
+        runs = as_whole(runs, "n", at_most=MAX_COUNT if settings.plans_splits else MAX_RUNS)
     elif split is None and settings.goal == "best" and strategy.assess(history).settled:
         return None
+    elif settings.control is not None and not settings.plans_splits:
+        runs = REPLICATES * min(int(ledger.space.available.sum()), VERDICT.few)
     rng = np.random.default_rng([settings.seed, len(ledger.plans)])
     propose: Callable[[History, int | None, np.random.Generator], Proposal] = strategy.propose
     if same or fix:
@@ -40,21 +45,21 @@ def plan_entry(
             raise InputError("same and fix cannot be used in this kind of study.")
         propose = partial(strategy.propose_plate, held=held, same=shared)
     proposal = propose(history, runs, rng)
-    if runs is None and not settings.traffic and proposal.counts.sum() > MAX_RUNS_UNASKED:
+    if runs is None and not settings.plans_splits and proposal.counts.sum() > MAX_RUNS_UNASKED:
         proposal = propose(history, MAX_RUNS_UNASKED, rng)
     if split is not None:
         proposal = _split_as(ledger, split, proposal, rng)
     if not proposal.counts.any():
         return None
     point = np.arange(len(proposal.points))
-    if not settings.traffic:
+    if not settings.plans_splits:
         # A random order keeps any drift at the bench from passing for an effect.
         point = rng.permutation(np.repeat(point, proposal.counts))
     shares = proposal.shares
     if shares is None and settings.gives_shares:
         shares = proposal.counts / proposal.counts.sum()
     columns = {
-        "count": proposal.counts if settings.traffic else None,
+        "count": proposal.counts if settings.plans_splits else None,
         "share": shares,
         "round": proposal.rounds,
     }

@@ -148,7 +148,7 @@ class Settings:
             rate = self.rate is not None and (objective or counted)
             return Response(
                 name,
-                1 if rate else signs[name],  # a rate lies from 0 to 1, whichever side its limit is on
+                1 if rate and not objective else signs[name],  # counts stay counts under any limit
                 objective,
                 self.target.get(name),
                 tuple(limit for limit in limits if fold(limit.outcome) == fold(name)),
@@ -210,8 +210,18 @@ class Settings:
 
     @property
     def traffic(self) -> bool:
+        """Whether variants are given shares, and are compared within periods."""
+        return self.plans_splits or self.control is not None
+
+    @property
+    def plans_splits(self) -> bool:
         """Whether units come as they will, so that a plan is a split and not a list of runs."""
-        return self.counted or self.unit is not None or self.control is not None
+        return self.counted or self.by_user
+
+    @property
+    def by_user(self) -> bool:
+        """Whether an option says that each row is one user's."""
+        return bool(self.unit or self.covariate or self.per)
 
     @property
     def has_split(self) -> bool:
@@ -220,7 +230,8 @@ class Settings:
 
     @property
     def _objectives(self) -> tuple[str, ...]:
-        return (*(self.rate or ())[:1], *self.maximize, *self.minimize, *self.target)
+        named, rate = (*self.maximize, *self.minimize, *self.target), (self.rate or ())[:1]
+        return named if named == rate and not self.target else (*rate, *named)
 
     @property
     def entry_columns(self) -> tuple[str, ...]:
@@ -272,6 +283,10 @@ class Settings:
         objectives = self._objectives
         if not objectives or (self.rate and len(objectives) > 1):
             raise InputError("Name the outcome with maximize, minimize or target, or else with rate alone.")
+        if self.rate and self.minimize and self.control is None:
+            raise InputError(
+                "To minimize a rate, name a control, or else give the count of the other outcome."
+            )
         if twice := [
             name for place, name in enumerate(objectives) if fold(name) in map(fold, objectives[:place])
         ]:

@@ -106,7 +106,8 @@ def identify_units(ledger: Ledger, rows: Rows, old: Old) -> tuple[Identities, Bo
     news, switched = rows.state != State.PENDING, np.zeros(size, bool)
     same = np.flatnonzero(np.diff(ordered := units[order]) == 0)
     recurring = order[np.union1d(same, same + 1)]
-    _fold_repeats(ledger, rows, recurring[np.lexsort((recurring, units[recurring]))], units, news, switched)
+    recurring = recurring[np.lexsort((recurring, units[recurring]))]
+    folded = _fold_repeats(ledger, rows, recurring, units, news, switched)
 
     known, held = np.full(size, NONE), np.flatnonzero(runs.unit)
     if len(held):
@@ -120,7 +121,7 @@ def identify_units(ledger: Ledger, rows: Rows, old: Old) -> tuple[Identities, Bo
     differs[at] |= moved
     news[at] = np.where(differs[at], old != "skip", fills)
     found = Identities(known, news, np.broadcast_to(NONE, size))
-    found.differs, found.switched = differs, switched & news
+    found.differs, found.switched, found.folded = differs, switched & news, folded
     found.blank = (rows.state == State.PENDING) & (units != BLANK)
     body = {"unit": units[news], "switched": np.flatnonzero(switched[news])}
     return found, body | ({} if ledger.unit_key else {"unit_key": key})
@@ -133,10 +134,13 @@ def _fold_repeats(
     units: Ints,
     news: NDArray[np.bool_],
     switched: NDArray[np.bool_],
-) -> None:
-    """`recurring` rows are in order of unit and row. The last of each takes its blanks from the others."""
+) -> int:
+    """`recurring` rows are in order of unit and row. The last of each takes its blanks from the others.
+
+    Gives the number of rows that had a value which it overrules.
+    """
     if not len(recurring):
-        return
+        return 0
     starts = np.flatnonzero(np.r_[True, units[recurring[1:]] != units[recurring[:-1]]])
     last, variants = recurring[np.r_[starts[1:], len(recurring)] - 1], rows.variant[recurring]
     news[recurring], news[last] = False, True
@@ -148,3 +152,5 @@ def _fold_repeats(
         value[last], mark[last] = value[latest], mark[latest]
     outcomes = len(ledger.settings.measured)
     rows.state[last] = states_of(rows.value[last, :outcomes], rows.mark[last, :outcomes])
+    finals = np.repeat(last, np.diff(starts, append=len(recurring)))
+    return int((np.abs(rows.value[recurring] - rows.value[finals]) > 0).any(axis=1).sum())

@@ -18,6 +18,8 @@ from fewtrials.tables.cells import printable
 
 # A lead for which the test would have to grow so many times may well be none.
 FAR_OFF = 8
+# A lift is over the control's mean in the blocks that a variant shared. Within this part, that is its own.
+SAME_BASE = 0.01
 
 
 class ReadoutWording(Wording):
@@ -71,7 +73,7 @@ class ReadoutWording(Wording):
             yield f"Settled: keep {control}. No {rival}."
         elif self.said(Role.OBJECTION):
             yield "Not settled: these results cannot support a decision."
-        elif len(winners := np.flatnonzero(self.ahead & self.safe)):
+        elif len(winners := np.flatnonzero(self.ahead & self.safe)) and not self.readings.split_in_doubt:
             beat = f"{self._names(winners)} {'beat' if len(winners) > 1 else 'beats'} the control"
             yield f"Not settled: {beat}, but to find the best, go on{self._how_long}."
         else:
@@ -82,10 +84,13 @@ class ReadoutWording(Wording):
         difference, low, high = readings.differences[:, focus]
         if not self.others.any() or math.isnan(difference):
             return
-        estimates, gap = self.standings.estimates, readings.gap
+        base, opening, gap = self.standings.estimates[self.control], "The", readings.gap
+        shared = self.settings.sign * self.evidence.decision.beats.contrast.base.mean[focus]
+        if abs(shared - base) > SAME_BASE * abs(base) and value(shared) != value(base):
+            base, opening = shared, "Weighed over the traffic that they shared, the"
         told = (
-            f"The {readings.outcome} of {self.name(focus)} is {value(estimates[focus])} against the "
-            f"control's {value(estimates[self.control])}: {gap(difference)}{' points' * self.units.rate}"
+            f"{opening} {readings.outcome} of {self.name(focus)} is {value(base + difference)} against the "
+            f"control's {value(base)}: {gap(difference)}{' points' * self.units.rate}"
         )
         if low == -math.inf and high == math.inf:
             yield f"{told}, with too few results for an interval."
@@ -94,7 +99,7 @@ class ReadoutWording(Wording):
         lift, low, high = readings.lifts[:, focus]
         if math.isfinite(lift) and (math.isfinite(low) or math.isfinite(high)):
             told += f", a lift of {signed_percent(lift)} ({signed_percent(low)} to {signed_percent(high)})"
-        elif math.isfinite(low):
+        elif math.isfinite(low) and low != -1:
             told += f", a lift of at least {signed_percent(low)}"
         yield f"{told}."
 
@@ -123,7 +128,11 @@ class ReadoutWording(Wording):
             yield f"{self._names(rivals)} may yet {self.standings.beat.replace(' it', f' {leader}', 1)}."
         yield from (waits := self.said(Role.WAIT))
         margin, within = self.standings.margin, self.settings.first.within
-        if not waits and margin is not None and margin > within:
+        # It is no help to hear that a clear gain, or one beyond all that was seen, could be ignored.
+        clear = self.ahead[self.focus] and not self.safe[self.focus]
+        seen = np.abs([*self.standings.estimates, *self.readings.differences[0]])
+        largest = 1 if self.units.rate else np.nanmax(seen)
+        if not waits and not clear and margin is not None and within < margin <= largest:
             yield f"It would be settled now if gains of up to {self.units.gap(margin)} did not matter."
 
     @property

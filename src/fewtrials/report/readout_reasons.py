@@ -10,6 +10,10 @@ READOUT_SENTENCES: dict[Kind, str] = {
         "visitors were lost or sent astray, the rest mislead, so mend the cause and the counts. If another "
         'split was meant, change split to that, or to "free".'
     ),
+    Readout.DOUBTFUL_SPLIT: (
+        "It would be settled, but {variant} is {part:.1%} short of its share. That may be chance; if "
+        "visitors were lost, they could account for the result."
+    ),
     Readout.NO_CONTROL: "The control has no results yet.",
     Readout.NOT_COMPARED: "No {block} yet has results of both the control and {variant}{and_others}.",
     Readout.NO_SPREAD: (

@@ -64,6 +64,11 @@ class Readings:
         name = settings.first.name
         return f"{name} per {settings.per}" if settings.per else "rate" if settings.rate else f"mean {name}"
 
+    @property
+    def split_in_doubt(self) -> bool:
+        doubts = (Readout.BROKEN_SPLIT, Readout.DOUBTFUL_SPLIT)
+        return any(reason.why in doubts for reason in self.standings.assessment.reasons)
+
     def name(self, place: int) -> str:
         return variant(self.standings.describe(place))
 
@@ -148,7 +153,7 @@ class Readings:
             if high < within
             else "open"
         )
-        if any(reason.why is Readout.BROKEN_SPLIT for reason in self.standings.assessment.reasons):
+        if self.split_in_doubt:
             return "in doubt"
         statuses = {check.status for check in self.checks([place])}
         told += ", breaks a guardrail" if "broken" in statuses else ", guardrail open" * ("open" in statuses)

@@ -151,13 +151,13 @@ _NOUNS = {"runs": "run", "variants": "variant", "comparisons": "comparison", "re
 def sentence(reason: Reason, standings: Standings) -> str:
     settings, units, given = standings.settings, standings.units, reason.figures
     response = settings.responses[given.get("outcome", 0)]
-    block = "block" if settings.block else "period" if settings.rate else "plate"
+    block = "block" if settings.block else "period" if settings.traffic else "plate"
     figures: dict[str, Any] = {
         "model": settings.model,
         "claim": MODEL_CLAIMS.get(settings.model, f"the formula {settings.model} holds"),
         "block": block,
         "named_block": settings.block or block,
-        "as_they_came": "" if settings.block else ", as the tables of results came in",
+        "as_they_came": "" if settings.block or standings.blocks else ", as the tables of results came in",
         "noise": f"noise of at most {response.sigma:g}" if response.sigma else "no noise",
         "in_outcome": f" in {response.name}" * (len(settings.responses) > 1),
         "beat": standings.beat,

@@ -41,6 +41,8 @@ class Receipt:
             "Counted as new, though they may be old ones that were changed: "
             f"{counted(taken.in_doubt, 'row')}": taken.in_doubt,
             f"Replaced, and no longer counted: {counted(taken.replaced, 'earlier row')}": taken.replaced,
+            f"Not counted, since a later row of the same unit differs: {counted(taken.folded, 'row')}; "
+            "if they are parts of one total, as orders are, sum them first": taken.folded,
             f"Off the grid, and kept as given: {taken.off_grid:,}": taken.off_grid,
             f"Beyond a limit, and counted as that limit: {taken.beyond_limit:,}": taken.beyond_limit,
             f"Rows without numbers had answered {taken.second_answers:,} of these runs with other values; "

@@ -181,7 +181,7 @@ class Loop:
 
 
 def _require_runnable(settings: Settings, endless: bool) -> None:
-    if settings.traffic and (len(settings.rate or ()) != 2 or len(settings.measured) > 1):
+    if settings.plans_splits and (len(settings.rate or ()) != 2 or len(settings.measured) > 1):
         raise InputError(
             "This study takes its results as exports of traffic, which run cannot ask for row by row. "
             "Use next and add."

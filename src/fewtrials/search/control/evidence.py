@@ -1,6 +1,6 @@
 """A test's results, as the comparisons and guardrails that its verdict needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 
@@ -34,14 +34,22 @@ class Evidence:
         self.share = side_share(int(self.compared.sum()))
         others = (self._moments(other.observations) for other in history.others)
         self._outcomes = [(goal, self.moments), *zip(goal.others, others, strict=True)]
-        self.decision = Decision(
-            lambda base: Contrast.of(self.moments, goal.outcome, base, self.size),
-            control,
-            space.available,
-            list(self._guardrails()),
-            goal.within,
-            goal.delta,
-            self.share,
+        self.decision = self._decision(
+            lambda base: Contrast.of(self.moments, goal.outcome, base, self.size), list(self._guardrails())
+        )
+
+    def restored(self, lost: Floats) -> Decision:
+        """As it would be had each variant lost this part of its visitors, who gave nothing."""
+
+        def against(base: int) -> Contrast:
+            found = self.decision.behind(base).contrast
+            return replace(found, own=found.own.diluted(lost), base=found.base.diluted(lost[base]))
+
+        # Such visitors would change no ratio.
+        return (
+            self.decision
+            if len(self.moments.means) > 1
+            else self._decision(against, self.decision.guardrails)
         )
 
     @cached_property
@@ -102,6 +110,10 @@ class Evidence:
         contrast = Contrast.of(moments, Measured(), self.control, self.size)
         _, low, high = contrast.interval(CONTROL.alarm * self.share)
         return next(iter(np.flatnonzero((low > 0) | (high < 0)).tolist()), None)
+
+    def _decision(self, against: Callable[[int], Contrast], guardrails: list[Guardrail]) -> Decision:
+        goal, available = self.goal, self.space.available
+        return Decision(against, self.control, available, guardrails, goal.within, goal.delta, self.share)
 
     def _guardrails(self) -> Iterator[Guardrail]:
         level = self.goal.delta, self.share / max(sum(len(goal.limits) for goal, _ in self._outcomes), 1)

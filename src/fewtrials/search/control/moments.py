@@ -70,6 +70,18 @@ class Moments:
         return 1 - left / whole if whole > max(left, 0) else 0.0
 
     @property
+    def pooled_noise(self) -> tuple[float, float]:
+        """The variance of one run over all arms, and its degrees of freedom, which fall where arms differ.
+
+        Those are Satterthwaite's (1946), with unbiased squares of the arms' variances.
+        """
+        freedom, scatter = sums(self.arm, np.array([self.count - 1, self.scatter[0, 0].clip(0)]))
+        if np.count_nonzero(freedom) < 3 or not scatter.any():
+            return 0.0, 0.0
+        found = 1 / ((scatter / scatter.sum()) ** 2 / (freedom + 2)).sum() - 2
+        return float(scatter.sum() / freedom.sum()), float(min(found, freedom.sum()))
+
+    @property
     def tally(self) -> Tally:
         return Tally(self.count, self.means[0], self.scatter[0, 0].clip(0))
 

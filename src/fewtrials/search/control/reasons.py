@@ -8,6 +8,7 @@ from fewtrials.search.reasons import Kind, Role
 class Readout(Kind):
     BROKEN_SPLIT = (Role.OBJECTION, auto())
 
+    DOUBTFUL_SPLIT = (Role.WAIT, auto())
     NO_CONTROL = (Role.WAIT, auto())
     NOT_COMPARED = (Role.WAIT, auto())
     NO_SPREAD = (Role.WAIT, auto())

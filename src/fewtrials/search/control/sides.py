@@ -4,7 +4,7 @@ A limit is judged by the variance that the arm would have there, as Wilson's (19
 few buyers, or none, is not taken to be steady.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,11 @@ class Side:
         reach: Floats = np.minimum(np.where(self.freedom > 0, gaps, np.inf), self.room[int(up)])
         return reach
 
+    def diluted(self, part: Floats | float) -> "Side":
+        """With this part of its visitors added, who gave 0, or one standard deviation nearer to it."""
+        deviation = np.sqrt(self.variance * self.runs)
+        return replace(self, mean=self.mean - part * np.clip(self.mean, -deviation, deviation))
+
 
 def sides_of(moments: Moments, outcome: Outcome, pairs: Pairs) -> tuple[Side, Side, Floats]:
     """Both arms of each pair, and the variance that their means share.
@@ -58,6 +63,7 @@ def sides_of(moments: Moments, outcome: Outcome, pairs: Pairs) -> tuple[Side, Si
         ends, known = np.array([-np.inf, np.inf]), units > 0
         freedom = np.minimum(freedom, np.where(units > 1.5, units - 1, 0))
     else:
+        variances, freedom = _replicated(moments, variances, runs, freedom)
         third = pairs.total(plain.third[pairs.cells]) / pairs.total(pairs.counts).clip(1)
         growth, events = _rare(whole.means, whole.variances * runs, third, runs, moments.sign)
         freedom = np.minimum(freedom, CONTROL.event_freedom * events)
@@ -87,6 +93,13 @@ def sides_of(moments: Moments, outcome: Outcome, pairs: Pairs) -> tuple[Side, Si
         Side(means[i], variances[i], runs[i], freedom[i], growth[:, i], curves[i], room[:, i]) for i in (0, 1)
     )
     return own, base, shared
+
+
+def _replicated(moments: Moments, variances: Floats, runs: Floats, freedom: Floats) -> tuple[Floats, Floats]:
+    """An arm with a few runs has at least the noise of all arms, and half of the freedom behind that."""
+    noise, pooled = moments.pooled_noise
+    lent = np.minimum(CONTROL.pooled_gain * freedom, min(pooled / 2, CONTROL.pooled_freedom))
+    return np.maximum(variances, (lent > freedom) * noise / runs), np.maximum(freedom, lent)
 
 
 def _rare(means: Floats, variances: Floats, third: Floats, runs: Floats, sign: int) -> tuple[Floats, Floats]:

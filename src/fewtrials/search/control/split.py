@@ -33,12 +33,33 @@ class Departure:
     where: int | None  # the block, if it is one alone
 
 
-def departure(traffic: Traffic) -> Departure | None:
+def _running(traffic: Traffic) -> tuple[Floats, Floats]:
+    """The counts and the shares, for each split that a block may have had."""
     counts, shares = traffic.counts[traffic.block], traffic.splits[traffic.split]
     # A variant that was not running in a block takes no part in its comparisons.
     shares = shares * ((counts > 0) | (counts.sum(axis=1, keepdims=True) * shares < CONTROL.absent))
     shares = shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
-    counts = counts * (shares > 0)
+    return counts * (shares > 0), shares
+
+
+def shortfalls(traffic: Traffic) -> Floats:
+    """The part of its visitors that each variant may have lost, where it has doubtfully few.
+
+    Each block is held to the split that fits it best.
+    """
+    counts, shares = _running(traffic)
+    meant = counts.sum(axis=1, keepdims=True) * shares
+    order = np.lexsort((((counts - meant) ** 2 / meant.clip(1e-300)).sum(axis=1), traffic.block))
+    rows = order[np.diff(traffic.block[order], prepend=-1) > 0]
+    seen, short, variance = (x[rows].sum(axis=0) for x in (counts, meant - counts, meant * (1 - shares)))
+    # The visitors that it lost are missing from the total too, of which it was meant to have its share.
+    lost = short * (seen + short) / variance.clip(1e-300)
+    doubtful = short > CONTROL.doubtful * np.sqrt(variance.clip(1))
+    return np.asarray(np.divide(lost, seen + lost, out=np.zeros(len(seen)), where=doubtful))
+
+
+def departure(traffic: Traffic) -> Departure | None:
+    counts, shares = _running(traffic)
     if not counts.any():
         return None
     totals, starts = counts.sum(axis=1, keepdims=True), np.flatnonzero(np.diff(traffic.block, prepend=-1))

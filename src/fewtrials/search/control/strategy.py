@@ -13,6 +13,7 @@ from fewtrials.search.control.decision import by_growth, by_risk
 from fewtrials.search.control.evidence import Evidence
 from fewtrials.search.control.reasons import Readout
 from fewtrials.search.control.screen import Screen
+from fewtrials.search.control.split import shortfalls
 from fewtrials.search.default.looks import EVEN_ODDS
 from fewtrials.search.losses import chance_of_losses
 from fewtrials.search.reasons import Reason, Role, Why
@@ -56,6 +57,12 @@ class ControlStrategy:
         leader, rivals = self._leader(evidence, screen)
         reasons = [*self._objections(evidence, leader)]
         risk = max(float(rivals.max()), float(decision.meets(by_risk)[leader]), EVEN_ODDS * bool(reasons))
+        if risk <= delta and history.traffic is not None and (lost := shortfalls(history.traffic)).any():
+            # A loss can settle a test before the split's own test is sure of it.
+            restored = evidence.restored(lost)
+            risk = max(risk, float(screen.lowered(leader, restored.rivals(leader, by_risk)).max()))
+            short = leader if lost[leader] else int(lost.argmax())
+            reasons += [Readout.DOUBTFUL_SPLIT(variant=short, part=lost[short])] * (risk > delta)
         settled = risk <= delta
         borrowed = int((decision.rivals(leader, by_risk) > delta).sum()) if settled else 0
         reasons += [*([] if settled else self._waits(evidence)), *self._assumptions(evidence, borrowed)]
