@@ -202,6 +202,22 @@ def test_rows_of_users_keep_no_other_column_and_name_those_overruled():
     assert "Not kept: mail" in str(by_covariate.add(rows))
 
 
+@pytest.mark.parametrize("block", ["day", None])
+@pytest.mark.parametrize("kept", [1, 0.8])
+def test_an_export_carries_the_splits_that_were_meant(block, kept, tmp_path):
+    study = study_of(block=block)
+    for day, share in enumerate([0.05, 0.25, 0.9]):
+        sheet = study.next(100_000, split={"old": 1 - share, "new": share})
+        sheet["orders"] = (sheet["visitors"] * np.array([0.04, 0.05])).round()
+        sheet["visitors"] = (sheet["visitors"] * np.array([1, kept])).round()
+        study.add(sheet.assign(day=day) if block else sheet)
+    assert study.best().settled == (kept == 1)
+    for name in "ab":
+        study_of(block=block, path=tmp_path / name).add(study.export(), cumulative=False)
+        before, study = study.best(), ft.Study.open(tmp_path / name)
+        assert (study.best().decision, study.best().warnings) == (before.decision, before.warnings)
+
+
 def test_what_was_meant_is_the_split_or_the_last_plan_and_can_be_put_right():
     study = study_of()
     study.next(split={"old": 9, "new": 1})

@@ -16,9 +16,10 @@ from fewtrials.record.news import News, Taken
 from fewtrials.record.points import points_to_json
 from fewtrials.record.rows import Rows, read_names, read_rows
 from fewtrials.record.runs import LABELLED, NONE, State, stretch
-from fewtrials.record.settings import OUR_COLUMNS, RUN
+from fewtrials.record.settings import MEANT, OUR_COLUMNS, RUN
 from fewtrials.record.totals import Totals, totals_entry
 from fewtrials.record.units import identify_units
+from fewtrials.record.values import refuse
 from fewtrials.tables.table import Table
 
 
@@ -27,6 +28,7 @@ def results_entry(
 ) -> tuple[Body | None, Taken | Totals]:
     settings, rows = ledger.settings, read_rows(ledger, table)
     ours = {RUN, *ledger.space.names, *settings.result_columns, rows.block_column}
+    ours |= {MEANT} if settings.control is not None and not cumulative else set()
     others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
     if cumulative and not settings.unit:
         return totals_entry(ledger, rows, others, old)
@@ -50,6 +52,7 @@ def results_entry(
     body |= {name: True for name, holds in flags.items() if holds}
     body |= {name: runs for name, runs in earlier.items() if len(runs)}
     body |= _notes(ledger, table, kept, found, news.new)
+    body |= _meant(rows, news.new) if MEANT in table and MEANT in ours else {}
     changes = len(news.new) or "naming" in body or "amended" in body
     return body if changes else None, news.taken(old, kept, others if private else [])
 
@@ -90,6 +93,16 @@ def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answer
     if (lost := at[moved | rows.mark[news[at]].any(axis=1)]).size:
         body["lost"] = lost
     return body
+
+
+def _meant(rows: Rows, news: Ints) -> Body:
+    """The share of each variant in each named block, as the last of their new rows gives it."""
+    shares = rows.table.numbers(MEANT)
+    refuse(rows.table, (shares < 0) | (shares > 1), MEANT, "a share lies between 0 and 1.")
+    at = np.flatnonzero(~np.isnan(shares[news]) & (rows.block[news] != NONE))[::-1]
+    cells = rows.block[news[at]] * len(rows.points) + rows.point[news[at]]
+    at = at[np.unique(cells, return_index=True)[1]]
+    return {"meant": {"at": at, "share": shares[news[at]]}} if len(at) else {}
 
 
 def _telling(**columns: tuple[Ints, int]) -> Body:

@@ -39,6 +39,7 @@ class Ledger:
         self.plans: list[Body] = []
         self.keys: set[tuple[str, str]] = set()  # each kind of entry and key that a caller gave it
         self.splits = [(0, self.settings.split)]  # each that was stated, and the entry from which it held
+        self.meant: list[tuple[int, float]] = []  # a row, and the share that a table gave it in its block
         self.replaced: dict[
             int, tuple[str, ...]
         ] = {}  # for a row, the outcomes that corrections took the place of
@@ -186,6 +187,8 @@ class Ledger:
             self._name(naming)
         self.ramps |= body.get("ramps", False)
         self.unit_key = body.get("unit_key", self.unit_key)
+        if meant := body.get("meant"):
+            self.meant += zip(picked(rows, meant["at"]).tolist(), meant["share"], strict=True)
         if "switched" in body:
             self.switched.update(picked(rows, body["switched"]).tolist())
         if look := body.get("look"):

@@ -13,7 +13,7 @@ from fewtrials.record.ledger import Ledger
 from fewtrials.record.periods import BY_PERIOD, wants_a_period
 from fewtrials.record.points import read_factor
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
-from fewtrials.record.settings import RUN
+from fewtrials.record.settings import MEANT, RUN
 from fewtrials.record.values import Values, read_values, refuse
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
@@ -72,7 +72,7 @@ def results_table(ledger: Ledger, results: Any, ignore: Sequence[str], encoding:
         filled = any(name in table and not table.says(name, "").all() for name in outcomes)
         return filled and (RUN in table or all(name in table for name in factors))
 
-    optional = [*(name for name in own if name), *ignore]
+    optional = [*(name for name in own if name), *[MEANT] * (settings.control is not None), *ignore]
     table = read_table(results, needed, optional, others=True, usable=usable, encoding=encoding)
     kept = {name: column for name, column in table.columns.items() if name not in ignore}
     if missing := [name for name in ignore if name not in table or name in needed]:

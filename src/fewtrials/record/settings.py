@@ -21,13 +21,14 @@ GOALS = ("best", "earn")
 PERIODS = ("day", "week")
 RUN = "run"
 SHARE = "share"
+MEANT = "meant share"
 PERIOD = "period"
 PLATE = "planned plate"
 FAILED = "failed"
 ROUND = "round"
 CORRECTED = "corrected from"
 # What a plan or an export has beside the factors and the results.
-OUR_COLUMNS = (SHARE, PLATE, ROUND, CORRECTED, f"{ROUND}_", f"{CORRECTED}_")
+OUR_COLUMNS = (SHARE, MEANT, PLATE, ROUND, CORRECTED, f"{ROUND}_", f"{CORRECTED}_")
 # A front's boxes, and so the cost of a verdict, grow as a power of the number of objectives.
 MAX_OBJECTIVES = 5
 MAX_OUTCOMES = 12

@@ -10,7 +10,7 @@ from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.periods import blocks_of, has_plates
 from fewtrials.record.points import points_from_json
 from fewtrials.record.runs import NONE, State, cells_of
-from fewtrials.record.settings import CORRECTED, ROUND, RUN, SHARE, unused_name
+from fewtrials.record.settings import CORRECTED, MEANT, ROUND, RUN, SHARE, unused_name
 from fewtrials.record.units import tokens
 
 Columns: TypeAlias = dict[str, list[Any]]
@@ -72,6 +72,11 @@ def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Colu
         sheet[settings.block_column(ledger.space.names)] = _periods(ledger, rows)
     sheet = beside(sheet, {name: ledger.note(name)[rows].tolist() for name in ledger.notes})
     history: Columns = {ROUND: np.where(runs.plan[rows] == NONE, None, runs.plan[rows] + 1).tolist()}  # type: ignore[call-overload]
+    if settings.control is not None:
+        from fewtrials.record.traffic import meant_shares  # other studies need no model for an export
+
+        if (shares := meant_shares(ledger, rows)) is not None:
+            history[MEANT] = np.where(np.isnan(shares), None, shares).tolist()  # type: ignore[call-overload]
     if ledger.replaced:
         history[CORRECTED] = ["; ".join(ledger.replaced.get(row, ())) or None for row in rows.tolist()]
     if closed:

@@ -9,8 +9,10 @@ from fewtrials.models.blocks import LEAST_TRIALS
 from fewtrials.models.observations import Observations, numbered
 from fewtrials.record.control import EVEN, FREE, split_shares
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.periods import blocks_of
 from fewtrials.record.runs import NONE, State
 from fewtrials.search.control.moments import chunks, sums
+from fewtrials.search.control.split import likeliest
 from fewtrials.search.strategy import Traffic
 
 
@@ -38,12 +40,50 @@ def traffic_of(ledger: Ledger, rows: Observations) -> Traffic | None:
     # An even split is taken for granted only until something else is meant.
     first = np.maximum(first, (last > 0) * (entries[0] == 0) * (not intents[0].stated))
     order, stated = np.arange(len(intents)), np.array([intent.stated for intent in intents])
-    meant = (order >= first[:, None]) & ((order <= last[:, None]) | stated) & (settings.split != FREE)
-    splits, split = np.unique([intent.shares for intent in intents], axis=0, return_inverse=True)
-    pairs = np.nonzero(meant)
+    blocks, given = _given(ledger, labels)
+    last[blocks] = -1
+    meant = (order >= first[:, None]) & ((order <= last[:, None]) | stated)
+    splits, split = np.unique([*(intent.shares for intent in intents), *given], axis=0, return_inverse=True)
+    pairs = np.c_[np.nonzero(meant), [blocks, len(intents) + np.arange(len(blocks))]]
+    pairs = pairs[:, : 0 if settings.split == FREE else None]
     pairs = np.divmod(np.unique(pairs[0] * len(splits) + split[pairs[1]]), len(splits))
     arrived = np.cumsum(sums(arrivals, count))
-    return Traffic(counts, labels, splits, *pairs, _changes(entries, split, arrived))
+    return Traffic(counts, labels, splits, *pairs, _changes(entries, split[: len(intents)], arrived))
+
+
+def meant_shares(ledger: Ledger, rows: Ints) -> Floats | None:
+    """Of each run's variant in its block, for an export. None where the study's settings say it all."""
+    runs, space = ledger.runs, ledger.space
+    usual = split_shares(space, ledger.settings.split or EVEN)
+    if usual is None or not (ledger.plans or ledger.meant or ledger.splits[1:]):
+        return None
+    if (traffic := ledger.history.traffic) is None or np.allclose(traffic.splits[traffic.split], usual):
+        return None
+    blocks, _, shares = likeliest(traffic)
+    done = np.flatnonzero((runs.state == State.DONE) & (runs.count > 0))
+    block, meant = blocks_of(ledger, done), np.full(runs.size, np.nan)
+    table = np.full((block.max() + 1, len(space.points) + 1), np.nan)
+    table[traffic.labels[blocks], :-1] = shares
+    meant[done] = table[block, _variants(ledger, done)]
+    return meant[rows]
+
+
+def _given(ledger: Ledger, labels: Ints) -> tuple[Ints, Floats]:
+    """The blocks whose tables have said what was meant, as positions among `labels`, and those splits."""
+    runs, space = ledger.runs, ledger.space
+    rows, shares = np.reshape(ledger.meant, (-1, 2)).T
+    rows = rows.astype(np.int64)
+    block = blocks_of(ledger, rows) if len(rows) else rows
+    counted = (runs.state[rows] == State.DONE) & np.isin(block, labels)
+    blocks, block = np.unique(np.searchsorted(labels, block[counted]), return_inverse=True)
+    splits = np.zeros((len(blocks), len(space.points) + 1))
+    splits[block, _variants(ledger, rows[counted])] = shares[counted]
+    return blocks, splits[:, :-1]
+
+
+def _variants(ledger: Ledger, rows: Ints) -> Ints:
+    """Each run's position among the space's points, or -1."""
+    return ledger.space.find(ledger.space.intended(ledger.points.points))[ledger.runs.point[rows]]
 
 
 def _parts(rows: Observations) -> tuple[Ints, Ints, Ints, Floats]:

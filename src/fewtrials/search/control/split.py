@@ -42,16 +42,24 @@ def _running(traffic: Traffic) -> tuple[Floats, Floats]:
     return counts * (shares > 0), shares
 
 
-def shortfalls(traffic: Traffic) -> Floats:
-    """The part of its visitors that each variant may have lost, where it has doubtfully few.
+def likeliest(traffic: Traffic) -> tuple[Ints, Floats, Floats]:
+    """The blocks in which a split was meant, their counts, and their shares.
 
-    Each block is held to the split that fits it best.
+    Where a block may have had several splits, each share is as near to its counts as any of them allow.
     """
     counts, shares = _running(traffic)
+    blocks, starts = np.unique(traffic.block, return_index=True)
+    counts, ends = np.maximum.reduceat(counts, starts), (np.minimum, np.maximum)
+    seen = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    shares = np.clip(seen, *(end.reduceat(shares, starts) for end in ends))
+    return blocks, counts, shares / shares.sum(axis=1, keepdims=True).clip(1e-300)
+
+
+def shortfalls(traffic: Traffic) -> Floats:
+    """The part of its visitors that each variant may have lost, where it has doubtfully few."""
+    _, counts, shares = likeliest(traffic)
     meant = counts.sum(axis=1, keepdims=True) * shares
-    order = np.lexsort((((counts - meant) ** 2 / meant.clip(1e-300)).sum(axis=1), traffic.block))
-    rows = order[np.diff(traffic.block[order], prepend=-1) > 0]
-    seen, short, variance = (x[rows].sum(axis=0) for x in (counts, meant - counts, meant * (1 - shares)))
+    seen, short, variance = (x.sum(axis=0) for x in (counts, meant - counts, meant * (1 - shares)))
     # The visitors that it lost are missing from the total too, of which it was meant to have its share.
     lost = short * (seen + short) / variance.clip(1e-300)
     doubtful = short > CONTROL.doubtful * np.sqrt(variance.clip(1))
