@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 
 import numpy as np
 import pandas as pd
@@ -161,6 +162,13 @@ def test_a_lift_is_the_difference_over_the_rate_that_is_quoted():
     verdict = add(study, [0.02, 0.02, 0.04], 10_000, day=2)
     assert "page=bold is 4.00% against the control's 2.00%: +2.00 points" in verdict.sentences[1]
     assert "a lift of +100%" in verdict.sentences[1]
+
+
+def test_an_interval_that_clears_zero_is_not_written_as_touching_it():
+    verdicts = [add(study_of(), [0.04, orders / 2500], 2500) for orders in range(140, 155)]
+    ends = [re.search(r"interval (\S+) to", str(one))[1] for one in verdicts]
+    assert [float(end) > 0 for end in ends] == [one.settled for one in verdicts]
+    assert 0 < min(abs(float(end)) for end in ends) < 0.05
 
 
 def test_a_rate_to_minimize_mirrors_its_complement():

@@ -97,9 +97,12 @@ def refuse_pooled_days(ledger: Ledger, rows: Rows, new: Ints, others: list[str])
         )
         if day.any() and chdtrc(day.max() * variant.max(), (seen**2 / expected).sum() - total) < SPLIT_LEVEL:
             period = ledger.settings.block_column(ledger.space.names)
+            remedy = f"Rename that column {period!r} to compare the variants within each {name}"
+            if any(":" in cell for cell in some):
+                remedy = f"Make the study with block={name!r} and period='day'"
             raise InputError(
                 f"In {rows.table.origin}, the split of the traffic changes with the column {name!r}, so "
-                f"pooling its rows could favour the wrong variant. Rename that column {period!r} to compare "
-                f"the variants within each {name}, or leave it out with ignore= (--ignore).",
+                f"pooling its rows could favour the wrong variant. {remedy}, or leave it out with "
+                "ignore= (--ignore).",
                 choices=[{"ignore": [name]}],
             )

@@ -34,7 +34,8 @@ def definition(ledger: Ledger, unadded: int, gridded: Sequence[str], path: Path 
         least, most = space.mixture.reach
         if pinned := [name for name, same in zip(space.mixture.names, least == most, strict=True) if same]:
             lines.append(f"That total leaves no room to vary {listed(pinned)}.")
-    if len(settings.responses) > 1 or settings.target or settings.require:
+    lowered = settings.rate and settings.minimize
+    if len(settings.responses) > 1 or settings.target or settings.require or lowered:
         lines += [f"  {one.name}: {', '.join(_aims(one, space))}" for one in settings.responses]
     if settings.across:
         lines.append(f"Variants are judged by their mean over {listed(settings.across)}.")

@@ -171,6 +171,9 @@ def unsigned(figures: Floats, sign: int) -> Floats:
 def signed(gap: float, units: Units) -> str:
     if math.isinf(gap):
         return f"{gap:+}"
+    # An end that has only just cleared 0 must not read as 0.
+    if 1e-6 < abs(gap) / (units.uncertainty or math.inf) < 0.1 and not units.gap(abs(gap)).strip("0. points"):
+        units = Units(units.rate, 10 * abs(gap))
     return f"{'-' if gap < 0 else '+'}{units.gap(abs(gap)).removesuffix(' points')}"
 
 
