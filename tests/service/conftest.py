@@ -9,6 +9,7 @@ from fastapi.testclient import TestClient
 
 from benchmarks.service_harness import POSTGRES, TOKEN, throwaway_database
 from fewtrials.service.app import create_app
+from fewtrials.service.hosts import Hosts
 from fewtrials.store.log_database import LogDatabase
 
 
@@ -55,7 +56,10 @@ class Site:
     def worker(self):
         database = LogDatabase.open(self.folder, self.url)
         database.now = lambda _: self.time
-        worker = Worker(create_app(database, TOKEN), headers={"Authorization": f"Bearer {TOKEN}"})
+        worker = Worker(
+            create_app(database, TOKEN, self.folder, Hosts(allowed=["testserver"])),
+            headers={"Authorization": f"Bearer {TOKEN}"},
+        )
         worker.database = database
         return self._stack.enter_context(worker)
 

@@ -1,4 +1,4 @@
-"""`fewtrials serve`: bandits over HTTP."""
+"""`fewtrials serve`: studies in a browser, and studies and bandits over HTTP."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +10,14 @@ from fewtrials.errors import FewtrialsError
 
 def serve(
     folder: Annotated[
-        Path, Argument(metavar="FOLDER", help="Holds the token and the database.", readable=False)
+        Path,
+        Argument(metavar="FOLDER", help="Holds the studies, the token and the database.", readable=False),
     ],
     port: Annotated[int, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")] = 8000,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A further name by which browsers reach this machine.")
+    ] = None,
     workers: Annotated[int, Option(metavar="N", min=1, max=64, help="Processes.")] = 1,
     database: Annotated[
         str | None,
@@ -22,11 +26,11 @@ def serve(
         ),
     ] = None,
 ) -> None:
-    """Serve choices over HTTP, and learn from their rewards."""
+    """Serve a folder's studies to a browser, and studies and bandits over HTTP."""
     try:
         from fewtrials.service.server import run_server
     except ModuleNotFoundError as error:
         raise FewtrialsError(
             f"Serving needs {error.name}. Install the serve extra: in a clone, pip install '.[serve]'."
         ) from None
-    run_server(folder, host, port, workers, database)
+    run_server(folder, host, port, workers, database, allow_host or ())

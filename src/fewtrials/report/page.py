@@ -34,13 +34,18 @@ class Page:
     def __init__(self, kind: str, *, subject: str = "", **context: Any) -> None:
         self.kind, self.subject, self.context = kind, subject, context
 
-    def part(self, name: str | None = None) -> Markup:
-        """For another page to hold: all the content, or that of a template which it includes."""
+    def part(self, name: str | None = None, **further: Any) -> Markup:
+        """For another page to hold: all the content, or that of a template which it includes.
+
+        That page may `reword` the sentences, whose remedies are for Python and the command.
+        """
         template = templates().get_template(f"{name or self.kind}.html")
-        return Markup(template.render(self.context, layout="bare.html"))
+        return Markup(template.render(self.context, layout="bare.html", **{"reword": str} | further))
 
     def to_bytes(self) -> bytes:
-        text = templates().get_template(f"{self.kind}.html").render(self.context, layout="page.html")
+        text = (
+            templates().get_template(f"{self.kind}.html").render(self.context, layout="page.html", reword=str)
+        )
         page = text.encode("utf-8", errors="replace")
         return page + _seal(page, self.kind, self.subject)
 

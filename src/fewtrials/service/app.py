@@ -2,38 +2,43 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from http import HTTPStatus
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from fewtrials.errors import FewtrialsError
+from fewtrials.service.answers import refused
 from fewtrials.service.bandit_routes import add_decision_routes, bandit_routes
 from fewtrials.service.bandits import Bandits
 from fewtrials.service.group_commit import GroupCommit, Threads
-from fewtrials.service.guard import TokenGuard
+from fewtrials.service.guard import Guard
+from fewtrials.service.hosts import Hosts
+from fewtrials.service.jobs import Jobs
 from fewtrials.service.metrics import Metrics, RequestTimer
-from fewtrials.service.refusals import RequestError, unavailable
+from fewtrials.service.pages.routes import page_routes
 from fewtrials.service.schemas import ErrorReply
-from fewtrials.store.log_database import DatabaseUnavailableError, LogDatabase
+from fewtrials.service.sessions import Sessions
+from fewtrials.service.study_routes import study_routes
+from fewtrials.store.log_database import LogDatabase
 
 
-def create_app(database: LogDatabase, token: str) -> FastAPI:
+def create_app(database: LogDatabase, token: str, folder: Path, hosts: Hosts) -> FastAPI:
     """It closes the database when it stops."""
     bandits, threads, metrics = Bandits(database), Threads(), Metrics()
-    commits = GroupCommit(bandits.commit)
+    commits, jobs = GroupCommit(bandits.commit), Jobs(folder)
 
     @asynccontextmanager
     async def running(_: FastAPI) -> AsyncIterator[None]:
         bandits.follower.start()
         yield
         bandits.follower.stop()
-        for part in (commits, threads, database):
+        for part in (jobs, commits, threads, database):
             part.close()
 
     app = _Application(
@@ -48,9 +53,11 @@ def create_app(database: LogDatabase, token: str) -> FastAPI:
     add_decision_routes(app, commits)
     app.include_router(bandit_routes(bandits, threads))
     app.include_router(_upkeep_routes(bandits, threads, metrics))
-    app.add_middleware(TokenGuard, token=token)
+    app.include_router(study_routes(jobs))
+    app.include_router(page_routes(jobs, bandits, threads, Sessions(token)))
+    app.add_middleware(Guard, token=token, hosts=hosts)
     app.add_middleware(RequestTimer, metrics=metrics)
-    for kind in (FewtrialsError, RequestValidationError, ClientDisconnect):
+    for kind in (FewtrialsError, RequestValidationError, ClientDisconnect, HTTPException):
         app.add_exception_handler(kind, _refusal)
     return app
 
@@ -84,15 +91,5 @@ def _upkeep_routes(bandits: Bandits, threads: Threads, metrics: Metrics) -> APIR
     return router
 
 
-async def _refusal(_: Request, error: Exception) -> Response:
-    if isinstance(
-        error, DatabaseUnavailableError
-    ):  # its own words, which name hosts, are for the server's log
-        error = unavailable("The database is not available.")
-    message = str(error)
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        message = f"{first['loc'][-1]!r}: {first['msg']}."
-    status = error.status if isinstance(error, RequestError) else HTTPStatus.UNPROCESSABLE_ENTITY
-    headers = {"Retry-After": "1"} if status == HTTPStatus.SERVICE_UNAVAILABLE else None
-    return JSONResponse({"detail": message}, status, headers)
+async def _refusal(request: Request, error: Exception) -> Response:
+    return refused(request, error)

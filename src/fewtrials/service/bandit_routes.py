@@ -100,15 +100,7 @@ def bandit_routes(bandits: Bandits, threads: Threads) -> APIRouter:
     )
     async def log(name: str) -> Response:
         """Every choice, as CSV that `fewtrials evaluate` takes."""
-        head = await threads.run(bandits.current, checked_name(name))
-        runs = await threads.run(bandits.runs, head)
-
-        async def text() -> AsyncIterator[str]:
-            yield csv_header(head)
-            for run in runs:
-                yield await threads.run(bandits.csv_run, head, *run)
-
-        return StreamingResponse(text(), media_type="text/csv")
+        return await csv_log(bandits, threads, name)
 
     @router.get("/{name}/policy")
     async def policy(name: str) -> Response:
@@ -116,6 +108,18 @@ def bandit_routes(bandits: Bandits, threads: Threads) -> APIRouter:
         return _json(await threads.run(bandits.saved_policy, checked_name(name)))
 
     return router
+
+
+async def csv_log(bandits: Bandits, threads: Threads, name: str) -> Response:
+    head = await threads.run(bandits.current, checked_name(name))
+    runs = await threads.run(bandits.runs, head)
+
+    async def text() -> AsyncIterator[str]:
+        yield csv_header(head)
+        for run in runs:
+            yield await threads.run(bandits.csv_run, head, *run)
+
+    return StreamingResponse(text(), media_type="text/csv")
 
 
 def _json(value: Any) -> Response:

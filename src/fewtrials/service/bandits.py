@@ -24,7 +24,7 @@ from fewtrials.store.decision_log import BanditHead, DecisionLog
 from fewtrials.store.log_database import LogDatabase
 
 # Shares and estimates are averaged over the contexts of this many of the latest choices.
-RECENT_CONTEXTS = 200
+RECENT_CONTEXTS, RECENT_CHOICES = 200, 2000
 # Seconds that a question waits for a worker that is far behind the log, before it takes what there is.
 CATCH_UP = 1.0
 
@@ -155,6 +155,14 @@ class Bandits:
             shares={arm: chances[:, settings.places[arm]].mean() for arm in settings.arms},
             estimates={arm: estimates.get(arm) for arm in settings.arms},
         )
+
+    def recent(self, name: str) -> dict[str, list[float]]:
+        """For each arm, the reward that was sent for each of its choices among the latest, or else 0."""
+        head, rewards = self.current(name), dict[str, list[float]]()
+        with self._log(write=False) as log:
+            for row in log.run(head, head.choices - RECENT_CHOICES, head.choices):
+                rewards.setdefault(row.arm, []).append(row.reward or 0.0)
+        return rewards
 
     def saved_policy(self, name: str) -> State:
         """As `load_policy` reads it, with the floor and the retired arms that choices are made under."""

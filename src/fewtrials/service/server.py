@@ -1,6 +1,7 @@
 """Starting the service: the folder, the token and the database once, and then the workers."""
 
 import gc
+import json
 import logging
 import multiprocessing
 import os
@@ -9,6 +10,7 @@ import socket
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,22 +21,30 @@ from fewtrials.atomic import as_path, explaining_writes
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.service.app import create_app
 from fewtrials.service.guard import find_token
+from fewtrials.service.hosts import Hosts
 from fewtrials.service.metrics import SHARED_FOLDER
+from fewtrials.service.sessions import Sessions
 from fewtrials.store.log_database import LogDatabase
 from fewtrials.threads import one_blas_thread
 
 # How workers are told, since a command line is open to other users.
 FOLDER_VARIABLE, DATABASE_VARIABLE = "FEWTRIALS_FOLDER", "FEWTRIALS_DATABASE"
+HOSTS_VARIABLE = "FEWTRIALS_HOSTS"  # the address listened on, and then the names allowed
 
 
-def run_server(folder: Path, host: str, port: int, workers: int, database: str | None) -> None:
+def run_server(
+    folder: Path, host: str, port: int, workers: int, database: str | None, allowed: Sequence[str] = ()
+) -> None:
     """Until it is interrupted or terminated."""
     folder, port = as_path(folder).absolute(), _free_port(host, port)
     place, label = _prepare(folder, database)
     os.environ[FOLDER_VARIABLE], os.environ[DATABASE_VARIABLE] = str(folder), database or ""
-    address = f"[{host}]" if ":" in host else host
+    os.environ[HOSTS_VARIABLE] = json.dumps([host, allowed])
+    address, shown = (f"[{name}]" if ":" in name else name for name in (host, Hosts(host).shown))
     print(
-        f"Serving on http://{address}:{port}, from {label}. The token is in {place}.",
+        f"Serving on http://{address}:{port}, from {label}. The token is in {place}.\n"
+        f"To use the studies in a browser, open this link. It signs in whoever has it:\n"
+        f"http://{shown}:{port}{Sessions(find_token(folder)[0]).link}",
         file=sys.stderr,
         flush=True,
     )
@@ -91,7 +101,7 @@ def worker_app() -> FastAPI:
         threading.Thread(target=_stop_after, args=(parent,), daemon=True).start()
     folder = Path(os.environ[FOLDER_VARIABLE])
     database = LogDatabase.connect(folder, os.environ[DATABASE_VARIABLE] or None)
-    app = create_app(database, find_token(folder)[0])
+    app = create_app(database, find_token(folder)[0], folder, Hosts(*json.loads(os.environ[HOSTS_VARIABLE])))
     # Requests that wait for a commit outlive the usual threshold, and the collector would walk them in vain.
     gc.freeze()
     gc.set_threshold(50_000)

@@ -1,0 +1,93 @@
+"""The folder's studies, each with its state in a line. No slow or damaged one keeps the list from showing."""
+
+import logging
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from fewtrials.errors import FewtrialsError
+from fewtrials.report.aims import aims
+from fewtrials.report.phrases import counted
+from fewtrials.report.verdict import Verdict
+from fewtrials.service.folder import Stamp, open_study, stamp, study_files
+from fewtrials.service.pages.visit import Visit
+from fewtrials.service.replies import Reply
+
+# Seconds for one study's verdict, and after which no further one is begun.
+PATIENCE = 5.0
+
+
+class State(NamedTuple):
+    kind: str = "unread"
+    line: str = "Open it to see its verdict."
+    aims: str = ""
+
+
+_states: dict[str, tuple[Stamp, State]] = {}
+
+
+def home(visit: Visit) -> Reply:
+    files, deadline = study_files(), time.monotonic() + PATIENCE
+    stamps = {name: stamp(path) for name, path in files.items()}
+    states = {name: state for name, (as_of, state) in _states.items() if stamps.get(name) == as_of}
+    for name in sorted(set(files) - set(states), key=lambda name: stamps[name].size):
+        if time.monotonic() < deadline:
+            states[name] = _judged(name)
+            _states[name] = stamps[name], states[name]
+    latest_first = sorted(files, key=lambda name: -stamps[name].changed)
+    return visit.page("home", studies=[(x, _day(files[x]), states.get(x, State())) for x in latest_first])
+
+
+def remember(name: str, as_of: Stamp, verdict: Verdict) -> None:
+    _states[name] = as_of, _state(verdict)
+
+
+def _judged(name: str) -> State:
+    try:
+        with _within(PATIENCE):
+            return _state(open_study(name).best())
+    except FewtrialsError as error:
+        return State("damaged", str(error))
+    except _OutOfTime:
+        return State()
+    except Exception:
+        logging.exception("The study %s could not be judged.", name)
+        return State()
+
+
+def _state(verdict: Verdict) -> State:
+    settings = verdict.standings.settings
+    out = f" {counted(verdict.pending, 'run')} out." * bool(verdict.pending and not settings.traffic)
+    if not verdict.observations:
+        return State("new", f"No results yet.{out}", aims(settings))
+    return State("settled" if verdict.settled else "open", verdict.sentences[0] + out, aims(settings))
+
+
+def _day(path: Path) -> str:
+    return f"{datetime.fromtimestamp(path.stat().st_mtime, UTC).astimezone():%d %b %Y}".lstrip("0")
+
+
+class _OutOfTime(BaseException):
+    """Like Ctrl-C, which an open study is made to survive."""
+
+
+@contextmanager
+def _within(seconds: float) -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise _OutOfTime
+
+    if sys.platform == "win32":  # it has no such timer
+        yield
+        return
+    earlier = signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, earlier)
