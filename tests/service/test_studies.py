@@ -199,7 +199,9 @@ def test_each_kind_of_study_is_started_and_has_every_page(server, form, settings
     look()
 
 
-@pytest.mark.parametrize("values", ["0,5; 1,0", "0,5, 1,5", "0,5 to 2", "40 C to 120 C", "1,000 to 2,000"])
+@pytest.mark.parametrize(
+    "values", ["0,5; 1,0", "0,5, 1,5", "0,5 to 2", "40 C to 120 C", "40-120 °C", "1,000 to 2,000"]
+)
 def test_values_that_could_be_misread_are_refused(server, values):
     form = {"kind": "runs", "name": "v", "factor": "x", "values": values, "outcome": "y", "aim": "maximize"}
     assert re.search(r'id="values0" aria-invalid', server.client.post("/new", data=form).text)
@@ -260,11 +262,37 @@ def test_counts_are_typed_period_after_period_and_corrected(server):
     assert (record["orders"].tolist(), record["period"].tolist()[2:]) == ([44, 50, 37, 55], ["Tue"] * 2)
 
 
+def test_settings_cancelling_and_predicting(server):
+    study = ft.Study({"x": [1, 2, 3]}, maximize="y", path=server.folder / "f.study")
+    study.add({"x": [1, 2, 3], "y": [1, 2, 4]})
+
+    def send(page, action, status=303, **form):
+        reply = server.client.post(f"/studies/f/{page}", data=form | {"action": action, "nonce": "n"})
+        assert reply.status_code == status
+        return reply.text
+
+    assert 'id="setting0" aria-invalid' in send("predict", "one", 422, of="x", setting="hot")
+    assert 'download="predictions.csv"' in send("predict", "table", 200, **kept("table", "x\n1\n2.5"))
+    send("settings", "within", outcome="y", within="0,5")
+    send("settings", "retire", narrowed="x", retired="1")
+    send("settings", "factor", factor="z", values="a, b", was="a")
+    send("settings", "conditions", forbid="x > 2\r\n")
+    assert (study.settings.within, study.space.available.sum()) == (0.5, 2)
+    study.next(2)
+    last = re.search(r'name="last" value="(.*?)"', server.client.get("/studies/f/batch").text)[1]
+    theirs = study.next_columns(3)
+    for _ in range(2):
+        send("batch", "cancel all", last=last)
+    assert study.pending_columns() == theirs
+
+
 def test_remedies_name_places_on_the_pages():
     study = ft.Study({"x": [1, 2]}, maximize="y")
     with pytest.raises(ft.InputError) as caught:
         study.add({"x": [50], "y": [1]})
     assert plain(str(caught.value)).endswith("first add that level under Settings.")
+    unadded = repr(ft.Study([{"x": 1, "y": 3}, {"x": 2, "y": 4}], maximize="y"))
+    assert plain(unadded).endswith("\nThe table also holds 2 results. To count them, add it under Results.")
 
 
 def test_hosts_and_origins(server):

@@ -1,13 +1,17 @@
 """The fields that studies and designs share: factors, a mixture, and settings of named factors."""
 
 import re
+from collections.abc import Callable, Collection
 from typing import Any
 
+from fewtrials.errors import InputError
 from fewtrials.record.candidates import parse_factors, parse_mixture
+from fewtrials.record.sheets import Columns
 from fewtrials.service.pages.visit import FieldError, Visit, as_number, blaming
 
 _END = r"(-?[\d.,]*\d(?:e-?\d+)?)"
 _RANGE = re.compile(rf"{_END}\s*(?:to|\u2013|-)\s*{_END}(?:,?\s+in (\d+) levels)?(,?\s+log)?", re.IGNORECASE)
+_RANGE_WITH_UNITS = re.compile(r"-?\d.*\sto\s+-?\d|[\d.]+\s*[-\u2013]\s*[\d.]+\s*[^\d.,-]")
 
 
 def factor(field: str, name: str, values: str) -> dict[str, Any]:
@@ -30,7 +34,7 @@ def factor(field: str, name: str, values: str) -> dict[str, Any]:
             "that has a "
             'comma in double quotes: "2,6-lutidine".',
         )
-    elif "," not in values and re.match(r"-?\d.*\sto\s+-?\d", values):
+    elif "," not in values and _RANGE_WITH_UNITS.match(values):
         raise FieldError(
             field, "Write a range with plain numbers, as in 40 to 120. Put its unit in the name."
         )
@@ -81,6 +85,19 @@ def split(visit: Visit) -> Any:
     return {
         name: as_number("split", share.removesuffix("%")) for name, share in pairs(visit, "split").items()
     }
+
+
+def predicted_at(visit: Visit, predict: Callable[[Any], Columns], optional: Collection[str] = ()) -> Columns:
+    """At the settings in the form. A refusal points at its field."""
+    names = visit.texts("of")
+    try:
+        return predict({name: "" for name in names if name not in optional} | chosen_settings(visit))
+    except InputError as error:
+        if error.column not in names:
+            raise
+        blank = error.column not in chosen_settings(visit)
+        message = f"Give a value for {error.column}." if blank else error.cause
+        raise FieldError(f"setting{names.index(error.column)}", message) from None
 
 
 def chosen_settings(visit: Visit) -> dict[str, str]:

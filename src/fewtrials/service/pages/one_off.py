@@ -76,7 +76,7 @@ def fit(visit: Visit) -> Reply:
             elif visit.action == "fit":
                 raise FieldError("outcome", "Choose the column that holds the results.")
             if fitted and visit.action == "predict":
-                predicted = rounded(fitted.predicted_columns(factors.chosen_settings(visit)), 1)
+                predicted = rounded(factors.predicted_at(visit, fitted.predicted_columns), 1)
     space = fitted and fitted.findings.analysis.space
     return visit.page("fit", names=names, report=fitted and fitted.page(), space=space, predicted=predicted)
 

@@ -7,7 +7,7 @@ from fewtrials.report.aims import aims
 from fewtrials.report.page import Page
 from fewtrials.report.predictions import rounded
 from fewtrials.service.folder import Stamp, open_study, stamp, study_files
-from fewtrials.service.pages.factors import chosen_settings
+from fewtrials.service.pages.factors import predicted_at
 from fewtrials.service.pages.listing import remember
 from fewtrials.service.pages.visit import FieldError, Visit
 from fewtrials.service.replies import Reply, table_reply
@@ -74,12 +74,13 @@ def predict(visit: Visit) -> Reply:
     study, predicted, file = visit.study, None, None
     if visit.sent:
         with visit.trying():
-            table = visit.files.get("table") if visit.action == "table" else chosen_settings(visit)
-            if table is None:
+            if visit.action != "table":
+                columns = predicted_at(visit, study.predicted_columns, study.settings.across)
+            elif "table" in visit.files:
+                columns = study.predicted_columns(visit.files["table"])
+            else:
                 raise FieldError("table", "Choose a file first.")
-            if isinstance(table, dict):
-                table = {name: "" for name in study.space.names if name not in study.settings.across} | table
-            predicted = rounded(study.predicted_columns(table), len(study.settings.responses))
+            predicted = rounded(columns, len(study.settings.responses))
             file = table_bytes(predicted, ".csv") if visit.action == "table" else None
             predicted = {name: cells[:MOST_PREDICTED] for name, cells in predicted.items()}
     has_results = study.latest_runs(1)[1] > len(study.pending_columns()[RUN])

@@ -31,7 +31,7 @@ _REMEDIES = [
     (r"correct=True takes", "a correction would take"),
     (r"(?:with )?correct=True", "as a correction"),
     (
-        r" ?The table also holds (.*), not yet counted\. .*",
+        r"The table also holds (.*), not yet counted\. .*",
         r"The table also holds \1. To count them, add it under Results.",
     ),
 ]
