@@ -21,24 +21,16 @@ class Priors:
     numeric_decay: float = 1.0  # and between the ends of a numeric factor
     step_decay: float = 0.15  # and between two of its few levels, whatever lies between them
     described_decay: tuple[float, float] = (0.5, 0.2)  # a category's, shared by descriptors and its label
-    decay_spread: float = 0.8  # of the log of each factor's decay alone
-    common_decay_spread: float = 0.3  # and of all together
+    decay_spread: float = 0.8  # of the log of each factor's decay
     clear_gain: float = 3.0  # in log likelihood, for which a link or descriptors are taken up
+    straight: float = 0.25  # a link's straight part is at least this share of the best's lead on the median
     strong_factors: int = 6  # with more, each counts for less, or all variants would look unrelated
-
-
-@dataclass(frozen=True)
-class LinkRules:
-    least_arms: int = 10  # with fewer there is no telling what is typical
-    least_width: float = 0.25  # of the straight part, as a share of the best mean's lead on the median
-    straight: float = 3.0  # and as a multiple of `within` and of the noise
-    linear_error: float = 0.25  # standard deviations by which a linearisation may be off
 
 
 @dataclass(frozen=True)
 class NoiseRules:
     level: float = 1e-4  # a stated sigma is set aside when repeats scatter more than this chance allows
-    variance_chances: tuple[float, ...] = (0.1, 0.05, 0.85)  # that they differ much, a little, not at all
+    unequal: float = 0.15  # the chance that variants differ in their noise
     skew_level: float = 0.04  # the chance of taking one of two normal arms for skewed, on a given side
     lopsided: float = 1.5  # and its other side must reach this much further, or two values would pass
     exact_values: tuple[int, int] = (3, 5)  # different values that repeat exactly, before there is no noise
@@ -78,10 +70,11 @@ class VerdictRules:
     flat: Hidden = Hidden(1.0, 0.02)  # among variants never run, while all others look alike
     unforeseen: float = 1.5  # the least risk of those never run: this, times their share, over the number run
     single_run: float = 0.1  # the least risk while the leader, or one of a few variants, has only one run
+    alike_share: float = 0.8  # of its runs, in which an outcome that has had one value must keep it
     loss_level: float = 0.01  # the chance below which the leader's failed runs are too many
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
-    untried: tuple[float, ...] = (-0.45, 2.05, -0.48, 0.45)
+    untried: tuple[float, ...] = (-0.3, 2.05, -0.48, 0.45)
     untried_in_ranges: tuple[float, ...] = (-2.09, 1.44, -0.96, 0.75, 1.89)  # `benchmarks.campaigns fit`
     range_levels: int = 5  # the variants that a range counts for
 
@@ -90,8 +83,10 @@ class VerdictRules:
 class PlanRules:
     batch: tuple[int, int] = (8, 48)  # unasked; smaller batches save a few runs, for more trips to the bench
     near_verdict: float = 0.15  # the risk below which the runs that check the noise come first
-    leader_share: float = 0.3  # a run of the leader tells on all rivals, but only so much of the sum counts
     failure_penalty: float = 2.0  # the log of the factor by which a failed run lowers its variant's worth
+    plateau: float = (
+        0.15  # a bound such as <0.5 stands for a value this far beyond it, in typical differences
+    )
     check_share: float = 0.2  # while earning, of the runs that go to what a verdict waits for
     doubt: float = 1.5  # standard deviations by which a lead may yet move
     forecast: tuple[float, float, float] = (2.0, 0.4, 0.3)  # effort, overlap and surprises; see `runs_to_go`
@@ -129,7 +124,7 @@ class ControlRules:
     absent: float = 10.0  # a variant that had none of so many expected visitors in a block was not running
 
 
-PRIORS, LINK, NOISE, RATES = Priors(), LinkRules(), NoiseRules(), RateRules()
+PRIORS, NOISE, RATES = Priors(), NoiseRules(), RateRules()
 VERDICT, PLANS, CONTROL = VerdictRules(), PlanRules(), ControlRules()
 # In a range, points may lie as close as one likes, so none has much of its own and the curve has more detail.
 RANGE_PRIORS = Priors(own=(3e-4, 2.0), noise=(1e-3, 3.0), category_decay=1.0, numeric_decay=3.0)

@@ -226,3 +226,11 @@ def test_an_unsettled_verdict_says_what_is_left_in_the_users_batches():
     study.add(sheet | {"y": truth[tuple(np.array([sheet[name] for name in factors], int))]})
     assert " more batches of 24." in str(study.best())
     assert "another batch is likely to gain about" in str(study.best())
+
+
+def test_a_sure_model_tries_enough_other_variants_to_settle():
+    rng = np.random.default_rng(0)
+    study = ft.Study({"x": ft.Range(1, 64, step=1)}, maximize="y", within=0.5, seed=0)
+    verdict = study.run(lambda run: rng.normal(-((run["x"] - 23) ** 2) / 50, 0.1), budget=120)
+    assert verdict.settled
+    assert verdict.observations < 80

@@ -11,6 +11,9 @@ from fewtrials.models.links import Link
 from fewtrials.models.noise import Noise
 from fewtrials.models.observations import Cells
 
+# Standard deviations by which a linearisation may be off.
+LINEAR_ERROR = 0.25
+
 
 @dataclass(frozen=True, eq=False)
 class Summary:

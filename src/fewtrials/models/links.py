@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from fewtrials.arrays import Floats
-from fewtrials.rules import LINK, PRIORS
+from fewtrials.rules import PRIORS
 
 
 class Link:
@@ -63,8 +63,8 @@ class Asinh(Link):
 def fitted_link(means: Floats, least_width: float) -> Link:
     """The link under which the arms' means look most like a normal sample."""
     top, median = means.max(), np.median(means)
-    least = max(least_width, LINK.least_width * (top - median))
-    if len(means) < LINK.least_arms or least <= 1e-9 * abs(top):
+    least = max(least_width, PRIORS.straight * (top - median))
+    if len(means) < 3 or least <= 1e-9 * abs(top):
         return Link()
     means = np.sort(means)[:: 1 + len(means) // 1000]
     centres = np.quantile(means, np.linspace(0, 1, 9))[:, None, None]

@@ -4,12 +4,12 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.models.blocks import BlockedMeans, confounded_groups, rough_shifts
-from fewtrials.models.likelihood import Likelihood, OwnMeans, Summary
+from fewtrials.models.likelihood import LINEAR_ERROR, Likelihood, OwnMeans, Summary
 from fewtrials.models.links import Asinh, Link, fitted_link
 from fewtrials.models.noise import PRIOR_FREEDOM, Noise, binary_bounds, on_bounds
 from fewtrials.models.observations import Cells, Observations, numbered
 from fewtrials.models.tally import Tally
-from fewtrials.rules import LINK, PRIORS
+from fewtrials.rules import PRIORS
 
 
 class MeasuredLikelihood(Likelihood):
@@ -30,7 +30,7 @@ class MeasuredLikelihood(Likelihood):
         self._spare_blocks = len(shifts) - settings if (settings := len(np.unique(groups))) > 1 else None
         self._around = self._blocked.means - cells.by_arm(counts * shifts[cells.block]) / self.noise.runs
         self._least_unit = max(least_unit, np.sqrt(self.noise.known or self.noise.typical))
-        self.link = Link() if straight else fitted_link(self._around, LINK.straight * self._least_unit)
+        self.link = Link() if straight else fitted_link(self._around, self._least_unit)
 
     def summary(self) -> Summary:
         blocked, noise, linked = self._blocked, self.noise, self._blocked.information > 0
@@ -65,7 +65,7 @@ class MeasuredLikelihood(Likelihood):
             return False
         around, self._around = self._around, self.link.inverse(latent)
         tangent = self.link.forward(around) + self.link.slope(around) * (self._around - around)
-        return bool(((tangent - latent) ** 2 > LINK.linear_error**2 * variances).any())
+        return bool(((tangent - latent) ** 2 > LINEAR_ERROR**2 * variances).any())
 
     def own_means(self, noise: float, block: float) -> OwnMeans:
         means, loadings = self._blocked.adjusted(block / max(noise, 1e-12 * block, 1e-300))

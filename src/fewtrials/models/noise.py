@@ -14,7 +14,7 @@ from fewtrials.rules import NOISE
 
 # The arms' variances scatter about a typical one as if each rested on so many degrees of freedom. The last
 # stands for equal variances.
-PRIOR_FREEDOM = np.array([2.0, 10.0, 1e5])
+PRIOR_FREEDOM = np.array([2.0, 1e5])
 BINARY = ((0.0, 1.0), (-1.0, 0.0))
 
 Kind = Literal["stated", "two values", "exact", "equal", "unequal"]
@@ -180,7 +180,7 @@ class Noise:
         shapes, scatter = prior + freedoms, prior + squares / typical
         logs = gammaln(shapes / 2) - gammaln(prior / 2)
         logs += (prior * np.log(prior) - shapes * np.log(scatter) - freedoms * np.log(typical)) / 2
-        chances = softmax(np.log(NOISE.variance_chances) + logs.sum(axis=1))
+        chances = softmax(np.log([NOISE.unequal, 1 - NOISE.unequal]) + logs.sum(axis=1))
         common = float(chances @ typical[:, 0])
         ratios[varied] = chances @ (typical * scatter / shapes) / common
         return common, ratios, 1 - float(chances[-1])

@@ -8,11 +8,11 @@ from scipy.special import betaincinv, expit, softmax
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import squared_norms
 from fewtrials.models.blocks import BlockedMeans
-from fewtrials.models.likelihood import Likelihood, OwnMeans, Summary
+from fewtrials.models.likelihood import LINEAR_ERROR, Likelihood, OwnMeans, Summary
 from fewtrials.models.links import Logit
 from fewtrials.models.log_odds import LONGEST_STEP, MAX_STEPS, LogOdds
 from fewtrials.models.observations import Observations
-from fewtrials.rules import LINK, RATES
+from fewtrials.rules import RATES
 
 SPREADS = np.geomspace(1e-4, 20, 80)
 # Blocks are fixed: no shift in log odds comes near this variance.
@@ -50,7 +50,7 @@ class RateLikelihood(Likelihood):
         )
 
     def relinearise(self, latent: Floats, variances: Floats) -> bool:
-        errors = ((latent - self._around) ** 2 / 2) ** 2 - LINK.linear_error**2 * variances
+        errors = ((latent - self._around) ** 2 / 2) ** 2 - LINEAR_ERROR**2 * variances
         if moves := bool(errors @ self._blocked.precision > 0):
             self._move_towards(latent)
         return moves

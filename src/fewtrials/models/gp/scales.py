@@ -102,11 +102,8 @@ class _Problem:
         noise_prior = (priors.noise[0] + self.scatter) / (1 + summary.freedom), priors.noise[1]
         block_prior = priors.block[0] + (summary.block_spread / summary.unit) ** 2, priors.block[1]
         medians, spreads = np.transpose([*priors.shared, priors.own, noise_prior, block_prior])
-        factors = len(kernel.decays)
         self.center = np.log(np.r_[kernel.decays, medians])
-        covariance = np.diag(np.r_[np.full(factors, priors.decay_spread), spreads] ** 2)
-        covariance[:factors, :factors] += priors.common_decay_spread**2
-        self.precision = np.linalg.inv(covariance)
+        self.precision = np.diag(np.r_[np.full(len(kernel.decays), priors.decay_spread), spreads] ** -2.0)
 
 
 class _Trial:

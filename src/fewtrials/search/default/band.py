@@ -7,14 +7,13 @@ import numpy as np
 from scipy.special import log_ndtr
 
 from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.rules import PLANS
 from fewtrials.search.default.field import Field
 from fewtrials.search.default.looks import as_normal, posterior_risks
 from fewtrials.search.default.signs import SIDES, Signs
 
 # A mean of values and bounds whose score is below this lies outside, wherever the bounds' true values do.
 OUTWEIGHED = -2.0
-# A bound is taken to stand for a value this far beyond it, in typical differences between points.
-PLATEAU = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +54,7 @@ class Band:
         results, posterior = self.field.results, self.field.posterior
         if results is None or results.side is None:
             return np.zeros((2, 1))
-        leans, gap = SIDES * results.side, PLATEAU * posterior.unit
+        leans, gap = SIDES * results.side, PLANS.plateau * posterior.unit
         beyond = leans * SIDES * (posterior.link.forward(results.mean) - self._ends.clip(-1e300, 1e300))
         lacking = np.where(beyond >= 0, gap - beyond, 0).clip(0) * leans
         return np.asarray(lacking.max(axis=1).clip(0) + lacking.min(axis=1).clip(max=0))[:, None]

@@ -56,15 +56,6 @@ def choose_runs(
     return counts
 
 
-def worthiest(
-    scene: Scene, judgement: Judgement | None, pending: Ints, allowed: Mask, rng: np.random.Generator
-) -> int:
-    """The point to set a plate for. The rest of the plate will serve other rivals, so those do not count."""
-    plan = _Plan(scene, judgement, _shortlist(scene, judgement, pending, allowed, 1, rng), allowed, pending)
-    plan.distinct[:] = 0
-    return int(plan.places[np.lexsort((-plan.worth(), ~allowed[plan.places]))[0]])
-
-
 class _Plan:
     """Arrays run over the shortlist, which begins with the front. Variances are in their outcome's unit."""
 
@@ -76,7 +67,6 @@ class _Plan:
         fields = [*scene.objectives, *(band.field for band in scene.bands)] if judgement else [scene.lead]
         self.ahead = {field: _lookahead(field, places) for field in dict.fromkeys(fields)}
         self.exact = ~np.any([ahead.noise for ahead in self.ahead.values()], axis=0)
-        self.distinct = scene.weights[places].clip(max=1)  # points close together in a range are one rival
         self.promise = judgement and Promise.of(scene)
         if judgement:
             members, shared = _pairing(judgement)
@@ -115,11 +105,10 @@ class _Plan:
             gain[: self.front] = -np.inf
             worth = gain + np.log(np.maximum(by_own.max(axis=1), by_limits))
             if np.isfinite(top := gain.max()):
-                # A run of a member of the front tells on all of the rivals that race it.
-                through, most = np.exp(gain - top) * by_member.max(axis=1), np.zeros(self.front)
-                np.maximum.at(most, self.members, through)
-                summed = PLANS.leader_share * np.bincount(self.members, through * self.distinct, self.front)
-                worth[: self.front] = top + np.log(np.maximum(most, summed))
+                # A run of a member of the front is worth what it tells on the rival that it tells most on.
+                most = np.zeros(self.front)
+                np.maximum.at(most, self.members, np.exp(gain - top) * by_member.max(axis=1))
+                worth[: self.front] = top + np.log(most)
         return _rounded(worth - self.penalty)
 
     def _doubt(self, field: Field) -> tuple[Floats, Floats, Floats]:

@@ -4,10 +4,17 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.rules import PLANS
-from fewtrials.search.default.batch import choose_runs, worthiest
+from fewtrials.search.default.batch import choose_runs
 from fewtrials.search.default.judgement import Judgement
 from fewtrials.search.default.scene import Scene
-from fewtrials.search.default.work import check_runs, lacking, limit_runs, runs_to_go, runs_to_ideal
+from fewtrials.search.default.work import (
+    check_runs,
+    lacking,
+    limit_runs,
+    runs_to_go,
+    runs_to_ideal,
+    scouting_runs,
+)
 
 
 def plan_runs(
@@ -27,6 +34,11 @@ def plan_runs(
         anchor = judgement.leader if allowed[judgement.leader] else int(known.argmax())
         wanted[anchor] = max(wanted[anchor], np.isfinite(known[anchor]))
     counts = _first_in_turn(np.maximum(wanted - pending, 0) * allowed, runs)
+    # The model has no doubt left that would send it far afield, but too few variants have been tried.
+    untried = allowed & judgement.never_run & (scene.weights > 0)
+    scouts = min(scouting_runs(judgement) - int(pending[untried].sum()), runs - int(counts.sum()))
+    if (scouts := min(scouts, int((untried & (pending == 0)).sum()))) > 0:
+        counts += choose_runs(scene, None, pending, untried & (pending == 0), scouts, rng)
     if rest := runs - int(counts.sum()):
         counts += choose_runs(scene, judgement, pending + counts, allowed, rest, rng)
     return counts
@@ -38,7 +50,7 @@ def plate_run(
     """The point whose settings a whole plate is to share: the most urgent, or else the one worth the most."""
     if judgement and (urgent := np.maximum(urgent_runs(judgement) - pending, 0) * allowed).any():
         return int(urgent.argmax())
-    return worthiest(scene, judgement, pending, allowed, rng)
+    return int(choose_runs(scene, judgement, pending, allowed, 1, rng).argmax())
 
 
 def urgent_runs(judgement: Judgement) -> Ints:

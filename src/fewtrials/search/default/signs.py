@@ -7,14 +7,12 @@ from scipy.special import betainc, betaln, ndtri
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.noise import BINARY
+from fewtrials.rules import VERDICT
 from fewtrials.search.default.field import Field
 
 SIDES = np.array([[1.0], [-1.0]])
 # Scores stay finite, as an infinite one stands for an end that is not there.
 LEAST_CHANCE = 1e-15
-# An outcome that has only ever had one value has no scale but the room to its limit. With this share of its
-# runs at that value, the others would have to go five times as far to break the limit.
-ALIKE_SHARE = 0.8
 FURTHER_RUNS = np.unique(np.geomspace(1, 1e5, 60).round())
 
 
@@ -115,4 +113,4 @@ def _shares_to_pass(field: Field, ends: Floats) -> Floats | None:
         shares = np.where(np.isinf(ends), 0.5, SIDES * (ends - np.array(pair)[:, None]))
         if ((shares > 0) & (shares < 1)).all() and np.isin(results.mean, pair).all():
             return shares
-    return None if np.ptp(results.mean) else np.full((2, 1), ALIKE_SHARE)
+    return None if np.ptp(results.mean) else np.full((2, 1), VERDICT.alike_share)

@@ -20,6 +20,15 @@ def check_runs(judgement: Judgement) -> Ints:
     return runs
 
 
+def scouting_runs(judgement: Judgement) -> int:
+    """Of variants never run, where it is only their number that holds the verdict back."""
+    if not judgement.never_run.any() or judgement.unforeseen_risk <= judgement.delta or judgement.near_ideal:
+        return 0
+    tried = len(judgement.scene.lead.posterior.measured)
+    lacks = int(np.ceil(tried * (judgement.unforeseen_risk / judgement.delta - 1)))
+    return lacks * (judgement.untried.risk < judgement.unforeseen_risk)
+
+
 def runs_to_go(judgement: Judgement) -> int:
     """A run tells on many rivals, so k take less than k times one; surprises add a share of the past."""
     checks, scene, open_ = int(check_runs(judgement).sum()), judgement.scene, judgement.open
