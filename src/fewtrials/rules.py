@@ -23,7 +23,9 @@ class Priors:
     described_decay: tuple[float, float] = (0.5, 0.2)  # a category's, shared by descriptors and its label
     decay_spread: float = 0.8  # of the log of each factor's decay
     clear_gain: float = 3.0  # in log likelihood, for which a link or descriptors are taken up
-    straight: float = 0.25  # a link's straight part is at least this share of the best's lead on the median
+    # A link's straight part is at least this share of the best's lead on the median, and this multiple of
+    # `within` and of the noise.
+    straight: tuple[float, float] = (0.25, 3.0)
     strong_factors: int = 6  # with more, each counts for less, or all variants would look unrelated
 
 

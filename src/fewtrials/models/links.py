@@ -60,10 +60,10 @@ class Asinh(Link):
         return 1 / np.hypot(1, (means - self.centre) / self.width)
 
 
-def fitted_link(means: Floats, least_width: float) -> Link:
+def fitted_link(means: Floats, least_unit: float) -> Link:
     """The link under which the arms' means look most like a normal sample."""
     top, median = means.max(), np.median(means)
-    least = max(least_width, PRIORS.straight * (top - median))
+    least = max(PRIORS.straight[1] * least_unit, PRIORS.straight[0] * (top - median))
     if len(means) < 3 or least <= 1e-9 * abs(top):
         return Link()
     means = np.sort(means)[:: 1 + len(means) // 1000]
