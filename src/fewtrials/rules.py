@@ -76,7 +76,7 @@ class VerdictRules:
     loss_level: float = 0.01  # the chance below which the leader's failed runs are too many
     # The log odds that a variant never run beats the leader, by the features in `search/default/untried.py`.
     # `python -m benchmarks.corpus fit` fits them again.
-    untried: tuple[float, ...] = (-0.3, 2.05, -0.48, 0.45)
+    untried: tuple[float, ...] = (-0.33, 2.05, -0.48, 0.45)
     untried_in_ranges: tuple[float, ...] = (-2.09, 1.44, -0.96, 0.75, 1.89)  # `benchmarks.campaigns fit`
     range_levels: int = 5  # the variants that a range counts for
 

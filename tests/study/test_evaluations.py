@@ -358,3 +358,20 @@ def test_the_error_rate_holds_when_failures_and_delays_favour_the_worse(monkeypa
 
     monkeypatch.setattr(race, "Bets", missing_as_zero)
     assert wrong_verdicts(20, adversary=True) > 10
+
+
+def test_bounds_that_were_forgotten_can_be_stated_later():
+    study = ft.Study({"v": ["a", "b"], "e": range(60)}, maximize="y", across="e", model="independent", seed=0)
+    study.run(lambda run: 4 if run["v"] == "a" else 2, budget=8)
+    with pytest.raises(ValueError, match="is 4, outside"):
+        study.change(bounds=(1, 3))
+    study.change(bounds=(1, 5))
+    verdict = study.run(lambda run: 4 if run["v"] == "a" else 2)
+    assert (verdict.settled, verdict.leader) == (True, {"v": "a"})
+    assert verdict.observations < 120
+
+
+def test_a_rate_of_one_column_is_a_score():
+    study = ft.Study({"v": ["a", "b"], "e": range(60)}, rate="ok", across="e", model="independent", seed=0)
+    verdict = study.run(lambda run: run["v"] == "b")
+    assert (verdict.settled, verdict.leader) == (True, {"v": "b"})

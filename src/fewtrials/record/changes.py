@@ -15,6 +15,8 @@ from fewtrials.record.definition import known_outcomes
 from fewtrials.record.descriptors import described
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json, read_factor
+from fewtrials.record.runs import State
+from fewtrials.record.settings import Settings
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import PointIndex, distinct
@@ -66,9 +68,20 @@ def change_entry(
         raise InputError(f"{measured.pop()!r} is an outcome of the study, so rename that descriptor.")
     entry["settings"] = {name: value for name, value in after.to_json().items() if value != before[name]}
     entry |= adopted(ledger, after)
+    if "bounds" in settings:
+        _require_bounded(ledger, after)
     if after.needs_list and (gridded := [factor.name for factor in factors if factor.range]):
         entry["gridded"] = gridded
     return entry | {"by_levels": not _goes_by_list(ledger)} if any(entry.values()) else None
+
+
+def _require_bounded(ledger: Ledger, after: Settings) -> None:
+    runs = ledger.runs
+    for response in after.measured:
+        if response.bounds and not response.rate and response.name in runs.columns:
+            values = runs.value[runs.state == State.DONE, runs.columns.index(response.name)]
+            if (outside := values[(values < response.bounds[0]) | (values > response.bounds[1])]).size:
+                raise InputError(f"A result of {response.name} is {outside[0]:g}, outside those bounds.")
 
 
 def _goes_by_list(ledger: Ledger) -> bool:

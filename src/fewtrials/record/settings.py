@@ -99,6 +99,9 @@ class Settings:
                 _text(getattr(raw, option), option)
         if settings.count and len(settings.rate or ()) == 1:
             settings = replace(settings, rate=(*(settings.rate or ()), settings.count), count=None)
+        if settings.evaluates and settings.rate and len(settings.rate) == 1:  # a score that is 0 or 1
+            directed = {} if settings.maximize or settings.minimize else {"maximize": settings.rate}
+            settings = replace(settings, rate=None, bounds=(0.0, 1.0), **directed)  # type: ignore[arg-type]
         settings._require_consistent()
         return settings
 

@@ -88,6 +88,10 @@ class Shrinkage(BatchPolicy[Plan]):
         for stale in ("_observations", "_assessment"):
             vars(self).pop(stale, None)
 
+    def give_up(self, counts: ArrayLike, *, round: int | None = None) -> None:
+        super().give_up(counts, round=round)
+        vars(self).pop("_assessment", None)
+
     def propose(self, size: int | None) -> list[Piece[Plan]]:
         if self._affordable(1) == 0:
             return []

@@ -296,6 +296,7 @@ class Study:
         within: float | Mapping[str, float] | None = None,
         goal: str | None = None,
         sigma: float | Mapping[str, float] | None = None,
+        bounds: tuple[float, float] | Mapping[str, tuple[float, float]] | None = None,
         ideal: float | Mapping[str, float] | None = None,
         control: Any = None,
         split: Any = None,
@@ -310,7 +311,7 @@ class Study:
         """
         named: Body = {"model": model, "within": within, "goal": goal, "sigma": sigma, "ideal": ideal}
         named |= {"forbid": forbid, "require": require, "control": control, "split": split}
-        named["period"] = period
+        named |= {"bounds": bounds, "period": period}
         settings = {name: value for name, value in named.items() if value is not None}
 
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
