@@ -223,7 +223,7 @@ def test_a_day_that_equals_another_by_chance_can_be_named():
 def test_days_that_are_not_the_block_are_not_pooled_across_a_change_of_split(dates):
     rows = table("l,y,n|A,90,900|B,11,100|A,2,100|B,27,900").assign(when=np.repeat(dates, 2))
     study = pages()
-    refused(study, rows, "column 'when'.*'period'")
+    refused(study, rows, "column 'when'.*period")
     study.add(rows.rename(columns={"when": "period"}))
     assert study.best().leader == {"l": "B"}
     assert "Not kept: when" in str(pages().add(rows.assign(n=1000)))

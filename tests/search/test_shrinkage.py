@@ -210,10 +210,9 @@ def test_a_rival_whose_outcomes_crowd_against_a_floor_must_trail_by_more(offset,
 
 
 def test_pulls_that_are_given_up_reach_the_verdict_at_once():
-    search = ft.Shrinkage([[0], [1]], categories=[0], sigma=1, within=0.1, rng=0)
-    asked = search.ask(200)
-    arms = np.repeat([0, 1], 30)
-    search.tell(arms, 5.0 * arms + np.random.default_rng(0).normal(size=60))
-    assert search.probability > 0.95
-    search.give_up([0, int(np.sum(asked == 1)) - 30])
+    search = Shrinkage(PAIR, categories=[0], sigma=1, within=0.1, rng=0)
+    asked, arms = search.ask(200), np.repeat([0, 1], [100, 30])
+    search.tell(Tally.of(arms, 5.0 * arms + np.random.default_rng(0).normal(size=130), 2))
+    assert search.settled
+    search.give_up([0, asked[1] - 30])
     assert not search.settled

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fewtrials as ft
-from fewtrials.record import intake
+from fewtrials.record import news
 
 PAIR = {"v": ["A", "B"]}
 
@@ -71,7 +71,7 @@ def test_that_test_notices_rows_that_fill_the_earliest_round(monkeypatch):
         def permutation(self, rows):
             return rows
 
-    answers = intake._answers
+    answers = news._answers
 
     def first_come(ledger, rows, found):
         by_round = np.argsort(ledger.runs.round, kind="stable")
@@ -83,10 +83,10 @@ def test_that_test_notices_rows_that_fill_the_earliest_round(monkeypatch):
                     x[np.argsort(np.argsort(by_round)[x])] if len(x) == len(ledger.runs.pending) else x
                 ),
             )
-            patch.setattr(intake.np.random, "default_rng", lambda _: InOrder())
+            patch.setattr(news.np.random, "default_rng", lambda _: InOrder())
             return answers(ledger, rows, found)
 
-    monkeypatch.setattr(intake, "_answers", first_come)
+    monkeypatch.setattr(news, "_answers", first_come)
     assert sum(sorted_parts(seed, False, False) == "B" for seed in range(16)) >= 3
 
 

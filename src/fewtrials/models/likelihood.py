@@ -29,6 +29,7 @@ class Summary:
     scatter: float = 0.0  # what repeats add to the noise's fit, and their degrees of freedom
     freedom: float = 0.0
     block_spread: float = 0.0  # a first guess at the block terms' size
+    least_block: float = 0.0  # of their variance, where few blocks can show it
 
     @property
     def means(self) -> Floats:

@@ -42,10 +42,9 @@ class MeasuredLikelihood(Likelihood):
             or self._block_spread
             or 1.0
         )
-        block = None
-        if self._spare_blocks is not None:
-            squares = PRIORS.block[0] * unit**2 + len(self.cells.labelled) * self._block_spread**2
-            block = squares / (1 + self._spare_blocks)
+        least_block = (
+            0.0 if self._spare_blocks is None else PRIORS.block[0] * unit**2 / (1 + self._spare_blocks) ** 2
+        )
         return Summary(
             arms=np.arange(len(latent)),
             values=np.r_[latent + slopes * (blocked.means - self._around), blocked.contrasts[linked]],
@@ -53,7 +52,8 @@ class MeasuredLikelihood(Likelihood):
             loadings=exposure @ np.linalg.cholesky(blocked.mixing),
             unit=unit,
             noise=noise.known,
-            block=block,
+            block=None,
+            least_block=least_block,
             scatter=noise.typical * noise.freedom,
             freedom=noise.freedom,
             block_spread=self._block_spread,

@@ -6,8 +6,8 @@ from fewtrials.search.reasons import Kind
 SENTENCES: dict[Kind, str] = {
     Graded.UNBOUNDED: (
         "The outcomes are not all 0 or 1 and have no stated bounds, so any example not yet graded could "
-        "change the answer, and only grading everything will settle it. To stop sooner, start a study with "
-        "bounds=(low, high) (--bounds), and add this one's export to it."
+        "change the answer, and only grading everything will settle it. To stop sooner, state them with "
+        "change(bounds=(low, high)) (fewtrials change --bounds)."
     ),
     Graded.STALLED: (
         "Nothing that could settle it is left to grade: the answer depends on {runs} with no score, above "

@@ -97,6 +97,7 @@ class _Problem:
         self.loadings = summary.loadings
         self.noise = None if summary.noise is None else summary.noise / summary.unit**2
         self.block = None if summary.block is None else summary.block / summary.unit**2
+        self.least_block = summary.least_block / summary.unit**2
         self.scatter = summary.scatter / summary.unit**2
         # Centred on what repeats show, so that the prior does not talk the noise down.
         noise_prior = (priors.noise[0] + self.scatter) / (1 + summary.freedom), priors.noise[1]
@@ -114,8 +115,9 @@ class _Trial:
         scales = Scales.from_logs(logs)
         if problem.noise is not None:
             scales = replace(scales, noise=problem.noise)
-        if problem.block is not None:
-            scales = replace(scales, block=problem.block)
+        scales = replace(
+            scales, block=scales.block + problem.least_block if problem.block is None else problem.block
+        )
         self.scales = scales
         self.layers = problem.anchors.correlations(scales.decays)
         for layer, variance in zip(self.layers, scales.shared, strict=True):
@@ -141,7 +143,7 @@ class _Trial:
         slope = -sum(reach * layer for reach, layer in zip(REACHES, self.layers, strict=True))
         own = scales.own - LEAST_OWN
         errors = (problem.noise is None) * scales.noise * problem.summary.variances
-        block = (problem.block is None) * scales.block
+        block = (problem.block is None) * (scales.block - problem.least_block)
         traces = np.r_[
             problem.anchors.weighted_distances(slope * among).sum(axis=0) * scales.decays,
             [np.einsum("ij,ij->", layer, among) for layer in self.layers],

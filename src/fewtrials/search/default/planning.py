@@ -47,8 +47,12 @@ def plan_runs(
 def plate_run(
     scene: Scene, judgement: Judgement | None, pending: Ints, allowed: Mask, rng: np.random.Generator
 ) -> int:
-    """The point whose settings a whole plate is to share: the most urgent, or else the one worth the most."""
-    if judgement and (urgent := np.maximum(urgent_runs(judgement) - pending, 0) * allowed).any():
+    """The point that a plate is set for: the one worth the most, or near a verdict the most urgent."""
+    if (
+        judgement
+        and judgement.untried_risk <= judgement.delta
+        and (urgent := np.maximum(urgent_runs(judgement) - pending, 0) * allowed).any()
+    ):
         return int(urgent.argmax())
     return int(choose_runs(scene, judgement, pending, allowed, 1, rng).argmax())
 
@@ -66,12 +70,16 @@ def urgent_runs(judgement: Judgement) -> Ints:
         duels[[race.leader for race in judgement.races if duels[race.rivals].any()]] = True
         wanted[duels] = np.maximum(wanted, np.ceil(lacking(judgement, PLANS.doubt) / 2))[duels]
     if judgement.rival_risk <= 2 * PLANS.near_verdict:
-        wanted = np.maximum(wanted, np.ceil(limit_runs(judgement, PLANS.doubt) / 2).astype(np.int64))
+        doubted = np.ceil(limit_runs(judgement, PLANS.doubt) / 2).astype(np.int64)
+        for member in np.flatnonzero(doubted > 1).tolist():
+            if (safer := judgement.scene.stand_in(member)) is not None:
+                doubted[member], doubted[safer] = 0, 1
+        wanted = np.maximum(wanted, doubted)
     if judgement.rival_risk > delta and (to_ideal := runs_to_ideal(judgement)) <= PLANS.batch[0]:
         wanted[leader] = max(wanted[leader], int(to_ideal))
         return wanted
     # At most doubling, as the next repeat may show that no more are needed.
-    return np.minimum(wanted, made.astype(np.int64))
+    return np.asarray(np.minimum(wanted, made.astype(np.int64).clip(1)))
 
 
 def earning_shares(judgement: Judgement, rng: np.random.Generator) -> Floats:

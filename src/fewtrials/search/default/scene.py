@@ -10,7 +10,7 @@ from fewtrials.models.gp.folded import Folded
 from fewtrials.models.outcomes import Measured
 from fewtrials.search.default.band import Band
 from fewtrials.search.default.field import Field
-from fewtrials.search.default.front import best_trade_offs
+from fewtrials.search.default.front import SAFE, best_trade_offs
 from fewtrials.search.default.signs import Signs
 from fewtrials.search.strategy import Shown
 
@@ -92,6 +92,13 @@ class Scene:
         withins = np.array([field.goal.within for field in self.objectives])
         doubts = (1 - self.feasible[likely]) / self.lead.goal.delta
         return likely[best_trade_offs(values, doubts, withins)]
+
+    def stand_in(self, member: int) -> int | None:
+        """The safest point never run that would take this one's place in the front, if one is safe."""
+        near = [field.means >= field.means[member] - field.goal.within / 2 for field in self.objectives]
+        places = np.flatnonzero(np.all(near, axis=0) & self.shown.available & ~self.lead.measured)
+        places = places[1 - self.feasible[places] <= SAFE * self.lead.goal.delta]
+        return int(places[self.feasible[places].argmax()]) if len(places) else None
 
 
 def _to_maximize(field: Field) -> Field:
