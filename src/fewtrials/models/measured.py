@@ -52,7 +52,7 @@ class MeasuredLikelihood(Likelihood):
             loadings=exposure @ np.linalg.cholesky(blocked.mixing),
             unit=unit,
             noise=noise.known,
-            block=None,
+            block=least_block if self._spare_blocks == 0 else None,
             least_block=least_block,
             scatter=noise.typical * noise.freedom,
             freedom=noise.freedom,
