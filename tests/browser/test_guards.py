@@ -80,7 +80,7 @@ def test_another_sites_form_does_nothing(visit, server, study, host, status):
         page = visit(f"http://{host}:{other.server_port}/")
         with page.expect_response("**/batch") as answer:
             page.get_by_role("button").click()
-        page.close()
+        expect(page.locator(".brand")).to_be_visible()
         other.shutdown()
     assert (answer.value.status, len(study.export())) == (status, 4)
 

@@ -121,9 +121,10 @@ def _message(error: InputError, grid: Grid, at: int | None) -> str:
         run = grid.rows[at][grid.names.index(RUN)] if RUN in grid.names else ""
         place = f"run {run}" if run else f"row {at + 1}"
         message = f"The {error.column} of {place}: {error.cause}" if error.column else error.cause
+        message = message[:1].upper() + message[1:]
     if error.choices:
         message = _SPELLS_AN_OPTION.sub("", message)
-    return message[:1].upper() + message[1:]
+    return message
 
 
 def _excerpt(study: Study, source: Any, row: int | None) -> Excerpt | None:
