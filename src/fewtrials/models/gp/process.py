@@ -77,12 +77,12 @@ class GaussianProcess:
             best = best if best.evidence > straight.evidence + 2 * PRIORS.clear_gain else straight
         if self.kernel.described and self.kernel.undescribed:
             labels = self._linearised(self.kernel.undescribed, observations, straight=type(best.link) is Link)
-            # Labels say nothing of levels never run, so while most are, the burden is on them.
+            # Labels say nothing of levels never run, so while most are, no worse is enough.
             tried = min(
                 len(np.unique(observations.points[:, place])) / len(of.factor.levels)
                 for place, of in self.kernel.described.items()
             )
-            best = best if best.evidence > labels.evidence + (2 * tried - 1) * PRIORS.clear_gain else labels
+            best = best if best.evidence > labels.evidence + (tried >= 0.5) * PRIORS.clear_gain else labels
         return best
 
     def _linearised(
