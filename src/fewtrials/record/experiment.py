@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import compress
 from typing import Any, cast
 
 import numpy as np
@@ -143,9 +142,8 @@ class Experiment:
 
 def read_points(table: Table, space: Space, blank: Collection[str] | None = None) -> Floats:
     """Each row's point. Numbers that do not apply may be `blank`, by default as in the space's table."""
-    if blank is None and space.table is not None:
-        blank = list(compress(space.names, np.isnan(space.table).sum(axis=0)))
-    return np.column_stack([read_factor(table, f, blanks=f.name in (blank or ())) for f in space.factors])
+    blank = space.sometimes_blank if blank is None else blank
+    return np.column_stack([read_factor(table, f, blanks=f.name in blank) for f in space.factors])
 
 
 def blended(table: Table, mixture: Mixture, points: Floats) -> Floats:

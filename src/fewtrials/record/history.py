@@ -16,6 +16,7 @@ from fewtrials.record.settings import Settings
 from fewtrials.record.traffic import traffic_of
 from fewtrials.search.control.split import SplitChecked
 from fewtrials.search.strategy import Goal, History, Strategy, strategy_for
+from fewtrials.space.across import Across
 from fewtrials.space.space import Space
 
 
@@ -48,7 +49,7 @@ def _goal(space: Space, settings: Settings, response: Response) -> Goal:
         ideal=np.inf if response.ideal is None else sign * response.ideal,
         earn=settings.goal == "earn",
         blocked=settings.block is not None or (settings.traffic and not settings.rate),
-        across=tuple(sorted(map(space.names.index, settings.across))),
+        across=tuple(Across.of(space, settings.across).places),
         sign=sign,
         objective=response.objective,
         target=response.target,

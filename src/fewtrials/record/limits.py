@@ -111,7 +111,7 @@ def _require_gradings(space: Space, settings: Settings) -> None:
                 "With across and the model independent, each variant is graded once on each example, so "
                 f"leave out {option}. Name the score, which may be 0 or 1, with maximize or minimize."
             )
-    across = Across(space, sorted(map(space.names.index, settings.across)))
+    across = Across.of(space, settings.across)
     require_listable(across.variants.size * across.level_space.size)
 
 
@@ -143,9 +143,7 @@ def _require_across(space: Space, settings: Settings) -> None:
             raise InputError(
                 "across needs runs that are planned; to compare shares within each level, use block."
             )
-        if (
-            levels := Across(space, sorted(map(space.names.index, settings.across))).level_space.size
-        ) > MAX_LEVELS:
+        if (levels := Across.of(space, settings.across).level_space.size) > MAX_LEVELS:
             raise InputError(
                 f"Under the default model, across takes at most {MAX_LEVELS:,} levels, not {levels:,}. "
                 "For a set of test examples, use the model independent."

@@ -27,13 +27,8 @@ def asked_points(ledger: Ledger, table: Any, encoding: str | None) -> tuple[Spac
     given = [name for name in across if name in rows]
     if given and len(given) < len(across):
         raise InputError(f"Give all of {', '.join(across)}, or none of them for the mean over their levels.")
-    blank = (
-        []
-        if space.table is None
-        else [name for name, x in zip(space.names, space.table.T, strict=True) if np.isnan(x).any()]
-    )
     asked = Space(tuple(factor for factor in space.factors if factor.name in rows))
-    points = read_points(rows, asked, blank)
+    points = read_points(rows, asked, space.sometimes_blank)
     for factor, column in zip(asked.factors, points.T, strict=True):
         if factor.range and factor.range.log:
             refuse(rows, column <= 0, factor.name, "a range by ratios holds only settings above 0.")

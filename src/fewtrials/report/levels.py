@@ -56,7 +56,7 @@ def _table(outcome: Standings, columns: Columns, leaders: int) -> LevelTable | N
         values = figures("observed")
         lows = highs = np.full(values.shape, np.nan)
     elif values.shape[1] > MOST_ROWS:  # levels that nothing was run with would all look average
-        pairs = Across(outcome.whole_space, sorted(map(outcome.whole_space.names.index, across)))
+        pairs = Across.of(outcome.whole_space, across)
         tried = pairs.level_of(outcome.results.points[outcome.results.point])
         values[:, ~np.isin(np.arange(values.shape[1]), tried)] = np.nan
     merits = response.sign * values if response.target is None else -np.abs(values - response.target)

@@ -211,7 +211,7 @@ class Standings:
         space, leaders = self.whole_space, self.order[(self.counts > 0)[self.order]][:top]
         if not self.settings.across or self.assessment.leader is None:
             return {}
-        across = Across(space, sorted(map(space.names.index, self.settings.across)))
+        across = Across.of(space, self.settings.across)
         pairs = Space(space.factors, across.crossed(self.points[leaders]))
         figures = self.predicted(pairs.points)
         for outcome in (outcome for outcome in self.outcomes if not outcome.response.known):

@@ -19,6 +19,10 @@ class Across:
     space: Space
     places: Sequence[int]
 
+    @classmethod
+    def of(cls, space: Space, names: Sequence[str]) -> "Across":
+        return cls(space, sorted(map(space.names.index, names)))
+
     @cached_property
     def chosen(self) -> list[int]:
         return [place for place in range(len(self.space.factors)) if place not in self.places]

@@ -24,11 +24,8 @@ MOST_COMPARED = 4_000_000
 
 def draw(space: "Space", n: int, rng: np.random.Generator) -> Floats:
     found = np.empty((0, len(space.factors)))
-    start = np.zeros(len(space.factors)) if space.held is None else np.nan_to_num(space.held)
     for _ in range(BATCHES):
-        points = scatter(
-            space, np.tile(start, (max(n, BATCH) if space.tied.any() else n, 1)), space.free, rng
-        )
+        points = scattered(space, max(n, BATCH) if space.tied.any() else n, rng)
         found = np.vstack([found, points[space.allows(points)]])
         if len(found) >= n:
             return found[:n]
@@ -41,6 +38,12 @@ def draw(space: "Space", n: int, rng: np.random.Generator) -> Floats:
     spread = rng.permutation(spread)[:n]
     afresh = scatter(space, spread, ~space.tied & space.free, rng)
     return np.where(space.allows(afresh)[:, None], afresh, spread)
+
+
+def scattered(space: "Space", n: int, rng: np.random.Generator) -> Floats:
+    """n points at random, but for the settings that are held. They may be forbidden."""
+    start = np.zeros(len(space.factors)) if space.held is None else np.nan_to_num(space.held)
+    return scatter(space, np.tile(start, (n, 1)), space.free, rng)
 
 
 def scatter(space: "Space", points: Floats, free: Mask, rng: np.random.Generator) -> Floats:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from itertools import compress
 from math import prod
 from typing import Any
 
@@ -84,6 +85,11 @@ class Space:
         if self.mixture is not None:
             tied[self.mixture.positions] = True
         return tied
+
+    @property
+    def sometimes_blank(self) -> list[str]:
+        """The numeric factors that do not apply to some of the table's points."""
+        return [] if self.table is None else list(compress(self.names, np.isnan(self.table).sum(axis=0)))
 
     @cached_property
     def free(self) -> Mask:

@@ -46,7 +46,7 @@ class Lookup:
         means = {name: _means(candidate, numbers, column) for name, column in values.items()}
         variants, variant = space, np.arange(space.size)
         if settings.across:
-            across = Across(space, sorted(map(space.names.index, settings.across)))
+            across = Across.of(space, settings.across)
             variants, levels = across.variants, across.level_of(space.points)
             variant = variants.find(space.points[:, across.chosen])
             means = {name: _means(variant, levels, column) for name, column in means.items()}

@@ -69,7 +69,7 @@ class _Plan:
         self.exact = ~np.any([ahead.noise for ahead in self.ahead.values()], axis=0)
         self.promise = judgement and Promise.of(scene)
         if judgement:
-            members, shared = _pairing(judgement)
+            members, shared = judgement.pairing
             self.members, self.front = members[places], len(scene.front)
             self.means = np.column_stack([field.mean[places] for field in scene.objectives])
             self.with_member = {f: shared[f][places] / f.posterior.unit**2 for f in scene.objectives}
@@ -138,17 +138,6 @@ def _lookahead(field: Field, places: Ints) -> Lookahead:
     return Lookahead(*(part / field.posterior.unit**2 for part in parts))
 
 
-def _pairing(judgement: Judgement) -> tuple[Ints, dict[Field, Floats]]:
-    """For each point, the position in the front of the member that it races, and its covariance with that."""
-    front, members = judgement.front.tolist(), np.zeros(len(judgement.rivals), np.int64)
-    shared = {field: field.variance.copy() for field in judgement.scene.objectives}
-    members[front] = np.arange(len(front))
-    for race in judgement.races:
-        if not race.mirrored:
-            members[race.rivals], shared[race.field][race.rivals] = front.index(race.leader), race.with_leader
-    return members, shared
-
-
 def _shortlist(
     scene: Scene,
     judgement: Judgement | None,
@@ -163,7 +152,7 @@ def _shortlist(
     )
     promise = -PLANS.failure_penalty * scene.failed[others].astype(np.float64)
     if judgement:
-        (members, shared), fields = _pairing(judgement), scene.objectives
+        (members, shared), fields = judgement.pairing, scene.objectives
         doubts = [(f.variance + f.variance[scene.front[members]] - 2 * shared[f])[others] for f in fields]
         means = np.column_stack([field.mean[others] for field in fields])
         promise += (

@@ -12,6 +12,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.rules import VERDICT
 from fewtrials.search.default.band import Band
+from fewtrials.search.default.field import Field
 from fewtrials.search.default.hidden import Watch, hidden_risk
 from fewtrials.search.default.looks import EVEN_ODDS
 from fewtrials.search.default.promise import escape_chances
@@ -70,11 +71,19 @@ class Judgement:
 
     def at(self, within: float) -> "Judgement":
         """Roughly, had the one objective another `within`."""
-        races = [
-            Race(r.field, r.leader, r.rivals, r.with_leader * (-1) ** r.mirrored, within, mirrored=r.mirrored)
-            for r in self.races
-        ]
-        return Judgement(self.scene, races, rough=True)
+        return Judgement(self.scene, [race.at(within) for race in self.races], rough=True)
+
+    @cached_property
+    def pairing(self) -> tuple[Ints, dict[Field, Floats]]:
+        """Each point's member, as a position in the front, and its covariance with that in each objective."""
+        front, members = self.front.tolist(), np.zeros(len(self.rivals), np.int64)
+        shared = {field: field.variance.copy() for field in self.scene.objectives}
+        members[front] = np.arange(len(front))
+        for race in self.races:
+            if not race.mirrored:
+                members[race.rivals] = front.index(race.leader)
+                shared[race.field][race.rivals] = race.with_leader
+        return members, shared
 
     @cached_property
     def risk(self) -> float:

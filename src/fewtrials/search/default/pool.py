@@ -9,7 +9,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.rules import VERDICT
-from fewtrials.space.drawing import scatter, settle
+from fewtrials.space.drawing import scattered, settle
 from fewtrials.space.factor import Factor
 from fewtrials.space.points import distinct
 from fewtrials.space.space import MAX_CANDIDATES, SHORT_LIST, Space
@@ -35,9 +35,8 @@ class Pool:
         moving = [factor for factor, free in zip(space.factors, space.free, strict=True) if free]
         size, share = int(np.clip(DRAWS_PER_FACTOR * len(moving), *DRAWS)), 1.0
         if space.tied.any() or space.retired is not None:
-            start = np.nan_to_num(np.zeros(len(space.factors)) if space.held is None else space.held)
             share = max(
-                float(space.allows(scatter(space, np.tile(start, (size, 1)), space.free, rng)).mean()),
+                float(space.allows(scattered(space, size, rng)).mean()),
                 1 / size,
             )
         if space.mixture is not None:  # one of its parts follows from the others

@@ -50,10 +50,14 @@ class Race:
         self.scores[self.measured] = as_normal(self.scores[self.measured], field.posterior.freedom)
 
     def among(self, kept: Mask) -> "Race":
+        return self._again(kept, self.within)
+
+    def at(self, within: float) -> "Race":
+        return self._again(slice(None), within)
+
+    def _again(self, kept: Mask | slice, within: float) -> "Race":
         with_leader = self.with_leader[kept] * (-1 if self.mirrored else 1)
-        return Race(
-            self.field, self.leader, self.rivals[kept], with_leader, self.within, mirrored=self.mirrored
-        )
+        return Race(self.field, self.leader, self.rivals[kept], with_leader, within, mirrored=self.mirrored)
 
     @property
     def can_duel(self) -> bool:

@@ -49,9 +49,13 @@ class Scene:
         ]
 
     @cached_property
+    def _log_feasible(self) -> Floats:
+        return sum((band.log_chances for band in self.bands), np.zeros(len(self.weights)))
+
+    @cached_property
     def feasible(self) -> Floats:
         """Each point's chance of meeting the limits."""
-        return np.exp(sum((band.log_chances for band in self.bands), np.zeros(len(self.weights))))
+        return np.exp(self._log_feasible)
 
     @cached_property
     def undecided(self) -> list[tuple[int, int]]:
@@ -85,9 +89,7 @@ class Scene:
         if not len(places) or not self.objectives:
             return places[:0]
         if not (likely := places[self.feasible[places] >= 0.5]).size:
-            return places[
-                [sum((band.log_chances[places] for band in self.bands), np.zeros(len(places))).argmax()]
-            ]
+            return places[[self._log_feasible[places].argmax()]]
         values = np.column_stack([field.means[likely] for field in self.objectives])
         withins = np.array([field.goal.within for field in self.objectives])
         doubts = (1 - self.feasible[likely]) / self.lead.goal.delta
