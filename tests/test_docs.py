@@ -1,41 +1,79 @@
-"""Every example in the manual runs, a page at a time in an empty folder, and every link leads somewhere."""
+"""Every example in the manual prints what the manual shows, and every link leads somewhere."""
 
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-BLOCK = re.compile(r"^(?:<!-- file: (\S+) -->\n+)?```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
-RUNNABLE = [
-    page for page in PAGES if re.search(r"^```(python|console)", page.read_text("utf-8"), re.MULTILINE)
-]
+from tests.manual import BLOCK, PAGES, ROOT, with_real_outputs
+
+COUNTING = "```python\nfor number in range(1, 7):\n    print('line', number)\n```\n"
+INIT = "```console\n$ fewtrials init a.study x=1,2 --maximize y\n"
 
 
 def name(page):
-    return str(page.relative_to(ROOT))
+    return page.relative_to(ROOT).as_posix()
 
 
-@pytest.mark.parametrize("page", RUNNABLE, ids=name)
-def test_examples_run(page, run):
-    namespace = {"__name__": "example"}
-    for file, language, text in BLOCK.findall(page.read_text("utf-8")):
-        if file:
-            Path(file).write_text(text, "utf-8")
-        elif language == "python":
-            exec(compile(text, name(page), "exec"), namespace)
-        elif language == "console":
-            for line in re.findall(r"^\$ fewtrials (.*)", text.replace("\\\n", " "), re.MULTILINE):
-                run(shlex.join(shlex.split(line, comments=True)))
+def prose(page):
+    return BLOCK.sub("", page.read_text("utf-8"))
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    for file, anchor in re.findall(r"\]\(([^)#:\s]*)(?:#([^)]*))?\)", prose(page)):
+        yield (page.parent / file if file else page).resolve(), anchor
+
+
+def counting(*lines):
+    return COUNTING + "\n```text\n" + "".join(f"{line}\n" for line in lines) + "```\n"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=name)
+def test_examples_print_what_is_shown(page):
+    text = page.read_text("utf-8")
+    assert text == with_real_outputs(text), "If the new output is right, run: python -m tests.manual"
+
+
+@pytest.mark.parametrize(
+    ("shown", "real"),
+    [
+        (["line 1", "...", "line 4", "..."], ["line 1", "...", "line 4", "..."]),
+        (["line 0", "...", "line 4!", "...", "line 7"], ["line 1", "...", "line 4", "...", "line 6"]),
+        (["...", "line 5"], ["...", "line 6"]),
+        (["line 1"], [f"line {number}" for number in range(1, 7)]),
+        (["..."], [f"line {number}" for number in range(1, 7)]),
+    ],
+)
+def test_a_wrong_output_is_noticed_and_mended_around_its_gaps(shown, real):
+    assert with_real_outputs(counting(*shown)) == counting(*real)
+
+
+@pytest.mark.parametrize("page", [COUNTING, INIT + "```\n", INIT + "A study of z.\n...\n```\n"])
+def test_a_missing_or_wrong_output_is_noticed(page):
+    mended = with_real_outputs(page)
+    assert mended != page
+    assert with_real_outputs(mended) == mended
+
+
+def test_a_refusal_is_not_taken_for_an_output():
+    with pytest.raises(AssertionError, match="Error"):
+        with_real_outputs("```console\n$ fewtrials best missing.study\n```\n")
 
 
 def test_links_lead_somewhere():
     broken = [
-        (name(page), target)
+        (name(page), target.name, anchor)
         for page in PAGES
-        for target in re.findall(r"\]\(([^)#:\s]+)(?:#[^)]*)?\)", BLOCK.sub("", page.read_text("utf-8")))
-        if not (page.parent / target).exists()
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert broken == []
+
+
+def test_every_page_and_picture_is_linked():
+    linked = {target for page in PAGES for target, _ in links(page)}
+    assert {file.resolve() for file in (ROOT / "docs").rglob("*.*")} <= linked
