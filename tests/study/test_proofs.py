@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import fewtrials as ft
-from fewtrials.record import news
+from fewtrials.record.intake import news
 
 PAIR = {"v": ["A", "B"]}
 

@@ -9,9 +9,9 @@ import numpy as np
 from fewtrials.arrays import Floats
 from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.experiment import blended, read_points
+from fewtrials.record.intake.values import refuse
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.points import read_factor
-from fewtrials.record.values import refuse
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.tables.reading import read_table

@@ -6,12 +6,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fewtrials.arrays import Ints
+from fewtrials.record.intake.units import tokens
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.periods import blocks_of, has_plates
 from fewtrials.record.points import points_from_json
 from fewtrials.record.runs import NONE, State, cells_of
 from fewtrials.record.settings import CORRECTED, MEANT, ROUND, RUN, SHARE, unused_name
-from fewtrials.record.units import tokens
 
 Columns: TypeAlias = dict[str, list[Any]]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fewtrials.arrays import Ints
+from fewtrials.record.intake.news import Taken
+from fewtrials.record.intake.totals import Totals
 from fewtrials.record.ledger import Body
-from fewtrials.record.news import Taken
 from fewtrials.record.periods import BY_PERIOD
-from fewtrials.record.totals import Totals
 from fewtrials.report.definition import changed
 from fewtrials.report.phrases import counted
 from fewtrials.tables.cells import printable

@@ -13,14 +13,14 @@ from fewtrials.checks import as_generator, as_names
 from fewtrials.errors import InputError
 from fewtrials.record.changes import change_entry
 from fewtrials.record.definition import defined, read_candidates
-from fewtrials.record.intake import cancel_entry, results_entry
+from fewtrials.record.intake.entries import cancel_entry, results_entry
+from fewtrials.record.intake.matching import Old
+from fewtrials.record.intake.rows import results_table
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_workable
-from fewtrials.record.matching import Old
 from fewtrials.record.plans import plan_entry
 from fewtrials.record.queries import asked_points
 from fewtrials.record.record import Record
-from fewtrials.record.rows import results_table
 from fewtrials.record.runs import State
 from fewtrials.record.settings import RUN, Settings
 from fewtrials.record.sheets import Columns, beside, pending_sheet, plan_sheet, record_sheet

@@ -6,8 +6,8 @@ from scipy.special import chdtrc, ndtr
 from fewtrials.arrays import Floats, Ints
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
+from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import NONE, State
 from fewtrials.tables.cells import fold
 from fewtrials.tables.clocks import dates_of

@@ -9,9 +9,9 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
-from fewtrials.record.agreement import agreement
+from fewtrials.record.intake.agreement import agreement
+from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import NONE, State
 from fewtrials.tables.cells import fold, natural_order, parse_level
 from fewtrials.tables.clocks import CLOCK, dates_of

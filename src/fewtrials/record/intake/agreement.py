@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.record.intake.overlap import paired
+from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.overlap import paired
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import GIVEN_UP, NONE, State, states_of
 from fewtrials.space.space import Space
 

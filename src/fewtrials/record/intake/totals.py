@@ -11,12 +11,12 @@ from scipy.special import chdtrc
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
+from fewtrials.record.intake.looks import Look, looks_in
+from fewtrials.record.intake.matching import Old
+from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Body, Ledger
-from fewtrials.record.looks import Look, looks_in
-from fewtrials.record.matching import Old
 from fewtrials.record.periods import blocks_of
 from fewtrials.record.points import points_to_json
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
 
 # A split has changed if this share of the traffic has moved, and chance is at most this likely to move it.

@@ -7,19 +7,19 @@ import numpy as np
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
-from fewtrials.record.counts import refuse_pooled_days, refuse_running_totals
-from fewtrials.record.identity import identify
+from fewtrials.record.intake.counts import refuse_pooled_days, refuse_running_totals
+from fewtrials.record.intake.identity import identify
+from fewtrials.record.intake.matching import Identities, Old
+from fewtrials.record.intake.news import News, Taken
+from fewtrials.record.intake.rows import Rows, read_names, read_rows
+from fewtrials.record.intake.totals import Totals, totals_entry
+from fewtrials.record.intake.units import identify_units
+from fewtrials.record.intake.values import refuse
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_tractable
-from fewtrials.record.matching import Identities, Old
-from fewtrials.record.news import News, Taken
 from fewtrials.record.points import points_to_json
-from fewtrials.record.rows import Rows, read_names, read_rows
 from fewtrials.record.runs import LABELLED, NONE, State, stretch
 from fewtrials.record.settings import MEANT, OUR_COLUMNS, RUN
-from fewtrials.record.totals import Totals, totals_entry
-from fewtrials.record.units import identify_units
-from fewtrials.record.values import refuse
 from fewtrials.tables.table import Table
 
 

@@ -9,12 +9,12 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
+from fewtrials.record.intake.values import Values, read_values, refuse
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.periods import BY_PERIOD, wants_a_period
 from fewtrials.record.points import read_factor
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
 from fewtrials.record.settings import MEANT, RUN
-from fewtrials.record.values import Values, read_values, refuse
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct

@@ -10,11 +10,11 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.record.agreement import agreement, same_value, strayed
+from fewtrials.record.intake.agreement import agreement, same_value, strayed
+from fewtrials.record.intake.matching import Identities, Old
+from fewtrials.record.intake.repeats import Comparer, require_a_match
+from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.matching import Identities, Old
-from fewtrials.record.repeats import Comparer, require_a_match
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.record.settings import RUN
 

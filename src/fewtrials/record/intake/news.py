@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.arrays import Ints
-from fewtrials.record.agreement import agreement, answering, merge, strayed
+from fewtrials.record.intake.agreement import agreement, answering, merge, strayed
+from fewtrials.record.intake.matching import Identities, Old
+from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.matching import Identities, Old
 from fewtrials.record.periods import wants_a_period
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import NONE, State
 
 

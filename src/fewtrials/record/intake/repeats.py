@@ -10,10 +10,9 @@ import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.record.agreement import answering
-from fewtrials.record.ledger import Ledger
-from fewtrials.record.matching import Identities, Matching
-from fewtrials.record.overlap import (
+from fewtrials.record.intake.agreement import answering
+from fewtrials.record.intake.matching import Identities, Matching
+from fewtrials.record.intake.overlap import (
     Results,
     comparable,
     find_overlap,
@@ -21,7 +20,8 @@ from fewtrials.record.overlap import (
     paired,
     whole_tables,
 )
-from fewtrials.record.rows import Rows
+from fewtrials.record.intake.rows import Rows
+from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import NONE, State
 
 

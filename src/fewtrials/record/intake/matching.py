@@ -5,15 +5,15 @@ from typing import Literal
 import numpy as np
 
 from fewtrials.arrays import Ints, Mask
-from fewtrials.record.agreement import Agreement, agreement
-from fewtrials.record.ledger import Ledger
-from fewtrials.record.overlap import (
+from fewtrials.record.intake.agreement import Agreement, agreement
+from fewtrials.record.intake.overlap import (
     comparable,
     joint_codes,
     paired_in_turn,
     rounded_like,
 )
-from fewtrials.record.rows import Rows
+from fewtrials.record.intake.rows import Rows
+from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import LABELLED, NONE, State
 
 # What to do with rows that look old: refuse them, leave them out, let them replace, or count them all.

@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
-from fewtrials.record.agreement import agreement
+from fewtrials.record.intake.agreement import agreement
+from fewtrials.record.intake.matching import Identities, Old
+from fewtrials.record.intake.rows import Rows
+from fewtrials.record.intake.values import NULLS, refuse
 from fewtrials.record.ledger import Body, Ledger
-from fewtrials.record.matching import Identities, Old
-from fewtrials.record.rows import Rows
 from fewtrials.record.runs import NONE, State, states_of
-from fewtrials.record.values import NULLS, refuse
 from fewtrials.tables.cells import as_text, spell
 from fewtrials.tables.forms import SEPARATOR
 
