@@ -14,7 +14,6 @@ from fewtrials.tables.column import CellProblem
 from fewtrials.tables.matching import Matcher
 from fewtrials.tables.numbers import read_numbers, split_limits
 from fewtrials.tables.reading import read_table
-from fewtrials.tables.sheets import BATCH_ROWS
 from fewtrials.tables.stock import PART
 from tests.tables.files import column, text_file, workbook
 
@@ -172,7 +171,7 @@ def test_a_long_table(tmp_path, kind):
     assert table.take(order).texts("run") == list(map(str, order))
 
 
-@pytest.mark.parametrize("before", [BATCH_ROWS - 3, BATCH_ROWS - 2, BATCH_ROWS - 1, PART + 5])
+@pytest.mark.parametrize("before", [4233, 4234, 4235, 4236, 70_000])
 @pytest.mark.parametrize(
     ("last", "message"), [("x,n/a", "not a finite"), ("x,1,5", "too many"), ('x,"1', "stray")]
 )

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewtrials.arrays import Ints
-from fewtrials.tables.cells import spell
 from fewtrials.tables.column import Column
 from fewtrials.tables.dates import days
-from fewtrials.tables.forms import SEPARATOR, factorize
+from fewtrials.tables.texts import as_strings, encode, joined, shapes_of, shorten, without_repeats
 
 CLOCK = re.compile(r"[ T]\d\d?:\d\d[^\0]*")
 # Seconds since 1970, or their thousandths, millionths or billionths.
@@ -26,7 +25,7 @@ def without_clocks(column: Column) -> Column:
     """A timestamp lies in the day that is written in it, whatever its zone; one since 1970 in UTC's."""
     codes: dict[str, int] = defaultdict(count().__next__)
 
-    def convert(part: str | NDArray[Any]) -> Ints:
+    def convert(part: NDArray[Any]) -> Ints:
         texts, places = _days(part)
         return np.array([codes[text.rstrip(", ")] for text in texts], np.int64)[places]
 
@@ -34,20 +33,20 @@ def without_clocks(column: Column) -> Column:
     return Column.of(list(codes)).take(rows)
 
 
-def _days(part: str | NDArray[Any]) -> tuple[list[str], Ints]:
-    if not isinstance(part, str) and part.dtype.kind != "M":
-        cells = ("" if cell != cell else spell(cell).replace(SEPARATOR, " ") for cell in part.tolist())
-        part = SEPARATOR.join(cells)
-    if isinstance(part, str) and _EPOCH.search(part[:100]):
+def _days(cells: NDArray[Any]) -> tuple[list[str], Ints]:
+    """From texts or from times."""
+    if cells.dtype.kind == "S" and _EPOCH.search(joined(cells[:20])):
         with suppress(ValueError):
-            times = np.array([text or "nan" for text in part.split(SEPARATOR)], np.float64)
+            times = np.where(cells == b"", b"nan", cells).astype(np.float64)
             if not ((times < 1e9) | (times > 4e18)).any():
-                part = (times / 1000 ** (np.log10(times) // 3 - 3)).astype("datetime64[s]")
-    if isinstance(part, str):
-        texts, places = factorize(CLOCK.sub("", part).split(SEPARATOR))
-        return list(texts), places
-    dates, places = np.unique(part.astype("datetime64[D]"), return_inverse=True)
-    return [str(date).replace("NaT", "") for date in dates], places
+                cells = (times / 1000 ** (np.log10(times) // 3 - 3)).astype("datetime64[s]")
+    if cells.dtype.kind == "M":
+        dates, places = np.unique(cells.astype("datetime64[D]"), return_inverse=True)
+        return [str(date).replace("NaT", "") for date in dates], places
+    shapes, places = shapes_of(cells)
+    shorten(cells := cells.copy(), np.array([len(encode(CLOCK.sub("", shape))) for shape in shapes])[places])
+    cells, places = without_repeats(cells)
+    return as_strings(cells), places
 
 
 def dates_of(labels: Sequence[str]) -> list[datetime.date | None]:

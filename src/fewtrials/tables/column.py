@@ -5,15 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.tables.cells import Cell
-from fewtrials.tables.forms import ALONE, SEPARATOR, factorize
-from fewtrials.tables.stock import PART, ArrayStock, Places, Stock, TextStock
+from fewtrials.tables.forms import ALONE, factorize
+from fewtrials.tables.stock import ArrayStock, Places, Stock, TextStock
+from fewtrials.tables.texts import Texts, as_texts, cut_out, without_repeats
 
 _MANY = 100  # cells, below which a pass over arrays costs more than it saves
 _MOST_RECURRING = 30_000  # distinct cells, above which looking each one up does too
@@ -81,9 +82,14 @@ class Column:
         """Each row's digits, with any mark as the decimal mark; NaN where the cell is no plain number."""
         return self._stock.forms.numbers[self._places]
 
-    def converted(self, convert: Callable[[str | NDArray[Any]], Ints]) -> Ints:
-        """A number for each row, from a function of a part of the stock."""
-        return np.concatenate([np.zeros(0, np.int64), *map(convert, self._stock.parts())])[self._places]
+    def converted(self, convert: Callable[[NDArray[Any]], Ints]) -> Ints:
+        """A number for each row, from a function of a few cells at a time, as `Texts` or as times."""
+        numbers, start = np.empty(len(self._stock), np.int64), 0
+        for part in self._stock.parts():
+            for places, cells in [(slice(None), part)] if part.dtype.kind in "SM" else as_texts(part):
+                numbers[start : start + len(part)][places] = convert(cells)
+            start += len(part)
+        return numbers[self._places]
 
     def coded(self, alike: Callable[[Floats], Mask] | None = None) -> Coded:
         """The distinct cells. Of many, one stands for all those plain numbers that `alike` picks."""
@@ -110,40 +116,36 @@ class Column:
 
 
 class ColumnBuilder:
-    """Takes a text file's cells a few at a time, and never holds many of them as Python objects.
+    """Takes a text file's cells a batch at a time, and never holds many of them as Python objects.
 
     A cell that recurs is stocked once, until the column shows that it has too many for that.
     """
 
     def __init__(self) -> None:
-        self._seen: dict[str, int] | None = defaultdict(count().__next__)
+        self._seen: dict[bytes, int] = defaultdict(count().__next__)
         self._places: list[Places] = [np.zeros(0, np.int32)]
-        self._waiting: list[str] = []
-        self._parts: list[str] = []
-        self._sizes: list[int] = []
-        self._coded = 0  # cells at the start of the stock, which `_places` points to
+        self._parts: list[Texts] = []
+        self._stocked = 0
 
-    def extend(self, cells: Sequence[Cell]) -> None:
-        texts = cast("list[str]", cells)
-        if self._seen is None:
-            self._waiting += texts
-        else:
-            self._places.append(np.fromiter(map(self._seen.__getitem__, texts), np.int32, len(texts)))
-            if len(self._seen) > _MOST_RECURRING:
-                self._waiting, self._seen = list(self._seen), None
-                self._coded = len(self._waiting)
-        if len(self._waiting) >= PART // 4:
-            self._store()
+    def extend(self, data: bytes, starts: Ints, lengths: Ints) -> None:
+        places = np.empty(len(starts), np.int32)
+        for rows, texts in cut_out(data, starts, lengths):
+            if self._stocked <= _MOST_RECURRING:
+                texts, places[rows] = self._unseen(texts)
+            else:
+                places[rows] = np.arange(self._stocked, self._stocked + len(texts))
+            if len(texts):
+                self._parts.append(texts)
+                self._stocked += len(texts)
+        self._places.append(places)
 
     def build(self) -> Column:
-        if self._seen is not None:
-            self._waiting, self._coded = list(self._seen), len(self._seen)
-        self._store()
-        once = np.arange(self._coded, sum(self._sizes), dtype=np.int32)
-        return Column(TextStock(self._parts, self._sizes), np.concatenate([*self._places, once]))
+        return Column(TextStock(self._parts), np.concatenate(self._places))
 
-    def _store(self) -> None:
-        for start in range(0, len(self._waiting), PART):
-            self._parts.append(SEPARATOR.join(part := self._waiting[start : start + PART]))
-            self._sizes.append(len(part))
-        self._waiting = []
+    def _unseen(self, texts: Texts) -> tuple[Texts, Ints]:
+        """Those to be stocked, and the place of each of the texts in the stock once they are."""
+        texts, codes = without_repeats(texts)
+        places = np.fromiter(map(self._seen.__getitem__, texts.tolist()), np.int64, len(texts))
+        unseen, new = np.empty(len(self._seen) - self._stocked, texts.dtype), places >= self._stocked
+        unseen[places[new] - self._stocked] = texts[new]
+        return unseen, places[codes]

@@ -1,20 +1,21 @@
 """Delimited text as a sheet."""
 
-import csv
-import io
 import logging
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import chain, islice
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
 
+import numpy as np
+
+from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import is_blank, quote, unguard_formula
+from fewtrials.tables.column import Column, ColumnBuilder
 from fewtrials.tables.header import find_header, usual_width
 from fewtrials.tables.sheets import (
-    BATCH_ROWS,
     HEADER_ROWS,
     MAX_CELLS,
     MAX_ROWS,
@@ -23,14 +24,12 @@ from fewtrials.tables.sheets import (
     column_letters,
     require_within,
 )
+from fewtrials.tables.splitting import Batch, EndlessCell, split
 
 # Where two split a file equally well, the earlier is the less likely to be part of a cell.
 DELIMITERS = "\t;,|"
 _DECLARATION = re.compile(r'"?sep=([^\r\n"])"?[,;\t ]*(?=[\r\n])', re.IGNORECASE)
 _SAMPLE_LENGTH = 200_000
-_LINE_END = re.compile(r"\r\n?|\n")
-_GUARD = re.compile(r"'(\s*[=@+-]|[\t\r])")
-_END = "\0"  # a last line of our own, which shows whether a quotation was left open
 
 # Its remark on bytes that are no text would be printed above our own message.
 logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
@@ -41,16 +40,15 @@ def read_delimited(data: bytes, origin: str, names: Sequence[str], encoding: str
     if "\0" in text:
         raise InputError(f"{origin} is neither delimited text nor an XLSX workbook. Save it as one of those.")
     if len(text) > MAX_ROWS:
-        require_within(
-            origin, max(text.count(end) if end in text else 0 for end in "\n\r") - 1, MAX_ROWS, "rows"
-        )
+        lines = max(text.count(end) if end in text else 0 for end in "\n\r")
+        require_within(origin, lines - 1, MAX_ROWS, "rows")
     if declared := _DECLARATION.match(text):
         delimiter, text = declared[1], text[declared.end() :]
     else:
         delimiter = max(DELIMITERS, key=lambda delimiter: _fit(text[:_SAMPLE_LENGTH], delimiter, names))
     if len(text) > MAX_CELLS:
         require_within(origin, text.count(delimiter), MAX_CELLS, "cells")
-    return Sheet(origin, partial(_batches, text, delimiter, origin), delimiter)
+    return _TextSheet(origin=origin, text=text, delimiter=delimiter)
 
 
 def _decode(data: bytes, origin: str, encoding: str | None) -> str:
@@ -68,105 +66,125 @@ def _decode(data: bytes, origin: str, encoding: str | None) -> str:
         ) from None
 
 
-def _lines(text: str) -> Iterator[str]:
-    """In pieces, since a StringIO takes four bytes for each character."""
-
-    def pieces() -> Iterator[io.StringIO]:
-        start = 0
-        while found := _LINE_END.search(text, start + 50_000):
-            yield io.StringIO(text[start : found.end()], newline="")
-            start = found.end()
-        yield io.StringIO(text[start:].rstrip("\r\n") + "\n" if start < len(text) else "", newline="")
-
-    return chain.from_iterable(pieces())
-
-
-def _reader(lines: Iterator[str], delimiter: str) -> Any:
-    return csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != " ")
-
-
 def _fit(text: str, delimiter: str, names: Sequence[str]) -> tuple[int, int, bool]:
     """How well a delimiter splits the text: by the names found, then by the rows of equal width."""
-    rows: list[Row] = []
-    with suppress(csv.Error):  # judged by the rows so far; `_batches` reports it
-        rows.extend(islice(_reader(_lines(text), delimiter), HEADER_ROWS if delimiter in text else 5))
+    rows = _first_rows(text, delimiter)
     width, count = usual_width(rows, len)
     # One column is read as comma-separated, so that its stray commas are noticed.
     return find_header(rows, names)[1], count if width > 1 else 0, width <= 1 and delimiter == ","
 
 
-def _batches(text: str, delimiter: str, origin: str) -> Iterator[list[list[str]]]:
-    reader = _reader(chain(_lines(text), [_END]), delimiter)
-    has_comments, has_guards = "#" in text and "# " in text, "'" in text and _GUARD.search(text)
-    done, width, ended = 0, 0, False
-    while not ended:
-        rows: list[list[str]] = []
-        first_line = reader.line_num
+def _first_rows(text: str, delimiter: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(EndlessCell):  # the sheet reports it
+        every = (row for batch in split(text, delimiter) for row in map(batch.row, range(len(batch))))
+        rows.extend(islice(every, HEADER_ROWS if delimiter in text else 5))
+    return rows
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _TextSheet(Sheet):
+    text: str
+    delimiter: str
+
+    def rows(self, chosen: Ints | None = None) -> Iterator[Row]:
+        for done, batch in self._batches():
+            here = range(len(batch)) if chosen is None else chosen[chosen < done + len(batch)] - done
+            yield from map(batch.row, here)
+            if chosen is not None and not len(chosen := chosen[len(here) :]):
+                return
+
+    def columns(
+        self, header: int, positions: Collection[int], named: Collection[int]
+    ) -> tuple[list[Column], int]:
+        builders, length, widths = [ColumnBuilder() for _ in positions], 0, set[int]()
+        for done, whole in self._batches():
+            batch = whole.below(max(header + 1 - done, 0))
+            filled = (batch.widths > 1) | (batch.lengths[batch.bounds[:-1]] > 0)
+            widths.update(np.flatnonzero(np.bincount(batch.widths[filled])).tolist())
+            self._refuse_split_cells(batch, header + 1 + length, self.head[header], named, len(widths) > 1)
+            length += len(batch)
+            cells = length * len(self.head[header])
+            require_within(self.origin, cells, MAX_CELLS, "cells, counting the empty ones")
+            for position, builder in zip(positions, builders, strict=True):
+                builder.extend(batch.data, *batch.column(position))
+        return [builder.build() for builder in builders], length
+
+    @cached_property
+    def _width(self) -> int:
+        return usual_width(_first_rows(self.text[:_SAMPLE_LENGTH], self.delimiter), len)[0]
+
+    def _batches(self) -> Iterator[tuple[int, Batch]]:
+        """Each with the number of rows before it."""
+        done = 0
         try:
-            rows.extend(islice(reader, BATCH_ROWS))
-        except csv.Error:
-            raise _open_quote(origin, done + len(rows) + 1) from None
-        spans_lines = reader.line_num - first_line > len(rows)
-        ended = bool(rows[-1]) and rows[-1][-1].endswith(_END)
-        if ended and rows.pop() != [_END]:
-            raise _open_quote(origin, done + len(rows) + 1)
-        width = width or usual_width(rows, len)[0]
-        if spans_lines and width > 1:
-            _refuse_swallowed_rows(enumerate(rows, done + 1), delimiter, width, origin)
-        if has_comments and width > 1:
-            rows = [[] if len(row) == 1 and row[0].startswith("# ") else row for row in rows]
-        if has_guards:
-            rows = [list(map(unguard_formula, row)) if "'" in "".join(row) else row for row in rows]
-        done += len(rows)
-        yield rows
+            for batch in split(self.text, self.delimiter):
+                if len(batch.multiline) and self._width > 1:
+                    self._refuse_swallowed_rows(batch, done)
+                if b"#" in batch.data and self._width > 1:
+                    _blank_comments(batch)
+                if b"'" in batch.data:
+                    _unguard(batch)
+                yield done, batch
+                done += len(batch)
+        except EndlessCell:
+            raise _open_quote(self.origin, done + 1) from None
+
+    def _refuse_swallowed_rows(self, batch: Batch, done: int) -> None:
+        """Two stray quotation marks, such as ditto marks, make one cell of all the rows between them."""
+        for row in batch.multiline.tolist():
+            for line in (line for cell in batch.row(row) for line in cell.splitlines()[1:]):
+                if line.count(self.delimiter) - line.count(f"{self.delimiter} ") >= self._width - 1:
+                    raise _open_quote(self.origin, done + row + 1)
+
+    def _refuse_split_cells(
+        self, batch: Batch, done: int, header: Row, named: Collection[int], ragged: bool
+    ) -> None:
+        """An unquoted 12,5 is two cells, and the first alone would lose the half."""
+        width, strays = len(header), list[tuple[int, int]]()
+        overlong = batch.widths > width
+        # The half may also land in a column that is not read, and push only a blank off the end.
+        for place in (place + 1 for place in named if place + 1 not in named and self.delimiter == ","):
+            if place < width and (is_blank(header[place]) or (ragged and overlong.any())):
+                starts, lengths = batch.column(place)
+                digit_first = (lengths > 0) & (batch.initials(starts) - ord("0") < 10)
+                suspects = np.flatnonzero(digit_first & (overlong | is_blank(header[place]))).tolist()
+                strays += islice(((row, place) for row in suspects if _is_fraction(batch.row(row), place)), 1)
+        if overlong.any():
+            lengths, firsts = np.cumsum(batch.lengths), batch.bounds[:-1]
+            beyond = (
+                lengths[firsts + batch.widths - 1] - lengths[firsts + np.minimum(batch.widths, width) - 1]
+            )
+            cells = (
+                (row, *cell) for row in np.flatnonzero(beyond).tolist() for cell in enumerate(batch.row(row))
+            )
+            strays += islice(((row, at) for row, at, cell in cells if at >= width and not is_blank(cell)), 1)
+        if strays:
+            row, place = min(strays)
+            raise InputError(
+                f"In {self.origin}, row {done + row + 1} (cell {column_letters(place)}{done + row + 1}): "
+                f"{quote(batch.row(row)[place])} is one cell too many, and may be part of the cell before "
+                f"it. Put quotation marks around a cell that holds {self.delimiter!r}, or give every column "
+                "a heading."
+            )
 
 
-def _refuse_swallowed_rows(
-    rows: Iterator[tuple[int, list[str]]], delimiter: str, width: int, origin: str
-) -> None:
-    """Two stray quotation marks, such as ditto marks, make one cell of all the rows between them."""
-    for number, row in rows:
-        joined = "".join(row)
-        if "\n" in joined or "\r" in joined:
-            lines = [line for cell in row for line in cell.splitlines()[1:]]
-            if any(line.count(delimiter) - line.count(f"{delimiter} ") >= width - 1 for line in lines):
-                raise _open_quote(origin, number)
+def _blank_comments(batch: Batch) -> None:
+    alone = batch.bounds[:-1][batch.widths == 1]
+    for cell in alone[batch.initials(batch.starts[alone]) == ord("#")].tolist():
+        if batch.cell(cell).startswith("# "):
+            batch.lengths[cell] = 0
 
 
-def refusing_split_cells(
-    batches: Iterator[Sequence[Row]], sheet: Sheet, start: int, kept: Collection[int]
-) -> Iterator[Sequence[Row]]:
-    """The rows below the header. An unquoted 12,5 is two cells, and the first alone would lose the half."""
-    header = sheet.head[start]
-    width, done, lengths = len(header), start + 1, set[int]()
-    # The half may also land in a column that is not read, and push only a blank off the end.
-    unread = [
-        place + 1 for place in kept if place + 1 not in kept and place + 1 < width and sheet.delimiter == ","
-    ]
-    unnamed = [place for place in unread if is_blank(header[place])]
-    for rows in batches:
-        lengths |= (here := set(map(len, rows)) - {0})
-        for number, row in enumerate(rows if unnamed or max(here, default=0) > width else (), done + 1):
-            suspects = unread if len(row) > width and len(lengths) > 1 else unnamed
-            if any(row[min([*suspects, width]) :]):
-                strays = [place for place in suspects if _is_fraction(row, place)]
-                strays += [place for place in range(width, len(row)) if not is_blank(row[place])]
-                if strays:
-                    raise _stray_cell(sheet, number, strays[0], row)
-        done += len(rows)
-        yield rows
-
-
-def _stray_cell(sheet: Sheet, number: int, position: int, row: Row) -> InputError:
-    return InputError(
-        f"In {sheet.origin}, row {number} (cell {column_letters(position)}{number}): {quote(row[position])} "
-        "is one cell too many, and may be part of the cell before it. Put quotation marks around a cell that "
-        f"holds {sheet.delimiter!r}, or give every column a heading."
-    )
+def _unguard(batch: Batch) -> None:
+    for cell in np.flatnonzero(batch.initials(batch.starts) == ord("'")).tolist():
+        if unguard_formula(text := batch.cell(cell)) != text:
+            batch.starts[cell] += 1
+            batch.lengths[cell] -= 1
 
 
 def _is_fraction(row: Row, place: int) -> bool:
-    return place < len(row) and bool(re.fullmatch(r"-?\d+,\d+", f"{row[place - 1]},{row[place]}"))
+    return bool(re.fullmatch(r"-?\d+,\d+", f"{row[place - 1]},{row[place]}"))
 
 
 def _open_quote(origin: str, row: int) -> InputError:

@@ -1,19 +1,12 @@
 """The table on one sheet: the rows below its header, none of which may be lost in silence."""
 
-from collections.abc import Iterator, Sequence
-from functools import reduce
-from itertools import chain, compress, islice
-from operator import iadd
-
 import numpy as np
 
 from fewtrials.arrays import Mask
 from fewtrials.errors import InputError
-from fewtrials.tables.cells import Cell, fold, is_blank, readings, spell
-from fewtrials.tables.column import Column, ColumnBuilder
-from fewtrials.tables.delimited import refusing_split_cells
+from fewtrials.tables.cells import fold, is_blank, readings, spell
 from fewtrials.tables.header import earlier_header, is_header
-from fewtrials.tables.sheets import MAX_CELLS, Row, Sheet, require_within
+from fewtrials.tables.sheets import Row, Sheet
 from fewtrials.tables.table import Table
 from fewtrials.tables.wanted import Wanted
 
@@ -27,10 +20,8 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
     if (earlier := earlier_header(sheet.head[:start], wanted.expected, wanted.names)) is not None:
         raise _two_tables(sheet, earlier, start)
     positions = wanted.with_others(header, named)
-    batches = _below(sheet, start)
-    if sheet.delimiter:
-        batches = refusing_split_cells(batches, sheet, start, set(named.values()))
-    columns, length = _gather(batches, positions, sheet, len(header))
+    found, length = sheet.columns(start, positions.values(), set(named.values()))
+    columns = dict(zip(positions, found, strict=True))
     rows = np.arange(start + 1, start + 1 + length)
     table = Table(
         sheet.origin,
@@ -52,31 +43,6 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
     return table.take(~empty) if empty.any() else table
 
 
-def _below(sheet: Sheet, start: int) -> Iterator[Sequence[Row]]:
-    batches = sheet.batches()
-    return chain([next(batches)[start + 1 :]], batches)
-
-
-def _gather(
-    batches: Iterator[Sequence[Row]], positions: dict[str, int], sheet: Sheet, width: int
-) -> tuple[dict[str, Column], int]:
-    # A workbook's cells are Python objects already.
-    builders: dict[int, ColumnBuilder | list[Cell]] = {
-        position: ColumnBuilder() if sheet.delimiter else [] for position in positions.values()
-    }
-    length = 0
-    for rows in batches:
-        length += len(rows)
-        require_within(sheet.origin, length * width, MAX_CELLS, "cells, counting the empty ones")
-        if set(map(len, rows)) != {width}:
-            rows = [[*row[:width], *[""] * (width - len(row))] for row in rows]
-        cells: list[Cell] = reduce(iadd, rows, [])
-        for position, builder in builders.items():
-            builder.extend(cells[position::width])
-    built = (Column.of(cells) if isinstance(cells, list) else cells.build() for cells in builders.values())
-    return dict(zip(positions, built, strict=True)), length
-
-
 def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:
     """The decimal mark that 1.234 and 1,234 are read by where their column does not tell, if there is one."""
     if sheet.delimiter in (",", ";"):  # spreadsheets use semicolons where the comma is the decimal mark
@@ -88,9 +54,8 @@ def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:
 
 def _refuse_later_header(sheet: Sheet, start: int, header: Row, wanted: Wanted, suspects: Mask) -> None:
     ours = wanted.named(header, sheet.origin)
-    for number, row in compress(
-        enumerate(islice(sheet.rows(), start + 1, None), start + 1), suspects.tolist()
-    ):
+    numbers = start + 1 + np.flatnonzero(suspects)
+    for number, row in zip(numbers.tolist(), sheet.rows(numbers), strict=False):
         if is_header(row, wanted.expected, wanted.names) and not all(
             position < len(row) and fold(row[position]) == fold(header[position])
             for position in ours.values()

@@ -9,22 +9,21 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import compress, count
+from itertools import count
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.tables.texts import SEPARATOR, Texts, encode, in_arrays, shapes_of
 
 _Key = TypeVar("_Key", bound=Hashable)
 
 ALONE = -1  # the form of a cell that stands for no other
-SEPARATOR = "\0"  # between texts that are joined; no text file holds it
 LONGEST_WHOLE = 15  # digits that a float is sure to hold
 
-_TO_SHAPE = str.maketrans("012345678", "999999999")
-_TO_FLOAT = str.maketrans(",<>=%", ".    ")
+_TO_FLOAT = bytes.maketrans(b",<>=%", b".    ")
 # The mark of 1,234e5 may group thousands, so that its digits are not enough.
 _PLAIN = re.compile(
     rf" *([<>]=? *)?[+-]?(?P<whole>9{{1,{LONGEST_WHOLE}}})([.,](?!999[eE])9{{1,30}})?([eE][+-]?99?)? *%? *"
@@ -44,11 +43,11 @@ class Forms:
     numbers: Floats  # each plain cell's digits, with any mark as the decimal mark; NaN for other cells
 
     @classmethod
-    def of(cls, parts: Iterable[str | NDArray[Any]], size: int) -> "Forms":
-        """From `size` cells in parts, each an array or joined texts."""
+    def of(cls, parts: Iterable[NDArray[Any]], size: int) -> "Forms":
+        """From `size` cells in parts."""
         forms, shapes, start = cls(np.empty(size, np.int32), np.empty(size)), _Shapes(), 0
         for part in parts:
-            codes, numbers = shapes.read(part) if isinstance(part, str) else _read_array(part, shapes)
+            codes, numbers = shapes.read(part) if part.dtype.kind == "S" else _read_array(part, shapes)
             here = slice(start, start := start + len(codes))
             forms.codes[here], forms.numbers[here] = codes, numbers
         return forms
@@ -60,14 +59,12 @@ class _Shapes:
     def __init__(self) -> None:
         self._codes: dict[str, int] = defaultdict(count(1).__next__)
 
-    def read(self, joined: str) -> tuple[Ints, Floats]:
-        seen, places = factorize(joined.translate(_TO_SHAPE).split(SEPARATOR))
-        codes, least = (np.array(field)[places] for field in zip(*map(self._describe, seen), strict=True))
-        plain = ~np.isnan(least)
-        numbers = np.full(len(places), np.nan)
-        texts = joined.translate(_TO_FLOAT).split(SEPARATOR) if plain.any() else []
-        chosen = texts if plain.all() else compress(texts, plain.tolist())
-        numbers[plain] = np.fromiter(map(float, chosen), np.float64)
+    def read(self, texts: Texts) -> tuple[Ints, Floats]:
+        shapes, places = shapes_of(texts)
+        codes, least = (np.array(field)[places] for field in zip(*map(self._describe, shapes), strict=True))
+        numbers, plain = np.full(len(places), np.nan), ~np.isnan(least)
+        digits = np.frombuffer(texts[plain].tobytes().translate(_TO_FLOAT), texts.dtype)
+        numbers[plain] = digits.astype(np.float64)
         return np.where(codes == ALONE, ALONE, _form(codes, numbers, np.abs(numbers) < least)), numbers
 
     def _describe(self, shape: str) -> tuple[int, float]:
@@ -82,9 +79,9 @@ def _read_array(cells: NDArray[Any], shapes: _Shapes) -> tuple[Ints, Floats]:
     if cells.dtype.kind == "M":
         return codes, numbers
     if cells.dtype.kind == "O":
-        texts = np.array([type(cell) is str and SEPARATOR not in cell for cell in cells])
-        if texts.any():
-            codes[texts], numbers[texts] = shapes.read(SEPARATOR.join(cells[texts]))
+        at = np.flatnonzero([type(cell) is str and SEPARATOR not in cell for cell in cells])
+        for places, texts in in_arrays(list(map(encode, cells[at]))) if len(at) else ():
+            codes[at[places]], numbers[at[places]] = shapes.read(texts)
         typed = np.array([type(cell) in (int, float) for cell in cells])
     typed[typed] = np.abs(cells[typed]) < 1e308
     found = numbers[typed] = cells[typed].astype(np.float64)

@@ -1,13 +1,16 @@
 """A file as sheets of rows, before anything is known of what they mean."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
+from itertools import islice
 from typing import TypeAlias
 
+from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell
+from fewtrials.tables.column import Column
 
 Row: TypeAlias = Sequence[Cell]
 
@@ -20,26 +23,30 @@ MAX_WORKBOOK_CELLS = 50_000_000
 
 # Room for an instrument's preamble above the table. More costs time on every sheet that lacks the header.
 HEADER_ROWS = 200
-# Few enough to stay in the processor's cache, and to be gone before the garbage collector looks twice.
-BATCH_ROWS = 400
 
 
-@dataclass(frozen=True)
-class Sheet:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sheet(ABC):
     origin: str
-    batches: Callable[[], Iterator[Sequence[Row]]]  # from row 1 and column A; the first holds the head
     delimiter: str | None = None  # None in a workbook
     hidden: bool = False
     # Where wide gaps were closed up, the true place of each row and column, from 0.
     row_places: Sequence[int] = ()
     column_places: Sequence[int] = ()
 
+    @abstractmethod
+    def rows(self, chosen: Ints | None = None) -> Iterator[Row]:
+        """From row 1 and column A: all of them, or those at these rising positions."""
+
+    @abstractmethod
+    def columns(
+        self, header: int, positions: Collection[int], named: Collection[int]
+    ) -> tuple[list[Column], int]:
+        """Those at these positions, below that row, and their length. `named` are the ones asked for."""
+
     @cached_property
     def head(self) -> list[Row]:
         return list(islice(self.rows(), HEADER_ROWS))
-
-    def rows(self) -> Iterator[Row]:
-        return chain.from_iterable(self.batches())
 
     def row_number(self, row: int) -> int:
         return (self.row_places[row] if self.row_places else row) + 1

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewtrials.tables.cells import Cell
-from fewtrials.tables.forms import SEPARATOR, Forms
+from fewtrials.tables.forms import Forms
+from fewtrials.tables.texts import Texts, as_strings
 
 Places: TypeAlias = NDArray[np.int32]  # half the memory of Ints
 
@@ -24,8 +25,8 @@ class Stock(ABC):
     def pick(self, places: Places) -> list[Cell]: ...
 
     @abstractmethod
-    def parts(self) -> Iterator[str | NDArray[Any]]:
-        """All of its cells, a few at a time: as joined texts, or as an array."""
+    def parts(self) -> Iterator[NDArray[Any]]:
+        """All of its cells, a few at a time. A text file's are `Texts`."""
 
     @cached_property
     def forms(self) -> Forms:
@@ -53,11 +54,11 @@ class ArrayStock(Stock):
 
 
 class TextStock(Stock):
-    """A text file's cells, joined in parts."""
+    """A text file's cells."""
 
-    def __init__(self, parts: list[str], sizes: list[int]) -> None:
-        self._joined = parts
-        self._starts = np.cumsum([0, *sizes])
+    def __init__(self, parts: list[Texts]) -> None:
+        self._parts = parts
+        self._starts = np.cumsum([0, *map(len, parts)])
 
     def __len__(self) -> int:
         return int(self._starts[-1])
@@ -67,9 +68,8 @@ class TextStock(Stock):
         bounds = np.searchsorted(places[order], self._starts)
         for part in np.flatnonzero(np.diff(bounds)).tolist():
             here = order[bounds[part] : bounds[part + 1]]
-            cells = np.array(self._joined[part].split(SEPARATOR), object)
-            picked[here] = cells[places[here] - self._starts[part]]
+            picked[here] = as_strings(self._parts[part][places[here] - self._starts[part]])
         return cast("list[Cell]", picked.tolist())
 
-    def parts(self) -> Iterator[str]:
-        return iter(self._joined)
+    def parts(self) -> Iterator[Texts]:
+        return iter(self._parts)

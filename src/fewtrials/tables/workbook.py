@@ -3,18 +3,20 @@
 import datetime
 import io
 import zlib
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
+from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell, Unreadable
+from fewtrials.tables.column import Column
 from fewtrials.tables.markup import Markup, SheetMarkup
-from fewtrials.tables.sheets import BATCH_ROWS, MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS, Sheet, require_within
+from fewtrials.tables.sheets import MAX_UNPACKED_BYTES, MAX_WORKBOOK_CELLS, Row, Sheet, require_within
 
 _BROKEN = (
     CalamineError,
@@ -30,6 +32,21 @@ _BROKEN = (
 _NOT_CALCULATED = Unreadable("(formula)")
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Worksheet(Sheet):
+    grid: list[list[Cell]]
+
+    def rows(self, chosen: Ints | None = None) -> Iterator[Row]:
+        return iter(self.grid) if chosen is None else map(self.grid.__getitem__, chosen.tolist())
+
+    def columns(
+        self, header: int, positions: Collection[int], named: Collection[int]
+    ) -> tuple[list[Column], int]:
+        rows = self.grid[header + 1 :]
+        cells = ([row[place] if place < len(row) else "" for row in rows] for place in positions)
+        return list(map(Column.of, cells)), len(rows)
+
+
 def read_workbook(data: bytes, origin: str) -> list[Sheet]:
     try:
         archive = ZipFile(io.BytesIO(data))
@@ -43,9 +60,9 @@ def read_workbook(data: bytes, origin: str) -> list[Sheet]:
         if mended := {one.member: one.xml for one in marks.values() if one.row_places}:
             workbook = CalamineWorkbook.from_filelike(_repacked(archive, mended))
         return [
-            Sheet(
-                f"{origin}, sheet {sheet.name!r}",
-                partial(_batches, _rows(workbook, sheet.name, marks[sheet.name])),
+            _Worksheet(
+                origin=f"{origin}, sheet {sheet.name!r}",
+                grid=_rows(workbook, sheet.name, marks[sheet.name]),
                 hidden=sheet.visible != SheetVisibleEnum.Visible,
                 row_places=marks[sheet.name].row_places,
                 column_places=marks[sheet.name].column_places,
@@ -65,10 +82,6 @@ def _repacked(archive: ZipFile, mended: dict[str, bytes]) -> io.BytesIO:
             copy.writestr(name, mended.get(name) or archive.read(name))
     data.seek(0)
     return data
-
-
-def _batches(rows: list[list[Cell]]) -> Iterator[list[list[Cell]]]:
-    return (rows[start : start + BATCH_ROWS] for start in range(0, len(rows), BATCH_ROWS))
 
 
 def _rows(workbook: CalamineWorkbook, name: str, marks: SheetMarkup) -> list[list[Cell]]:

@@ -18,7 +18,7 @@ from fewtrials.record.intake.values import NULLS, refuse
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.runs import NONE, State, states_of
 from fewtrials.tables.cells import as_text, spell
-from fewtrials.tables.forms import SEPARATOR
+from fewtrials.tables.texts import SEPARATOR, joined
 
 # A stored unit as it is exported: a tag of the key, and then the hash.
 _TOKEN = re.compile(r"unit-([0-9a-f]{8})-([0-9a-f]{16})")
@@ -40,11 +40,8 @@ class _Hasher:
         self.tags: set[str] = set()
         self.tokens: list[int] = []
 
-    def __call__(self, part: str | NDArray[Any]) -> Ints:
-        if not isinstance(part, str):
-            cells = part.tolist()
-            plain = part.dtype.kind in "iu"
-            part = SEPARATOR.join(map(str, cells) if plain else map(_text, cells))
+    def __call__(self, cells: NDArray[Any]) -> Ints:
+        part = joined(cells) if cells.dtype.kind == "S" else SEPARATOR.join(map(_text, cells.tolist()))
         if not any(sign in part for sign in _UNTIDY) and not _THOUSANDS.search(part):
             return self.hashed(part)
         texts = part.split(SEPARATOR)
@@ -58,16 +55,16 @@ class _Hasher:
                 hashes[place] = ROUNDED
         return hashes
 
-    def hashed(self, joined: str) -> Ints:
+    def hashed(self, texts: str) -> Ints:
         """With BLAKE2, a key in front of the text makes a sound keyed hash."""
         key = self.key["key"] or ""
-        keyed = (key + joined.replace(SEPARATOR, SEPARATOR + key)).encode(errors="replace")
+        keyed = (key + texts.replace(SEPARATOR, SEPARATOR + key)).encode(errors="replace")
         digests = b"".join(map(methodcaller("digest"), map(blake2s, keyed.split(SEPARATOR.encode()))))
         return np.frombuffer(digests, "<i8")[::4].astype(np.int64)
 
 
 def _text(cell: Any) -> str:
-    return "" if cell != cell else spell(cell).replace(SEPARATOR, " ")
+    return "" if cell is None else spell(cell)
 
 
 def _plain(text: str) -> str:
