@@ -14,10 +14,11 @@ import pytest
 import fewtrials as ft
 from benchmarks.service_harness import TOKEN, Server
 from benchmarks.service_kills import wait_until
+from fewtrials.remedies import Remedy
 from fewtrials.service import jobs
 from fewtrials.service.hosts import Hosts
 from fewtrials.service.pages import listing
-from fewtrials.service.pages.rendering import plain
+from fewtrials.service.pages.places import PLACES
 from fewtrials.service.pages.visit import Visit
 from fewtrials.service.sessions import SESSION_SECONDS, Sessions
 
@@ -286,13 +287,18 @@ def test_settings_cancelling_and_predicting(server):
     assert study.pending_columns() == theirs
 
 
-def test_remedies_name_places_on_the_pages():
-    study = ft.Study({"x": [1, 2]}, maximize="y")
-    with pytest.raises(ft.InputError) as caught:
-        study.add({"x": [50], "y": [1]})
-    assert plain(str(caught.value)).endswith("first add that level under Settings.")
-    unadded = repr(ft.Study([{"x": 1, "y": 3}, {"x": 2, "y": 4}], maximize="y"))
-    assert plain(unadded).endswith("\nThe table also holds 2 results. To count them, add it under Results.")
+def test_remedies_name_places_on_the_pages_and_leave_users_text_alone(server, call):
+    assert set(PLACES) == set(Remedy)
+    levels = ["correct=True", "a (--b)"]
+    ft.Study({"x": [1, 2], "m": levels}, maximize="y", path=server.folder / "r.study")
+
+    def refusal(row):
+        page = server.client.post("/studies/r/results", data={"column": "run", "pasted": f"x,m,y\n{row}"})
+        return html.unescape(page.text)
+
+    assert "first add that level under Settings." in refusal("50,correct=True,1")
+    assert "The levels are 'correct=True', 'a (--b)'." in refusal("1,other,1")
+    assert "change(add=" in call("POST", "/r/results", [{"x": 50, "m": levels[0], "y": 1}], 422)["detail"]
 
 
 def test_hosts_and_origins(server):

@@ -101,7 +101,7 @@ def test_no_run_is_spent_past_a_known_limit():
 @pytest.mark.parametrize(
     ("require", "table", "cause"),
     [
-        ("price*x <= 6", PRICES, "use forbid"),
+        ("price*x <= 6", PRICES, "with forbid="),
         ("Price <= 6", PRICES, "spelled 'price'"),
         ("price <= 6", PRICES.assign(price=["$1", "$2", "$3"]), r"'\$1'"),
         ("price <= 6", pd.concat([PRICES, PRICES.assign(price=1)]), "another price"),

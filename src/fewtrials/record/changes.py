@@ -17,6 +17,7 @@ from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json, read_factor
 from fewtrials.record.runs import State
 from fewtrials.record.settings import Settings
+from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import PointIndex, distinct
@@ -115,7 +116,7 @@ def _new_factors(space: Space, add: Any, was: Any) -> tuple[tuple[Factor, ...], 
         if name not in was:
             raise InputError(
                 f"The study has no factor {name!r}; its factors are {', '.join(space.names)}. To add one, "
-                f"say which level the runs so far had, with was= (--was {name}=LEVEL)."
+                f"say which level the runs so far had, {Remedy.WAS.of(name)}."
             )
     factors, table = _levels(add).factors, read_table({name: [level] for name, level in was.items()})
     for factor in factors:
@@ -168,7 +169,7 @@ def _retired(space: Space, given: Space, by_list: bool) -> Body | None:
         rows = given.find(space.points[:, places])
         found, retired = np.isin(np.arange(given.size), rows), _by_value(space, (rows >= 0) & space.available)
     elif ranged := [factor.name for factor in given.factors if factor.continuous]:
-        raise InputError(f"{ranged[0]} is a range. To leave a part of it out, use forbid (--forbid).")
+        raise InputError(f"{ranged[0]} is a range. Leave a part of it out {Remedy.FORBID}.")
     else:
         found = Space(tuple(space.factors[place] for place in places)).within(given.points)
         retired = _by_value(given, found)
@@ -280,6 +281,6 @@ def _require_free(space: Space, given: Space, named: list[int]) -> None:
     if following:
         raise InputError(
             f"Each {' and '.join(given.names)} has its own {', '.join(following[:8])}"
-            f"{' and more' * (len(following) > 8)}, so a new one needs its own too. Give them beside it, as "
-            f"in --add {following[0]}=VALUE, or give a table of the new candidates (--candidates FILE)."
+            f"{' and more' * (len(following) > 8)}, so a new one needs its own too. "
+            f"{Remedy.ADD_WHOLE.of(following[0])}"
         )

@@ -11,6 +11,7 @@ from fewtrials.record.descriptors import described
 from fewtrials.record.gradings import remarks
 from fewtrials.record.settings import OUR_COLUMNS, PERIOD, RUN, Settings
 from fewtrials.record.shapes import require_sds_used
+from fewtrials.remedies import Remedy
 from fewtrials.space.space import Space
 from fewtrials.tables.cells import fold
 
@@ -69,6 +70,6 @@ def _require_measurable(name: str, space: Space) -> None:
     named = [part for part in parts if not re.fullmatch(r"[\d.]+", part)]
     if len(parts) > 1 and named and {*named} <= {*map(fold, [*space.names, *space.descriptors])}:
         raise InputError(
-            f"{name!r} follows from the settings, and is no outcome to measure. To limit it, use forbid "
-            f'(--forbid), as in "{name} > 10".'
+            f"{name!r} follows from the settings, and is no outcome to measure. Limit it "
+            f'{Remedy.FORBID}, as in "{name} > 10".'
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fewtrials.errors import InputError
+from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.space.syntax import nearest
 from fewtrials.tables.cells import fold, is_label
@@ -94,6 +95,6 @@ def _require_rows(factor: Factor, lacking: np.ndarray, table: Table | None, key:
     if table is not None:
         raise InputError(f"In {table.origin}, there is no row for {level} in the column {key!r}; add one.")
     raise InputError(
-        f"The levels of {factor.name} have descriptors, so {level} needs its own. Give a table with "
-        f"describe= (--describe {factor.name}=FILE)."
+        f"The levels of {factor.name} have descriptors, so {level} needs its own. Give a table "
+        f"{Remedy.DESCRIBE.of(factor.name)}."
     )

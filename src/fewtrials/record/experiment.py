@@ -14,6 +14,7 @@ from fewtrials.record.candidates import as_space, read_levels
 from fewtrials.record.points import read_factor
 from fewtrials.record.settings import CORRECTED, ROUND, RUN
 from fewtrials.record.slips import refuse_slips
+from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
@@ -122,9 +123,7 @@ class Experiment:
         try:
             read = [read_levels(self.table, name, deciding=among) for name in names]
         except InputError as error:
-            raise InputError(
-                f"{error} If that column is no factor, leave it out with --ignore (ignore=)."
-            ) from None
+            raise InputError(f"{error} If that column is no factor, leave it out {Remedy.IGNORE}.") from None
         for factor, column in read:
             refuse_slips(self.table, factor, column)
         return [factor for factor, _ in read]

@@ -5,9 +5,10 @@ import numpy as np
 from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.periods import BY_PERIOD, grouped
+from fewtrials.record.periods import grouped
 from fewtrials.record.settings import Settings
 from fewtrials.record.shapes import require_a_shape
+from fewtrials.remedies import Remedy
 from fewtrials.space.across import Across
 from fewtrials.space.space import Space, require_listable
 from fewtrials.space.syntax import nearest
@@ -24,7 +25,7 @@ MAX_LEVELS = 5_000
 
 def require_tractable(space: Space, settings: Settings, variants: int, labels: list[str]) -> None:
     blocks = int(grouped(labels, settings).max(initial=-1)) + 1
-    remedy = f"Use wider blocks, such as weeks for days; for dates or timestamps, by {BY_PERIOD}."
+    remedy = f"Use wider blocks, such as weeks for days; group dates or timestamps {Remedy.PERIOD}."
     if min(variants, blocks) > MAX_CROSSED:
         raise InputError(
             f"That would make {blocks:,} blocks and {variants:,} variants with results, and one of the two "
@@ -100,7 +101,7 @@ def _require_supported(settings: Settings) -> None:
         raise InputError(f"{what} needs one objective. Turn the others into limits, with require.")
     for limit in (limit for response in settings.responses for limit in response.limits):
         if limit.scale and settings.control is None:
-            raise InputError(f"The requirement {limit} needs a control; name one with control=.")
+            raise InputError(f"The requirement {limit} needs a control; name one {Remedy.CONTROL}.")
 
 
 def _require_gradings(space: Space, settings: Settings) -> None:

@@ -12,7 +12,6 @@ from fewtrials.record.runs import NONE
 from fewtrials.record.settings import Settings
 from fewtrials.tables.clocks import dates_of, periods_of
 
-BY_PERIOD = 'change(period="day") (fewtrials change --period day), or "week"'
 # Two variants' daily counts have a block for every other row.
 MOST_BLOCKS_A_ROW = 0.6
 FEWEST_BLOCKS_DOUBTED = 20

@@ -12,6 +12,7 @@ from fewtrials.record.experiment import blended, read_points
 from fewtrials.record.intake.values import refuse
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.points import read_factor
+from fewtrials.remedies import Remedy
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
 from fewtrials.tables.reading import read_table
@@ -54,8 +55,7 @@ def plate_settings(ledger: Ledger, same: list[str], fix: Any) -> tuple[Floats, l
         held[place] = read_factor(read_table({name: [value]}), factor)[0]
         if not factor.holds(held[[place]])[0]:
             raise InputError(
-                f"{name}={value} is no setting of this study. To run it, first add it with change(add=...) "
-                "(fewtrials change --add)."
+                f"{name}={value} is no setting of this study. To run it, first add it {Remedy.ADD}."
             )
     if fix:
         narrowed = replace(space, held=held)

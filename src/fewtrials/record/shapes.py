@@ -2,6 +2,7 @@
 
 from fewtrials.errors import InputError
 from fewtrials.record.settings import Settings
+from fewtrials.remedies import Remedy
 from fewtrials.space.syntax import nearest
 
 
@@ -11,13 +12,13 @@ def require_a_shape(settings: Settings) -> None:
         if getattr(settings, option) and settings.trials:
             raise InputError(f"{option} needs a row for each unit, so it cannot go with {settings.trials!r}.")
         if getattr(settings, option) and settings.control is None:
-            raise InputError(f"{option} serves a comparison with a control; name one with control=.")
+            raise InputError(f"{option} serves a comparison with a control; name one {Remedy.CONTROL}.")
     if settings.per and settings.rate:
         raise InputError(f"For a ratio, give maximize={settings.rate[0]!r} with per, and no rate.")
     if settings.unit and settings.count:
         raise InputError("unit is for a row for each unit, and count for rows that sum up many; give one.")
     if settings.period and not settings.block:
-        raise InputError("period groups the timestamps in the block's column; name that with block=.")
+        raise InputError(f"period groups the timestamps in the block's column; name that {Remedy.BLOCK}.")
     options = [name for name in ("count", "unit", "covariate", "per") if getattr(settings, name)]
     if settings.model != "auto" and options and not (settings.rate and options == ["unit"]):
         raise InputError(
@@ -37,8 +38,8 @@ def _require_summaries(settings: Settings) -> None:
     for one in settings.measured if settings.trials else ():
         if not one.rate and one.sd is None and one.sigma is None:
             raise InputError(
-                f"A mean of {one.name} needs its standard deviation. Name that column with sd= (--sd), or "
-                "give the noise with sigma=."
+                f"A mean of {one.name} needs its standard deviation. Name that column "
+                f"{Remedy.SD.of(one.name)}, or give the noise {Remedy.SIGMA}."
             )
         if one.rate and not one.objective and any(abs(limit.constant) > 1 for limit in one.limits):
             raise InputError(
@@ -59,6 +60,6 @@ def require_sds_used(settings: Settings) -> None:
 
 def as_mean(name: str) -> str:
     return (
-        f"If it is a mean, name the column of its standard deviations with sd={{{name!r}: COLUMN}} "
-        f"(--sd {name}=COLUMN), or give its noise with sigma."
+        f"If it is a mean, name the column of its standard deviations {Remedy.SD.of(name)}, "
+        f"or give its noise {Remedy.SIGMA}."
     )

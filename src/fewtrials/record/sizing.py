@@ -10,6 +10,7 @@ from fewtrials.errors import InputError
 from fewtrials.record.control import EVEN, control_place, split_shares
 from fewtrials.record.history import goal_of
 from fewtrials.record.ledger import Ledger
+from fewtrials.remedies import Remedy
 from fewtrials.search.control.decision import side_share
 from fewtrials.search.control.evidence import Evidence
 from fewtrials.search.control.size import MOST, visitors_needed
@@ -19,7 +20,7 @@ def size_of(ledger: Ledger, lift: Any, baseline: Any, power: Any) -> int:
     """Of all variants together, were the lift that of the one with the least traffic."""
     settings, space = ledger.settings, ledger.space
     if settings.control is None or space.available.sum() < 2:
-        raise InputError("A lift is that of a variant over a control; name one with control= (--control).")
+        raise InputError(f"A lift is that of a variant over a control; name one {Remedy.CONTROL}.")
     lift, power = as_number(lift, "lift"), as_probability(power, "power")
     mean, deviation = _so_far(ledger) if baseline is None else _stated(ledger, baseline)
     lifted = mean + lift * abs(mean)
@@ -63,7 +64,7 @@ def _stated(ledger: Ledger, baseline: Any) -> tuple[float, float]:
     if len(given) != 2 or given[1] <= 0:
         raise InputError(
             f"baseline is the control's mean {settings.first.name} and its standard deviation between "
-            "visitors, as in baseline=(1.05, 15) (--baseline 1.05,15)."
+            f"visitors, {Remedy.MEAN_AND_SD}."
         )
     return given[0], given[1]
 
@@ -75,7 +76,7 @@ def _so_far(ledger: Ledger) -> tuple[float, float]:
     cells = cells.take(cells.point == control)
     if not cells.scatter.any():
         raise InputError(
-            "The control has too few results to go by, so say what to expect with baseline= (--baseline)."
+            f"The control has too few results to go by, so say what to expect {Remedy.BASELINE}."
         )
     mean = float(np.average(cells.mean, weights=cells.count))
     return settings.sign * mean, math.sqrt(cells.scatter.sum() / (cells.count - 1).sum())

@@ -4,13 +4,13 @@ import numpy as np
 
 from fewtrials.arrays import Floats
 from fewtrials.errors import InputError
+from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.tables.cells import fold, is_label, quote
 from fewtrials.tables.table import Table
 
 # A spelling is a slip if what it resembles is at least this many times as common.
 RARER = 3
-_OR_STATE = "If it is a level of its own, list the levels with --factors (factors=)."
 
 
 def refuse_slips(table: Table, factor: Factor, column: Floats) -> None:
@@ -20,12 +20,15 @@ def refuse_slips(table: Table, factor: Factor, column: Floats) -> None:
     if len(labels) == len(table) > 2:
         raise InputError(
             f"Column {factor.name!r} has another label in every row, so it cannot be a factor. "
-            "Leave it out with --ignore (ignore=)."
+            f"Leave it out {Remedy.IGNORE}."
         )
 
     def refusal(code: int, problem: str) -> InputError:
         where = table.where(int((column == code).argmax()), factor.name)
-        return InputError(f"In {where}: {quote(labels[code])} {problem}. Mend the cell. {_OR_STATE}")
+        return InputError(
+            f"In {where}: {quote(labels[code])} {problem}. Mend the cell. "
+            f"If it is a level of its own, list the levels {Remedy.FACTORS}."
+        )
 
     usual: dict[str, int] = {}
     for code in np.argsort(-counts, kind="stable").tolist():

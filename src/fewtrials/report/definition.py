@@ -9,6 +9,7 @@ import numpy as np
 
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.responses import Response
+from fewtrials.remedies import Remedy
 from fewtrials.report.phrases import counted, listed
 from fewtrials.space.space import Space
 from fewtrials.tables.cells import printable
@@ -43,7 +44,7 @@ def definition(ledger: Ledger, unadded: int, gridded: Sequence[str], path: Path 
         needs = "A proof" if settings.model != "auto" else "A comparison of all variants"
         lines.append(f"{needs} needs a list, so only those levels of {listed(gridded)} are tried.")
     if unadded:
-        how = f"fewtrials add {shlex.quote(str(path))} FILE" if path else "study.add(table)"
+        how = Remedy.ADD_TO_FILE.of(shlex.quote(str(path))) if path else Remedy.ADD_TO_STUDY
         lines.append(
             f"The table also holds {counted(unadded, 'result')}, not yet counted. To add them: {how}"
         )

@@ -6,8 +6,8 @@ from fewtrials.search.reasons import Kind
 SENTENCES: dict[Kind, str] = {
     Graded.UNBOUNDED: (
         "The outcomes are not all 0 or 1 and have no stated bounds, so any example not yet graded could "
-        "change the answer, and only grading everything will settle it. To stop sooner, state them with "
-        "change(bounds=(low, high)) (fewtrials change --bounds)."
+        "change the answer, and only grading everything will settle it. To stop sooner, state them "
+        "{Remedy.BOUNDS}."
     ),
     Graded.STALLED: (
         "Nothing that could settle it is left to grade: the answer depends on {runs} with no score, above "
@@ -29,12 +29,12 @@ SENTENCES: dict[Kind, str] = {
     ),
     Graded.BARRED: (
         "The candidates leave out {runs} of a variant on an example that others meet, {most:,} of {variant}. "
-        "The proof counts each at its worst. To have them graded, add the variants again with "
-        "change(add=...) (--add); to leave them out for all, retire those examples."
+        "The proof counts each at its worst. To have them graded, add the variants again "
+        "{Remedy.ADD}; to leave them out for all, retire those examples."
     ),
     Graded.REGRADED: (
         "Only a variant's first score on an example counts, which leaves out {runs}. To replace a score, add "
-        "it under its run with correct=True (--correct)."
+        "it under its run {Remedy.CORRECT}."
     ),
     Graded.STRAYS: "Left out, as their variant or example is none of the study's: {runs}.",
     Graded.TIED: "It is tied exactly with {variants} besides.",

@@ -10,6 +10,7 @@ from fewtrials.arrays import Floats, Ints
 from fewtrials.models.regression.analysis import Analysis
 from fewtrials.models.regression.doubts import in_step, missing_terms, unsupported
 from fewtrials.models.regression.power import ALPHA
+from fewtrials.remedies import Remedy
 from fewtrials.report.phrases import listed
 from fewtrials.report.term_words import alias_sentence, never_varies, p_equals
 from fewtrials.space.points import distinct
@@ -83,7 +84,7 @@ def measured_factors(space: Space, points: Floats) -> Iterator[str]:
     if 0 < scattered.sum() < len(levels) and levels[~scattered].max() <= len(points) / 2:
         yield (
             f"The factors include {listed(list(compress(space.names, scattered)))}, with another value in "
-            "nearly every run. Leave out an outcome or a label with --ignore (ignore=)."
+            f"nearly every run. Leave out an outcome or a label {Remedy.IGNORE}."
         )
 
 
@@ -92,5 +93,5 @@ def extrapolations(analysis: Analysis, outcome: str, highest: Floats, lowest: Fl
         yield (
             f"No run vouches for the {listed(words)} predicted {outcome}: such settings lie far from "
             "those that were run, or rest on an aliased term. "
-            "Confirm them by a run, or rule them out with --forbid (forbid=)."
+            f"Confirm them by a run, or rule them out {Remedy.FORBID}."
         )

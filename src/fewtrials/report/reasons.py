@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from fewtrials.remedies import Remedy
 from fewtrials.report import examples
 from fewtrials.report.phrases import chance, counted, listed, variant
 from fewtrials.report.readout_reasons import READOUT_SENTENCES
@@ -176,4 +177,4 @@ def sentence(reason: Reason, standings: Standings) -> str:
         if name in _NOUNS:
             value = counted(int(value), _NOUNS[name])
         figures[name] = writers[name](value) if name in writers else value
-    return SENTENCES[reason.why].format(**figures)
+    return SENTENCES[reason.why].format(**figures, Remedy=Remedy)

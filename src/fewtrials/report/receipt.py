@@ -8,7 +8,7 @@ from fewtrials.arrays import Ints
 from fewtrials.record.intake.news import Taken
 from fewtrials.record.intake.totals import Totals
 from fewtrials.record.ledger import Body
-from fewtrials.record.periods import BY_PERIOD
+from fewtrials.remedies import Remedy
 from fewtrials.report.definition import changed
 from fewtrials.report.phrases import counted
 from fewtrials.tables.cells import printable
@@ -37,7 +37,7 @@ class Receipt:
         switched = len(taken.switched)
         notes = {
             f"Left out, though they differ from what was counted: {counted(taken.passed_over, 'row')}; "
-            "correct=True (--correct) takes them instead": taken.passed_over,
+            f"{Remedy.CORRECTING} takes them instead": taken.passed_over,
             "Counted as new, though they may be old ones that were changed: "
             f"{counted(taken.in_doubt, 'row')}": taken.in_doubt,
             f"Replaced, and no longer counted: {counted(taken.replaced, 'earlier row')}": taken.replaced,
@@ -54,8 +54,8 @@ class Receipt:
             f"Read as counts out of the same trials: {', '.join(taken.read_as_counts)}": len(
                 taken.read_as_counts
             ),
-            "Nearly every row has a block of its own, and so nothing to be compared with; group them with "
-            f"{BY_PERIOD}": taken.wants_a_period,
+            "Nearly every row has a block of its own, and so nothing to be compared with; group them "
+            f"{Remedy.PERIOD}": taken.wants_a_period,
             f"Kept for export: {', '.join(taken.kept)}": len(taken.kept),
             f"Not kept: {', '.join(taken.left_out)}": len(taken.left_out),
         }

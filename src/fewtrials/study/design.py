@@ -16,6 +16,7 @@ from fewtrials.errors import InputError
 from fewtrials.progress import progress
 from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.experiment import Experiment, bookkeeping, read_points
+from fewtrials.remedies import Remedy
 from fewtrials.report.design_words import AIMS, Sought
 from fewtrials.space.expressions import as_conditions
 from fewtrials.space.space import Space
@@ -189,9 +190,7 @@ def _space(candidates: Any, mixture: Any, others: list[str], encoding: str | Non
     try:
         return as_space(table, without=without, ranges=True, mixture=mixture, blanks="by pattern")
     except InputError as error:
-        hint = " If that column holds results, name it with --outcome (outcome=)." * (
-            " column " in str(error)
-        )
+        hint = f" If that column holds results, name it {Remedy.OUTCOME}." * (" column " in str(error))
         raise InputError(f"{error}{hint}") from None
 
 

@@ -9,6 +9,7 @@ from fewtrials.models.observations import numbered
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import NONE, State
+from fewtrials.remedies import Remedy
 from fewtrials.tables.cells import fold
 from fewtrials.tables.clocks import dates_of
 
@@ -29,8 +30,8 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
     old = np.setdiff1d(np.flatnonzero(runs.state == State.DONE), replaced)
     if ledger.looks and len(new):
         raise InputError(
-            "This study has been given running totals. Add these with cumulative=True (--cumulative) too, or "
-            "with cumulative=False (--no-cumulative) if they are one period's own counts.",
+            f"This study has been given running totals. Add these {Remedy.AS_TOTALS} too, or "
+            f"{Remedy.AS_PERIODS} if they are one period's own counts.",
             choices=EITHER_WAY,
         )
     if not len(new) or ledger.ramps or (rows.count[new] <= 1).all():
@@ -54,8 +55,8 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
     if _growth_chance(trials, wins if ledger.settings.rate else None) < GROWTH_LEVEL:
         raise InputError(
             f"The counts in {rows.table.origin} look like running totals: every variant's have grown in each "
-            "period. If they are, add them with cumulative=True (--cumulative). If they are each period's "
-            "own, as in a ramp, add them with cumulative=False (--no-cumulative).",
+            f"period. If they are, add them {Remedy.AS_TOTALS}. If they are each period's "
+            f"own, as in a ramp, add them {Remedy.AS_PERIODS}.",
             choices=EITHER_WAY,
         )
 
@@ -99,10 +100,10 @@ def refuse_pooled_days(ledger: Ledger, rows: Rows, new: Ints, others: list[str])
             period = ledger.settings.block_column(ledger.space.names)
             remedy = f"Rename that column {period!r} to compare the variants within each {name}"
             if any(":" in cell for cell in some):
-                remedy = f"Make the study with block={name!r} and period='day'"
+                remedy = f"Make the study {Remedy.BLOCK_BY_DAY.of(name)}"
             raise InputError(
                 f"In {rows.table.origin}, the split of the traffic changes with the column {name!r}, so "
-                f"pooling its rows could favour the wrong variant. {remedy}, or leave it out with "
-                "ignore= (--ignore).",
+                f"pooling its rows could favour the wrong variant. {remedy}, or leave it out "
+                f"{Remedy.IGNORE}.",
                 choices=[{"ignore": [name]}],
             )

@@ -20,6 +20,7 @@ from fewtrials.record.limits import require_tractable
 from fewtrials.record.points import points_to_json
 from fewtrials.record.runs import LABELLED, NONE, State, stretch
 from fewtrials.record.settings import MEANT, OUR_COLUMNS, RUN
+from fewtrials.remedies import Remedy
 from fewtrials.tables.table import Table
 
 
@@ -157,7 +158,7 @@ def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]
                     else f"is not out: it is {ledger.written_row(row)}"
                 )
                 remedy = (
-                    "To take a result back, write failed for it and add that with correct=True (--correct)"
+                    f"To take a result back, write failed for it and add that {Remedy.CORRECT}"
                     if row != NONE and ledger.runs.state[row] == State.DONE
                     else "Export the study to see the runs that are still out"
                 )

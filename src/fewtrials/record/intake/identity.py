@@ -17,6 +17,7 @@ from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.record.settings import RUN
+from fewtrials.remedies import Remedy
 
 
 def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
@@ -113,7 +114,7 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
         return
     elsewhere = strayed(ledger.space, rows, rows.point[at], runs.point[known])
     elsewhere &= ~done | said | ledger.space.within(rows.points[runs.point[known]])
-    remedy = "To correct it, add the table with correct=True (--correct)"
+    remedy = f"To correct it, add the table {Remedy.CORRECT}"
     choices: list[dict[str, object]] = [{"correct": True}]
     decided = done | np.isin(known, list(ledger.replaced))
     if (faults := np.flatnonzero(elsewhere | (decided & said & (differs | moved)))).size:
@@ -122,8 +123,8 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
             choices.append({"ignore": [RUN]})
             remedy = (
                 f"In all, {len(faults):,} rows differ from their runs. If the table has a numbering of its "
-                "own, leave that out with ignore='run' (--ignore run). To replace what the study holds, add "
-                "the table with correct=True (--correct)"
+                f"own, leave that out {Remedy.IGNORE_RUN}. To replace what the study holds, add "
+                f"the table {Remedy.CORRECT}"
             )
         if moved[faults[0]]:
             recorded, given = (

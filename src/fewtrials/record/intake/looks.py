@@ -13,6 +13,7 @@ from fewtrials.record.intake.agreement import agreement
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import NONE, State
+from fewtrials.remedies import Remedy
 from fewtrials.tables.cells import fold, natural_order, parse_level
 from fewtrials.tables.clocks import CLOCK, dates_of
 
@@ -44,7 +45,7 @@ def looks_in(ledger: Ledger, rows: Rows, others: list[str]) -> list[Look]:
     if ledger.settings.block and not timed and not _TIME.search(fold(rows.block_column or "")):
         raise InputError(
             f"Running totals need a time for their block, and {names[0]!r} is none. If the rows are each "
-            f"{rows.block_column}'s own totals, add them with correct=True (--correct) instead.",
+            f"{rows.block_column}'s own totals, add them {Remedy.CORRECT} instead.",
             choices=[{"cumulative": None, "correct": True}],
         )
     order = sorted(range(len(groups)), key=lambda n: moments[n] if timed else (rows.count[groups[n]].mean(),))
@@ -122,7 +123,7 @@ def _require_growth(rows: Rows, groups: list[Ints]) -> None:
     if (falls := int((steps < 0).sum())) > max(MOST_FALLS * len(steps), len(groups[-1])):
         raise InputError(
             f"The counts in {rows.table.origin} fall in {falls:,} of {len(steps):,} steps, so they are no "
-            "running totals. If they are each period's own, leave out cumulative=True (--cumulative).",
+            f"running totals. If they are each period's own, {Remedy.NOT_AS_TOTALS}.",
             choices=[{"cumulative": None}],
         )
 

@@ -23,6 +23,7 @@ from fewtrials.record.intake.overlap import (
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import NONE, State
+from fewtrials.remedies import Remedy
 
 
 class Comparer(Matching):
@@ -231,10 +232,7 @@ class Comparer(Matching):
             told.append(
                 f"{self.differs.sum():,} {how} (row {rows.table.row_numbers[self.differs.argmax()]})."
             )
-        told.append(
-            "Add the table with only_new=True (--only-new) to count only the new rows, correct=True "
-            "(--correct) to let it replace the old ones, or again=True (--again) to count every row."
-        )
+        told.append(str(Remedy.OLD_ROWS))
         if self.counted and not dated:
             period = settings.block_column(self.ledger.space.names)
             told.append(f"If these are another day's counts, name the day in a column {period!r}.")

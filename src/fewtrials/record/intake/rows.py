@@ -11,10 +11,11 @@ from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.intake.values import Values, read_values, refuse
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.periods import BY_PERIOD, wants_a_period
+from fewtrials.record.periods import wants_a_period
 from fewtrials.record.points import read_factor
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
 from fewtrials.record.settings import MEANT, RUN
+from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
@@ -96,7 +97,7 @@ def _require_outcomes(origin: str, outcomes: list[str], headings: list[str], own
         if heading != name:
             raise InputError(
                 f"In {origin}: the column {quote(heading)} may be the outcome {name!r}. Rename it if it is, "
-                "or else leave it out with ignore= (--ignore).",
+                f"or else leave it out {Remedy.IGNORE}.",
                 choices=[{"ignore": [heading]}],
             )
 
@@ -187,7 +188,7 @@ def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
             row,
             None,
             f"{levels} is not among the study's candidates. "
-            "Mend the row, or first add the candidate with change(add=...) (fewtrials change --add).",
+            f"Mend the row, or first add the candidate {Remedy.ADD}.",
         )
     if space.mixture is not None:
         _require_blends(table, space.mixture, points[point])
@@ -201,7 +202,7 @@ def _settings(table: Table, factor: Factor, blanks: bool) -> Floats:
     if (far := (values < low - reach) | (values > high + reach)).any():
         cause = (
             f"{values[far.argmax()]:g} is far outside the levels of {factor.name}, {low:g} to {high:g}. "
-            "Mend the cell, or first add that level with change(add=...) (fewtrials change --add)."
+            f"Mend the cell, or first add that level {Remedy.ADD}."
         )
         refuse(table, far, factor.name, cause)
     if factor.range and factor.range.log:
@@ -254,7 +255,7 @@ def _blocks(ledger: Ledger, table: Table, name: str | None, done: Mask) -> tuple
         if wants_a_period(list({x for x in some if not any(days(x))}), settings, len(some)):
             raise InputError(
                 f"In {table.origin}, nearly every row has a {name} of its own, and so nothing to be compared "
-                f"with. Group them first, with {BY_PERIOD}."
+                f"with. Group them first, {Remedy.PERIOD}."
             )
     labels, codes = table.coded_blocks(name, known=tuple(ledger.blocks))
     if settings.period:

@@ -11,6 +11,7 @@ from fewtrials.record.responses import LARGEST, Response
 from fewtrials.record.runs import GIVEN_UP, State, states_of
 from fewtrials.record.settings import FAILED, Settings
 from fewtrials.record.shapes import as_mean
+from fewtrials.remedies import Remedy
 from fewtrials.tables.header import locate
 from fewtrials.tables.table import Table
 
@@ -72,7 +73,7 @@ def _outcome(table: Table, response: Response, settings: Settings) -> tuple[Floa
     if response.rate and not settings.trials:
         cause = (
             "a rate of one column takes 0 and 1, true and false, or yes and no. For counts, name the trials "
-            f"too, as in rate=({name!r}, 'visitors')."
+            f"too, {Remedy.COUNTS.of(name)}."
         )
         refuse(table, (values != 0) & (values != 1) & ~np.isnan(values), name, cause)
     elif response.bounds and not response.rate:
@@ -102,7 +103,7 @@ def _counts(table: Table, settings: Settings, filled: Mask) -> Ints:
     if settings.unit:
         cause = (
             "one unit's trials are not independent. For a ratio from a row for each unit, make the study "
-            f"with maximize={settings.value_columns[0]!r} and per={name!r}."
+            f"{Remedy.PER.of(settings.value_columns[0], name)}."
         )
         refuse(table, filled & (counts > 1), name, cause)
     return np.nan_to_num(counts).astype(np.int64)

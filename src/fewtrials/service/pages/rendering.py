@@ -1,7 +1,6 @@
 """From a template to a reply."""
 
 import base64
-import re
 from functools import cache
 from http import HTTPStatus
 from typing import Any
@@ -19,28 +18,6 @@ _TITLES = {
     HTTPStatus.NOT_FOUND: "There is no such page",
     HTTPStatus.SERVICE_UNAVAILABLE: "That could not be finished",
 }
-# The library's remedies name options of Python and of the command. These are their places on the pages.
-_REMEDIES = [
-    (r" \((--|fewtrials |\w+=\))[^()]*\)?(?<=\))", ""),
-    (r"with change\(add=\.\.\.\)", "under Settings"),
-    (r"run: fewtrials change .* --model auto", "choose the automatic model under Settings."),
-    (r'with change\(period="day"\), or "week"', "by day or week, under Settings"),
-    (r"with (ignore=|--ignore)(?=[ .])", "under “Columns to leave out”"),
-    (r"with (forbid=?|--forbid)(?=[ .])", "under “Never run”"),
-    (r"bounds=\(low, high\)", "its lowest and highest possible score"),
-    (r"correct=True takes", "a correction would take"),
-    (r"(?:with )?correct=True", "as a correction"),
-    (
-        r"The table also holds (.*), not yet counted\. .*",
-        r"The table also holds \1. To count them, add it under Results.",
-    ),
-]
-
-
-def plain(text: str) -> str:
-    for pattern, replacement in _REMEDIES:
-        text = re.sub(pattern, replacement, text)
-    return text
 
 
 def address(study: str, page: str = "") -> str:
@@ -55,8 +32,8 @@ def _encoded(data: bytes) -> str:
 def _templates() -> Environment:
     shared = templates()
     environment = shared.overlay(loader=PackageLoader(__package__))
-    environment.filters = shared.filters | {"plain": plain, "base64": _encoded}
-    environment.globals = {**shared.globals, "address": address, "plain": plain, "media_types": MEDIA_TYPES}
+    environment.filters = shared.filters | {"base64": _encoded}
+    environment.globals = {**shared.globals, "address": address, "plain": str, "media_types": MEDIA_TYPES}
     return environment
 
 

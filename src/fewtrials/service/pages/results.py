@@ -1,7 +1,6 @@
 """Adding and correcting results: typed, pasted or uploaded, and shown before they count."""
 
 import json
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -29,8 +28,6 @@ CHOICES = {
     ("cumulative", False): "These are each period's own counts",
     ("cumulative", None): "These are not running totals",
 }
-# Where buttons offer the options, the sentences that spell them out are left away.
-_SPELLS_AN_OPTION = re.compile(r"(?<=\. )[^.]*\(--[^)]*\)[^.]*\. ?")
 
 
 @dataclass(frozen=True)
@@ -122,8 +119,6 @@ def _message(error: InputError, grid: Grid, at: int | None) -> str:
         place = f"run {run}" if run else f"row {at + 1}"
         message = f"The {error.column} of {place}: {error.cause}" if error.column else error.cause
         message = message[:1].upper() + message[1:]
-    if error.choices:
-        message = _SPELLS_AN_OPTION.sub("", message)
     return message
 
 

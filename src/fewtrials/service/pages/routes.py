@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Request, Response
 
 from fewtrials.errors import FewtrialsError
+from fewtrials.remedies import worded
 from fewtrials.service import limits
 from fewtrials.service.answers import STATIC, page_response
 from fewtrials.service.bandit_routes import csv_log
@@ -19,6 +20,7 @@ from fewtrials.service.group_commit import Threads
 from fewtrials.service.guard import SIGN_IN_FIRST, checked_name
 from fewtrials.service.jobs import Jobs
 from fewtrials.service.pages import batches, changing, listing, one_off, reading, results, starting
+from fewtrials.service.pages.places import PLACES
 from fewtrials.service.pages.rendering import NOTICE, redirect, render
 from fewtrials.service.pages.visit import Visit
 from fewtrials.service.refusals import RequestError
@@ -107,7 +109,8 @@ def page_routes(jobs: Jobs, bandits: Bandits, threads: Threads, sessions: Sessio
 def _show(view: View, visit: Visit, content_type: str, data: bytes) -> Reply:
     if visit.posted:
         visit.read_form(content_type, data)
-    return view(visit)
+    with worded(PLACES):
+        return view(visit)
 
 
 @cache
