@@ -3,7 +3,6 @@
 import errno
 import io
 import json
-import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -118,13 +117,6 @@ def test_ctrl_c_leaves_no_traceback(run, monkeypatch):
 
     monkeypatch.setattr("fewtrials.study.study.Study.open", interrupt)
     assert run("best s.study", status=130).err.strip() == ""
-
-
-def test_demo_settles_close_to_the_truth(run):
-    printed = run("demo").out
-    assert "Settled:" in printed
-    missed = re.search(r"pick is ([\d.]+) below", printed)
-    assert "picked that very variant" in printed or float(missed[1]) <= 3
 
 
 def test_nothing_heavy_loads_before_it_is_needed(run):

@@ -77,7 +77,9 @@ def test_a_rate_study_keeps_nothing_else_of_its_visitors(tmp_path):
 def test_a_result_beyond_a_limit_counts_as_the_limit_and_proves_nothing():
     study = ft.Study({"v": ["A", "B"]}, maximize="y", model="independent", sigma=0.1, seed=0)
     sheet = study.next(40)
-    assert "Beyond a limit" in str(study.add(sheet.assign(y=np.where(sheet["v"] == "A", "> 100", "<0,5"))))
+    assert "Written with < or >" in str(
+        study.add(sheet.assign(y=np.where(sheet["v"] == "A", "> 100", "<0,5")))
+    )
     assert set(study.export()["y"]) == {">100", "<0.5"}
     assert study.best().ranking["estimate"].tolist() == [100, 0.5]
     assert not study.best().settled

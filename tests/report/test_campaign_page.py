@@ -129,7 +129,7 @@ def test_the_command_prints_a_front_and_rounds_predictions(run):
     RUNS.to_csv("runs.csv", index=False)
     run("init a.study base=p,q temp=0..100 time=0..10 --maximize y --minimize z")
     run("add a.study runs.csv")
-    lines = run("best a.study --top 2").out.splitlines()
+    lines = run("best a.study --top 2").out.split("\n\n")[1].splitlines()
     assert lines[-4].split() == ["y", "z", "base", "temp", "time", "runs", "step"]
     assert re.search(r"1\d\d\.\d+ less y, for 10\.\d+ less z", lines[-2])
     assert not re.search(r"\.\d{5}", run("predict a.study base=p temp=33 time=3").out)

@@ -38,7 +38,7 @@ def measured(levels, means, **settings):
 def test_the_page_says_what_the_verdict_says_in_order(tmp_path):
     study = measured(["x", "y", "z"], [5, 1, 9], minimize="y")
     page, verdict = page_of(study, tmp_path), study.best()
-    assert texts(page, "header h1, header h1 ~ p") == list(verdict.sentences)
+    assert texts(page, "header h1, header h1 ~ p, header details p") == list(verdict.sentences)
     assert [section["id"] for section in page.select("section")] == [
         "leaders",
         "effects",

@@ -4,8 +4,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fewtrials import FewtrialsError, Shrinkage, Tally
 from fewtrials.errors import InputError
-from fewtrials.simulation.surfaces import made_up_yields
 from fewtrials.space.points import grid_codes
+from tests.surfaces import made_up_yields
 
 GRID = grid_codes([6, 4, 3, 4])
 YIELDS = made_up_yields(GRID, [False, False, False, True], np.random.default_rng(3))

@@ -6,7 +6,7 @@ import pytest
 
 from fewtrials import FewtrialsError, Study
 from fewtrials.record.candidates import as_space
-from fewtrials.simulation.surfaces import made_up_yields
+from tests.surfaces import made_up_yields
 
 FACTORS = {"ligand": list("abcdef"), "base": list("wxyz"), "temp": [20, 40, 80, 160]}
 SPACE = as_space(FACTORS)

@@ -122,7 +122,7 @@ def test_results_beyond_a_limit_on_the_better_side_rule_nothing_out(first, secon
     study = ft.Study({"c": list("ABC")}, minimize="y", within=0.05, sigma=0.01, ideal=ideal)
     study.add({"c": list("ABC") * 9, "y": [first, second, 0.2] * 9})
     assert study.best().settled == settled
-    assert ("c=A lie beyond a limit" in str(study.best())) != settled
+    assert ("c=A are written with < or >" in str(study.best())) != settled
 
 
 @pytest.mark.parametrize(("failures", "settled"), [(1, True), (15, False)])
@@ -132,7 +132,7 @@ def test_a_leader_whose_runs_fail_more_than_by_chance_does_not_settle(failures, 
     assert study.best().settled
     study.add({"v": ["A"] * failures, "y": ["failed"] * failures})
     assert study.best().settled == settled
-    assert ("15 failed or passed a limit" in str(study.best())) != settled
+    assert ("15 failed or were written with" in str(study.best())) != settled
 
 
 def test_one_run_does_not_rule_out_one_of_a_few_variants():

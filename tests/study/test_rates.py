@@ -187,7 +187,7 @@ def test_the_verdict_does_not_depend_on_the_order_of_rows_or_on_plans():
         daily.add(table(rows[4 * day : 4 * day + 4]))
     (told,) = daily.best().warnings
     assert "departs from the planned split" in told
-    assert tuple(one for one in daily.best().sentences if one != told) == once.best().sentences
+    assert set(daily.best().sentences) - {told} == set(once.best().sentences)
     assert daily.best().probability == pytest.approx(once.best().probability)
 
 

@@ -1,65 +1,54 @@
-"""`fewtrials demo`: a whole study on a made-up reaction, whose true yields are known."""
+"""`fewtrials demo`: four jobs from start to end, on made-up problems whose truth is known."""
 
+import shlex
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-FACTORS: dict[str, list[str] | list[int]] = {
-    "ligand": ["XPhos", "SPhos", "RuPhos", "BINAP", "dppf", "PPh3"],
-    "base": ["K2CO3", "Cs2CO3", "KOtBu", "DBU"],
-    "solvent": ["dioxane", "toluene", "DMF"],
-    "temp": [60, 80, 100, 120],
-}
-NOISE = 2.0
-WITHIN = 3
-PLATE = 12
-MOST_PLATES = 40
+from fewtrials.errors import FewtrialsError
+
+
+class Job(StrEnum):
+    LAB = "lab"
+    TEST = "test"
+    PROMPTS = "prompts"
+    DESIGN = "design"
 
 
 def demo(
-    seed: Annotated[int, typer.Option(metavar="N", help="Another seed makes up another reaction.")] = 0,
+    job: Annotated[
+        Job | None, typer.Argument(metavar="[JOB]", help="lab, test, prompts or design; all if left out.")
+    ] = None,
+    keep: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Keep the studies there, to go on with.", readable=False),
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Another seed makes up other problems.")] = 0,
 ) -> None:
-    """Run a whole study on a made-up reaction, beside the truth."""
-    import numpy as np
-
+    """Run whole studies on made-up problems, beside the truth."""
+    from fewtrials.atomic import explaining_writes
     from fewtrials.checks import as_generator
-    from fewtrials.cli.display import show_verdict
-    from fewtrials.record.candidates import as_space
-    from fewtrials.report.phrases import chance, variant
-    from fewtrials.simulation.surfaces import made_up_yields
-    from fewtrials.study.study import Study
+    from fewtrials.cli import demo_jobs
 
-    rng, space = as_generator(seed, "seed"), as_space(FACTORS)
-    truth = made_up_yields(space.codes(space.points), [factor.numeric for factor in space.factors], rng)
-    true_yield = {
-        tuple(space.describe(point).values()): value for point, value in zip(space.points, truth, strict=True)
-    }
-    study = Study(space, maximize="yield", within=WITHIN, seed=rng)
+    generators = dict(zip(Job, as_generator(seed, "seed").spawn(len(Job)), strict=True))
+    jobs = [job] if job else list(Job)
+    paths = {one: keep / f"{one}.study" for one in jobs if keep and one is not Job.DESIGN}
+    if taken := [path for path in paths.values() if path.exists()]:
+        raise FewtrialsError(f"{taken[0]} already exists. Choose another folder.")
+    if keep:
+        with explaining_writes(keep):
+            keep.mkdir(parents=True, exist_ok=True)
+    studies = {Job.LAB: demo_jobs.lab, Job.TEST: demo_jobs.test, Job.PROMPTS: demo_jobs.prompts}
+    for one in jobs:
+        if one is Job.DESIGN:
+            demo_jobs.design(generators[one])
+        else:
+            studies[one](generators[one], paths.get(one))
+        print()
+    serve = f"fewtrials serve {shlex.quote(str(keep or 'demo'))}"
     print(
-        f"A made-up reaction has {space.size} variants of {', '.join(FACTORS)}.\n"
-        f"Each run is off by about {NOISE:g}. We want a yield within {WITHIN} of the best, "
-        f"and run plates of {PLATE}.\n\n"
-        "plate  runs  rivals  chance      leader"
+        f"To see the studies in a browser: {serve if paths else f'fewtrials demo --keep demo, then {serve}'}"
     )
-    for plate in range(1, MOST_PLATES + 1):
-        runs = study.next_columns(PLATE)
-        yields = [true_yield[levels] for levels in zip(*(runs[name] for name in FACTORS), strict=True)]
-        study.add(runs | {"yield": np.round(rng.normal(yields, NOISE), 1).tolist()})
-        verdict = study.best()
-        leader = verdict.leader or {}
-        print(
-            f"{plate:5}  {verdict.observations:4}  {verdict.rivals:6}  "
-            f"{chance(verdict.probability or 0):10}  {variant(leader)}",
-            flush=True,
-        )
-        if verdict.settled:
-            break
-    print()
-    show_verdict(verdict)
-    loss = truth.max() - true_yield[tuple(leader.values())]
-    print(
-        f"\nThe truth: the best is {variant(space.describe(space.points[truth.argmax()]))}, "
-        f"with a yield of {truth.max():.1f}.\n"
-        + (f"The study's pick is {loss:.1f} below it" if loss else "The study picked that very variant")
-        + f", after {verdict.observations} runs among {space.size} variants."
-    )
+    print("To start your own: fewtrials init --help")

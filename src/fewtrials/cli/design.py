@@ -11,12 +11,7 @@ from fewtrials.cli import experiments, options
 
 
 def design(
-    factors: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[FACTOR]...", help="ligand=XPhos,SPhos or temp=150..200 or dose=0.1..10:log."
-        ),
-    ] = None,
+    factors: options.Factors = None,
     n: Annotated[
         int | None, typer.Option("-n", metavar="N", help="How many new runs. 0 judges those of --have.")
     ] = None,
@@ -28,7 +23,7 @@ def design(
         str, typer.Option(metavar="C", help="D, A or E for estimates; I or G for predictions; pairs.")
     ] = "D",
     forbid: options.Forbid = None,
-    mixture: experiments.Mixture = None,
+    mixture: options.Mixture = None,
     blocks: Annotated[
         int | None, typer.Option(metavar="N", help="The runs come in N blocks, such as days.")
     ] = None,
@@ -70,11 +65,8 @@ def design(
     """Choose the runs that best estimate a model, all at once and with no study."""
     if n is None and detect is None:
         raise typer.BadParameter("Give -n, the number of runs; or --detect, the change that must be found.")
-    if (factors and candidates) or not (factors or candidates or have):
-        raise typer.BadParameter(
-            "Give factors, such as ligand=XPhos,SPhos, or --candidates FILE, but not both."
-        )
-    from fewtrials.record.candidates import parse_factors, parse_mixture
+    given = options.given_candidates(factors, candidates) if factors or candidates or not have else None
+    from fewtrials.record.candidates import parse_mixture
     from fewtrials.report.term_words import aligned
     from fewtrials.study import design as library
     from fewtrials.tables.cells import printable
@@ -85,7 +77,6 @@ def design(
         # With a seed, the file may turn out to be this very design.
         require_writable(output, overwrite=force or seed is not None)
     experiments.require_report(report, "design", force)
-    given = parse_factors(factors) if factors else candidates
     sheet = library.design(
         given,
         n,

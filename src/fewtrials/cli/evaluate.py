@@ -25,7 +25,7 @@ def evaluate(
     ] = None,
     method: Annotated[str, Option(metavar="M", help="dr, ipw or snipw.")] = "dr",
     confidence: Annotated[float, Option(metavar="P", help="Of the interval.")] = 0.95,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="The log's, if it is not UTF-8.")] = None,
+    encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:
     """Estimate what a policy would have earned on a log of earlier choices."""
@@ -39,7 +39,7 @@ def evaluate(
             arm=arm,
             reward=reward,
             probability=probability,
-            context=[name.strip() for names in context or () for name in names.split(",")],
+            context=options.columns(context),
             method=method,
             confidence=confidence,
             encoding=encoding,

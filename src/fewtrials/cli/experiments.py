@@ -7,7 +7,6 @@ import typer
 
 from fewtrials.errors import InputError
 
-Mixture = Annotated[str | None, typer.Option(metavar="A+B+C=T", help="These factors sum to the total T.")]
 Block = Annotated[
     str | None, typer.Option(metavar="COL", help="The column of blocks, if it is not headed block.")
 ]

@@ -23,7 +23,7 @@ def fit(
     ignore: options.Ignore = None,
     block: experiments.Block = None,
     plot: experiments.Plot = None,
-    mixture: experiments.Mixture = None,
+    mixture: options.Mixture = None,
     forbid: Annotated[
         list[str] | None, typer.Option(metavar="EXPR", help="Where not to seek the best settings.")
     ] = None,

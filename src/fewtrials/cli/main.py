@@ -7,16 +7,19 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 from fewtrials.cli import demo, design, evaluate, fit, replay, report, serve, simulate, study
+from fewtrials.cli.help import write_commands, write_parameters
 from fewtrials.errors import FewtrialsError
 
 
 class _Command(TyperCommand):
-    """Refuses an option that takes one value and is given two, of which the parser would keep the last."""
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        write_parameters(self, ctx, formatter)
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Refuses an option that takes one value and is given two: the parser would keep the last."""
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option, times in Counter(given).items():
             if times > 1 and not (option.multiple or getattr(option, "is_flag", False)):
@@ -24,7 +27,13 @@ class _Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+class _Commands(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        write_commands(self, formatter)
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Find the best of many variants in the fewest trials. Start with: fewtrials demo",
     no_args_is_help=True,
     add_completion=False,

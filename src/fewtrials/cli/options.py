@@ -11,7 +11,10 @@ from fewtrials.errors import InputError
 StudyPath = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's file.", readable=False)]
 Factors = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[FACTOR]...", help="ligand=XPhos,SPhos or temp=150..200 or temp=150..200:11."),
+    typer.Argument(
+        metavar="[FACTOR]...",
+        help="Levels: ligand=XPhos,SPhos or temp=150..200:11. A range: temp=150..200 or dose=0.1..10:log.",
+    ),
 ]
 Candidates = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A table with one candidate a row.", readable=False)
@@ -49,8 +52,9 @@ Ideal = Annotated[
     list[str] | None, typer.Option(metavar="[COL=]X", help="The best true value possible, if known.")
 ]
 Forbid = Annotated[
-    list[str] | None, typer.Option(metavar="EXPR", help='Candidates never to run: "temp + 2.5*time > 250".')
+    list[str] | None, typer.Option(metavar="EXPR", help='Settings never to run: "temp + 2.5*time > 250".')
 ]
+Mixture = Annotated[str | None, typer.Option(metavar="A+B+C=T", help="These factors sum to the total T.")]
 SeedOption = Annotated[
     int | None, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")
 ]
@@ -72,6 +76,7 @@ FactorColumns = Annotated[
     typer.Option("--factors", metavar="A,B", help="The table's factors; all other columns by default."),
 ]
 Ignore = Annotated[list[str] | None, typer.Option(metavar="A,B", help="Columns of the table to leave out.")]
+Workers = Annotated[int | None, typer.Option(metavar="N", help="Processes; all cores if left out.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

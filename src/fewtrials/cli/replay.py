@@ -36,7 +36,7 @@ def replay(
     ] = None,
     repeats: Annotated[int, Option(metavar="N", help="Studies to run.")] = 20,
     seed: options.SeedOption = None,
-    workers: Annotated[int | None, Option(metavar="N", help="Processes; all cores if left out.")] = None,
+    workers: options.Workers = None,
     encoding: options.Encoding = None,
     as_json: options.Json = False,
 ) -> None:

@@ -41,7 +41,7 @@ def simulate(
     within: Annotated[float, Option(metavar="X", help="Any arm this close to the best will do.")] = 0,
     repeats: Annotated[int, Option(metavar="N", help="Runs of each policy.")] = 100,
     seed: options.SeedOption = None,
-    workers: Annotated[int | None, Option(metavar="N", help="Processes; all cores if left out.")] = None,
+    workers: options.Workers = None,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run on.")] = None,
     output: Annotated[Path | None, _file("Write a row for each run.", "-o", "--output")] = None,
     curves: Annotated[Path | None, _file("Write the regret curves.")] = None,

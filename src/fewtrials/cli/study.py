@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from fewtrials.cli import experiments, options, traffic
+from fewtrials.cli import options, traffic
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.progress import progress
 
@@ -37,7 +37,7 @@ def init(
     bounds: options.Bounds = None,
     ideal: options.Ideal = None,
     forbid: options.Forbid = None,
-    mixture: experiments.Mixture = None,
+    mixture: options.Mixture = None,
     describe: options.Describe = None,
     across: options.Across = None,
     control: traffic.Control = None,
@@ -105,7 +105,11 @@ def init(
     # On a study in memory first, so that a slip in these options leaves no file behind.
     size = traffic.size(create(), lift, baseline) if lift is not None or baseline else ""
     created = create(path=study)
-    print(f"{created}\n{size}To plan the first runs: fewtrials next {shlex.quote(str(study))} -o runs.csv")
+    print(created)
+    for name in (*(maximize or ()), *(minimize or ())):
+        if re.search(r"[^\W\d],\s*[^\W\d]", name):
+            print(f"The outcome {name!r} is one column. For several, give the option once for each.")
+    print(f"{size}To plan the first runs: fewtrials next {shlex.quote(str(study))} -o runs.csv")
 
 
 def next_runs(
@@ -154,10 +158,9 @@ def next_runs(
         ) from None
     if not sheet["run"]:
         verdict = opened.best()
-        why = f"The study awaits results. {listing}" if verdict.pending else " ".join(verdict.sentences)
-        more = "; to plan more all the same, give -n" * (
-            n is None and (verdict.settled or not opened.settings.evaluates)
-        )
+        why = f"The study awaits results. {listing}" if verdict.pending else " ".join(verdict.summary)
+        could = n is None and (verdict.settled or not opened.settings.evaluates)
+        more = "; to plan more all the same, give -n" if could else ""
         _note(f"No runs were planned{more}. {'The study is settled.' if verdict.settled else why}")
     elif output is not None:
         _note(
@@ -183,6 +186,7 @@ def add(
     ] = None,
     ignore: options.Ignore = None,
     encoding: options.Encoding = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would be counted.")] = False,
 ) -> None:
     """Add results: all of the file, or on any fault none."""
     from fewtrials.study.study import Study
@@ -196,6 +200,7 @@ def add(
             cumulative=cumulative,
             ignore=options.columns(ignore),
             encoding=encoding,
+            dry_run=dry_run,
         )
     print(receipt)
 
@@ -285,7 +290,7 @@ def change(
     period: Period = None,
     encoding: options.Encoding = None,
 ) -> None:
-    """Add or retire candidates, or change a setting. All results are kept."""
+    """Add or retire candidates, or change a setting, keeping all results."""
     from fewtrials.record.candidates import parse_factors, parse_mixture
     from fewtrials.study.study import Study
 

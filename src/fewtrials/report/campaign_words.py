@@ -23,7 +23,7 @@ class CampaignWording(Wording):
             yield f"Not settled: no variant seems to meet {limits}; {name} comes nearest."
         elif standings.trades_off:
             front = counted(len(standings.front), "trade-off")
-            among = f" that meets {limits}" * bool(limits)
+            among = f" that meets {limits}" if limits else ""
             yield (
                 f"Settled: no variant{among} beats the front of {front}{standings.by_more}."
                 if settled
@@ -31,9 +31,11 @@ class CampaignWording(Wording):
             )
             yield f"The best of them in {standings.objectives[0].response.name} is {name}."
         elif settled:
-            yield f"Settled: {name} is {self._claim}{f' that meets {limits}' * bool(limits)}{self._aim}."
+            among = f" that meets {limits}" if limits else ""
+            yield f"Settled: {name} is {self._claim}{among}{self._aim}."
         else:
-            yield f"Not settled: {name} leads{f' among those that meet {limits}' * bool(limits)}{self._aim}."
+            among = f" among those that meet {limits}" if limits else ""
+            yield f"Not settled: {name} leads{among}{self._aim}."
 
     @property
     def _aim(self) -> str:

@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from fewtrials.record.control import control_place
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.responses import Response
 from fewtrials.remedies import Remedy
-from fewtrials.report.phrases import counted, listed
+from fewtrials.report.phrases import counted, listed, variant
 from fewtrials.space.space import Space
 from fewtrials.tables.cells import printable
 
@@ -24,7 +25,7 @@ def definition(ledger: Ledger, unadded: int, gridded: Sequence[str], path: Path 
     extent = (
         counted(int(space.available.sum()), "candidate")
         if space.listed or settings.needs_list
-        else "settings"
+        else "any setting"
     )
     outcomes = "/".join(settings.rate) if settings.rate else listed([one.name for one in settings.responses])
     factors = ", ".join(space.names)
@@ -38,6 +39,9 @@ def definition(ledger: Ledger, unadded: int, gridded: Sequence[str], path: Path 
     lowered = settings.rate and settings.minimize
     if len(settings.responses) > 1 or settings.target or settings.require or lowered:
         lines += [f"  {one.name}: {', '.join(_aims(one, space))}" for one in settings.responses]
+    if settings.control is not None:
+        control = space.points[control_place(space, settings.control)]
+        lines.append(f"The control is {variant(space.describe(control))}.")
     if settings.across:
         lines.append(f"Variants are judged by their mean over {listed(settings.across)}.")
     if gridded:
@@ -77,7 +81,7 @@ def _levels(space: Space, place: int) -> str:
     factor = space.factors[place]
     if (span := factor.range) is not None:
         steps = f"in steps of {span.step}" if span.step else "any setting"
-        return f"{span.low} to {span.high}, {steps}{', by ratios' * span.log}"
+        return f"{span.low:.15g} to {span.high:.15g}, {steps}{', by ratios' * span.log}"
     levels = [level for level in factor.levels if level != ""]
     told = ", ".join(map(str if factor.numeric else repr, levels[:LEVELS_SHOWN]))
     told += f" and {len(levels) - LEVELS_SHOWN:,} more" * (len(levels) > LEVELS_SHOWN)
@@ -92,7 +96,7 @@ def _aims(response: Response, space: Space) -> Iterator[str]:
     if response.target is not None:
         yield f"aim at {response.target:.10g}"
     elif response.objective:
-        yield "maximize" if response.sign > 0 else "minimize"
+        yield ("maximize" if response.sign > 0 else "minimize") + (" the rate" if response.rate else "")
     yield from (f"require {limit}" for limit in response.limits)
     if response.within:
         yield f"within {response.within:.10g}"

@@ -11,10 +11,9 @@ from fewtrials.record.ledger import Ledger
 from fewtrials.report.phrases import counted, listed, percent
 from fewtrials.report.readout_tables import Readings, signed_percent
 from fewtrials.report.standings import Standings
-from fewtrials.report.wording import Wording
+from fewtrials.report.wording import SUMMARY_LINES, Wording
 from fewtrials.search.control.decision import by_risk
 from fewtrials.search.reasons import Role
-from fewtrials.tables.cells import printable
 
 # A lead for which the test would have to grow so many times may well be none.
 FAR_OFF = 8
@@ -46,29 +45,29 @@ class ReadoutWording(Wording):
         rivals = self.others & ~self.broken
         return "no difference" if rivals.any() and close[rivals].all() else "keep"
 
-    def sentences(self) -> tuple[str, ...]:
+    def _findings(self) -> tuple[list[str], list[str]]:
+        """The headline is itself the next step, and each part takes one line."""
         if self.assessment.leader is None:
-            told = [
-                "Not settled: no variant leads yet.",
-                *self.said(Role.OBJECTION, Role.WAIT),
-                *self._counts(),
-            ]
-        else:
-            parts = (self._headline, self._lift, self._guardrails, self._standing, self._counts)
-            told = [" ".join(said) for part in parts if (said := list(part()))]
-        return (*map(printable, told), *self.said(Role.WARNING, Role.ASSUMPTION))
+            return super()._findings()
+        headline, lift, guardrails, standing = (
+            " ".join(part()) for part in (self._headline, self._lift, self._guardrails, self._standing)
+        )
+        told = [line for line in (headline, lift, guardrails, standing, *self.said(Role.WARNING)) if line]
+        return told[:SUMMARY_LINES], [*told[SUMMARY_LINES:], *self._counts()]
 
     def _headline(self) -> Iterator[str]:
         decision, control, guarded = self.decision, self.the_control, bool(self.broken[self.others].any())
-        rival = f"variant {'that meets the guardrails ' * guarded}beats it"
+        rival = "variant that meets the guardrails beats it" if guarded else "variant beats it"
         rival += f" by more than {self.within}" if self.settings.first.within else ""
         if decision == "ship":
-            yield f"Settled: ship {self.name(self.leader)}."
+            verb = "ship" if self.settings.plans_splits else "switch to"
+            yield f"Settled: {verb} {self.name(self.leader)}."
             why = f"beats {control}" if self.ahead[self.leader] else f"meets a limit that {control} breaks"
             yield f"It {why}, and no other {rival}." if self.others.sum() > 1 else f"It {why}."
         elif decision == "no difference":
             yield "Settled: no difference that matters."
-            yield f"Every variant is within {self.within} of {control}{', or breaks a guardrail' * guarded}."
+            breaks = ", or breaks a guardrail" if guarded else ""
+            yield f"Every variant is within {self.within} of {control}{breaks}."
         elif decision == "keep":
             yield f"Settled: keep {control}. No {rival}."
         elif self.said(Role.OBJECTION):
@@ -90,7 +89,7 @@ class ReadoutWording(Wording):
             base, opening = shared, "Weighed over the traffic that they shared, the"
         told = (
             f"{opening} {readings.outcome} of {self.name(focus)} is {value(base + difference)} against the "
-            f"control's {value(base)}: {gap(difference)}{' points' * self.units.rate}"
+            f"control's {value(base)}: {gap(difference)}{' points' if self.units.rate else ''}"
         )
         if low == -math.inf and high == math.inf:
             yield f"{told}, with too few results for an interval."
@@ -118,15 +117,14 @@ class ReadoutWording(Wording):
 
     def _standing(self) -> Iterator[str]:
         """What keeps the verdict open."""
-        if objections := self.said(Role.OBJECTION):
-            yield from objections
+        yield from (objections := self.said(Role.OBJECTION))
         if objections or self.assessment.settled:
             return
         rivals = np.flatnonzero(self.standings.rivals[: len(self.others)] & self.others)
         if self.others.sum() > 1 and len(rivals):
             leader = "the control" if self.leader == self.control else self.name(self.leader)
             yield f"{self._names(rivals)} may yet {self.standings.beat.replace(' it', f' {leader}', 1)}."
-        yield from (waits := self.said(Role.WAIT))
+        yield from (waits := self.said(Role.REQUEST, Role.WAIT))
         margin, within = self.standings.margin, self.settings.first.within
         # It is no help to hear that a clear gain, or one beyond all that was seen, could be ignored.
         clear = self.ahead[self.focus] and not self.safe[self.focus]
@@ -145,7 +143,7 @@ class ReadoutWording(Wording):
             periods = int(float(f"{math.ceil(runs / pace[1]):.2g}"))
             told = f"{counted(periods, f'more {pace[0]}')} ({counted(runs, unit)})"
         far = runs > FAR_OFF * self.standings.counts.sum() and not self.settings.first.within
-        return f" for about {told}" + ", or without end if the best are equal" * bool(far)
+        return f" for about {told}" + (", or without end if the best are equal" if far else "")
 
     def _counts(self) -> Iterator[str]:
         failed = f", {self.failed:,} failed" if self.failed else ""

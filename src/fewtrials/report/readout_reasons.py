@@ -30,7 +30,7 @@ READOUT_SENTENCES: dict[Kind, str] = {
     ),
     Readout.EVERY_LOOK: (
         "The intervals hold together, at every look, by a large-sample approximation. This assumes that each "
-        "visitor counts once and was given a variant at random."
+        "{subject} counts once and was given a variant at random."
     ),
     Readout.WITHIN_BLOCKS: (
         "Variants are compared within each of {blocks}{as_they_came}, and a lift is the average over those."

@@ -21,17 +21,17 @@ SENTENCES: dict[Kind, str] = {
         "Raise sigma, or leave it out."
     ),
     Why.UNEVEN_LOSSES: (
-        "Of the {runs} of {variant}, {lost:,} failed or passed a limit: more than chance explains. If that "
-        "depends on the outcome, the rest mislead, so the verdict waits. Give those runs values, or retire "
-        "it."
+        "Of the {runs} of {variant}, {lost:,} failed or were written with < or >: more than chance "
+        "explains. If that depends on the outcome, the rest mislead, so the verdict waits. Give those runs "
+        "values, or retire it."
     ),
     Why.CAPPED_RIVAL: (
-        "The results of {variant} lie beyond a limit on the better side, so they cannot rule it out. Give "
-        "them values, retire it, or state the ideal outcome if the limit is near it."
+        "The results of {variant} are written with < or > on the better side, so they cannot rule it out. "
+        "Give them values, retire it, or state the ideal outcome if that value is near it."
     ),
     Why.ONLY_BOUNDS: (
-        "The results of {variant}{in_outcome} are bounds, which cannot show whether it does what is asked. "
-        "Give them values, or retire it."
+        "The results of {variant}{in_outcome} are written with < or >, so cannot show whether it does what "
+        "is asked. Give them values, or retire it."
     ),
     Why.UPSET: (
         "Later results put {variant} ahead of the variant that was proven best, so that verdict no longer "
@@ -86,8 +86,8 @@ SENTENCES: dict[Kind, str] = {
         "Repeats{in_outcome} differ more than the stated sigma allows, so the noise was learned instead."
     ),
     Why.CAPPED_LEADER: (
-        "The leader's results{in_outcome} lie beyond a limit and count as that limit, so it may be better "
-        "than estimated."
+        "The leader's results{in_outcome} are written with < or > and count as that value, so it may be "
+        "better than estimated."
     ),
     Why.CONFOUNDED: (
         "Each {named_block} had only one setting of {factors}, so that effect cannot be told from the "
@@ -160,7 +160,8 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "named_block": settings.block or block,
         "as_they_came": "" if settings.block or standings.blocks else ", as the tables of results came in",
         "noise": f"noise of at most {response.sigma:g}" if response.sigma else "no noise",
-        "in_outcome": f" in {response.name}" * (len(settings.responses) > 1),
+        "in_outcome": f" in {response.name}" if len(settings.responses) > 1 else "",
+        "subject": "visitor" if settings.plans_splits else "run",
         "beat": standings.beat,
     }
     writers: dict[str, Callable[[Any], str]] = {
@@ -170,7 +171,7 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "chance": chance,
         "gain": units.gap,
         "outcome": lambda place: settings.responses[place].name,
-        "and_others": lambda number: f" (or {counted(number, 'other')})" * bool(number),
+        "and_others": lambda number: f" (or {counted(number, 'other')})" if number else "",
         "where": lambda place: "" if place is None else f" in {standings.block_name(place)}",
     }
     for name, value in given.items():

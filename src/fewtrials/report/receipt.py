@@ -44,7 +44,7 @@ class Receipt:
             f"Not counted, since a later row of the same unit differs: {counted(taken.folded, 'row')}; "
             "if they are parts of one total, as orders are, sum them first": taken.folded,
             f"Off the grid, and kept as given: {taken.off_grid:,}": taken.off_grid,
-            f"Beyond a limit, and counted as that limit: {taken.beyond_limit:,}": taken.beyond_limit,
+            f"Written with < or >, and counted as that value: {taken.beyond_limit:,}": taken.beyond_limit,
             f"Rows without numbers had answered {taken.second_answers:,} of these runs with other values; "
             "both count": taken.second_answers,
             f"Skipped for lack of an sd: {_rows(taken.without_sd)}": len(taken.without_sd),

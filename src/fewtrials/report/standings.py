@@ -15,7 +15,7 @@ from fewtrials.record.periods import block_labels
 from fewtrials.record.responses import Response
 from fewtrials.record.settings import Settings
 from fewtrials.record.sheets import Columns, beside
-from fewtrials.report.phrases import Units, counted, listed
+from fewtrials.report.phrases import Units, chance, counted, listed
 from fewtrials.search.strategy import Assessment, Shown
 from fewtrials.space.across import Across
 from fewtrials.space.factor import Level
@@ -223,12 +223,11 @@ class Standings:
     def written_ranking(self, top: int) -> dict[str, list[str]]:
         """The head of the ranking as text, with no more decimals than the results support."""
         units = {outcome.response.name: outcome.units for outcome in self.others}
-        units["feasible"] = Units(rate=True, uncertainty=0.1)
 
         def written(name: str, value: Any) -> str:
             if name in self.space.names or not isinstance(value, float):
                 return "" if value is None else str(value)
-            return units.get(name, self.units).value(value)
+            return chance(value) if name == "feasible" else units.get(name, self.units).value(value)
 
         return {name: [written(name, x) for x in values] for name, values in self.ranking(top).items()}
 

@@ -14,9 +14,7 @@ from fewtrials.report.model_check import model_checks
 from fewtrials.report.page import Page
 from fewtrials.report.phrases import variant
 from fewtrials.report.readout_charts import ReadoutSections
-from fewtrials.report.reasons import sentence
 from fewtrials.report.verdict import Verdict
-from fewtrials.search.reasons import Role
 
 # A browser lays out this many rows at once even on a phone; `export` has them all.
 MOST_RUNS = 2_000
@@ -26,18 +24,12 @@ MOST_MEMBERS = 100
 def summary_page(name: str, verdict: Verdict, progress: list[Checkpoint]) -> Page:
     """Enough for the parts `verdict` and `leaders`, which need no further fit."""
     standings = verdict.standings
-    headline, *sentences = verdict.sentences
     led, ranked = verdict.leader is not None and not verdict.readings, charts.ranked_by(standings).response
     return Page(
         "study",
         name=name,
         verdict=verdict,
-        headline=headline,
-        sentences=sentences,
         settings=standings.settings,
-        assumptions=[
-            sentence(one, standings) for one in standings.assessment.reasons if one.role is Role.ASSUMPTION
-        ],
         contradicted=verdict.check in verdict.warnings,
         outcome="rate" if standings.settings.rate else ranked.name,
         ranked=ranked,

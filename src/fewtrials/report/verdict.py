@@ -42,7 +42,9 @@ class Verdict:
     check: str | None  # what the check of a named model has found
     effects: tuple[Effect, ...]
     warnings: tuple[str, ...]  # on what in the results looks wrong
-    sentences: tuple[str, ...]
+    summary: tuple[str, ...]  # the decision and the next step, in at most five lines
+    details: tuple[str, ...]
+    assumptions: tuple[str, ...]
     standings: Standings = field(compare=False)
     feasible: float | None = None  # the chance that the leader meets the requirements, if there are any
     decision: str | None = None  # against a control: "ship", "keep", "no difference" or "go on"
@@ -70,12 +72,16 @@ class Verdict:
             check=words.check,
             effects=standings.effects,
             warnings=words.warnings,
-            sentences=words.sentences(),
+            **words.paragraphs()._asdict(),
             standings=standings,
             feasible=assessment.feasible,
             decision=readout.decision if readout else None,
             readings=readout.readings if readout else None,
         )
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        return self.summary + self.details + self.assumptions
 
     @cached_property
     def ranking(self) -> "pd.DataFrame":
@@ -111,6 +117,7 @@ class Verdict:
         standings = self.standings
         return {
             **{one.name: _plain(getattr(self, one.name)) for one in fields(self) if one.compare},
+            "sentences": list(self.sentences),
             "effects": [{name: _plain(value) for name, value in vars(one).items()} for one in self.effects],
             "front": _rows(standings.front_table()) if standings.trades_off else None,
             "by_level": _rows(standings.by_level(LEADERS_BY_LEVEL)) or None,
@@ -120,12 +127,13 @@ class Verdict:
         }
 
     def __repr__(self) -> str:
-        return "\n".join(self.sentences)
+        return "\n".join([*self.summary, "", *self.details, *self.assumptions])
 
     def _repr_html_(self) -> str:
-        headline, *rest = map(escape, self.sentences)
+        headline, *rest = map(escape, self.summary)
         table = as_frame(self.written(NOTEBOOK_ROWS)).to_html(index=False)
-        return f"<p><strong>{headline}</strong></p><p>{'<br>'.join(rest)}</p>{table}"
+        below = "<br>".join(map(escape, self.details + self.assumptions))
+        return f"<p><strong>{headline}</strong></p><p>{'<br>'.join(rest)}</p>{table}<p>{below}</p>"
 
 
 def _wording(ledger: Ledger) -> type[Wording]:

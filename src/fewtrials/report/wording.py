@@ -1,14 +1,16 @@
-"""A verdict in plain sentences."""
+"""A verdict in plain sentences: a few that decide, then details, then what it assumes."""
 
 import math
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import State
+from fewtrials.remedies import Remedy
 from fewtrials.report.phrases import chance, counted, percent, variant
 from fewtrials.report.reasons import sentence
 from fewtrials.report.receipt import restart_notice
@@ -17,20 +19,25 @@ from fewtrials.rules import PLANS
 from fewtrials.search.reasons import Role, Why
 from fewtrials.tables.cells import printable
 
+SUMMARY_LINES = 5
 # More would bury the answer; the report shows them all.
 EFFECTS_TOLD = 8
 # A smaller lift would be written as 0.0%.
 LEAST_LIFT = 0.0005
 
 
+class Paragraphs(NamedTuple):
+    summary: tuple[str, ...]
+    details: tuple[str, ...]
+    assumptions: tuple[str, ...]
+
+
 class Wording:
     def __init__(self, standings: Standings, ledger: Ledger, path: Path | None) -> None:
-        self.standings, self.restarts, self.path, runs = standings, ledger.restarts, path, ledger.runs
+        self.standings, self.restarts, self.path = standings, ledger.restarts, path
         self.switched = len(ledger.switched)
-        self.pending, self.failed = (
-            int(runs.count[runs.pending].sum()),
-            int((runs.state == State.FAILED).sum()),
-        )
+        self.pending = int(ledger.runs.count[ledger.runs.pending].sum())
+        self.failed = int((ledger.runs.state == State.FAILED).sum())
         self.batch = len(ledger.plans[-1]["point"]) if ledger.plans and not ledger.settings.rate else 0
         self.settings, self.assessment = standings.settings, standings.assessment
         self.leader = self.assessment.leader or 0
@@ -61,22 +68,48 @@ class Wording:
             for reason in self.assessment.reasons
         )
 
-    def sentences(self) -> tuple[str, ...]:
+    def paragraphs(self) -> Paragraphs:
+        return Paragraphs(*(tuple(map(printable, told)) for told in (*self._findings(), self._assumptions())))
+
+    def _findings(self) -> tuple[list[str], list[str]]:
+        """The summary and the details. Warnings, then requests, then estimates fill the spare lines."""
         if self.assessment.leader is None:
-            return ("Not settled: no variant leads yet.", *self.warnings, *self._counts())
-        parts = (
-            self._headline,
-            self._estimate,
-            self._lift,
-            self._objection,
-            self._certainty,
-            self._untried,
-            self._work_left,
-            self._slots if self.settings.rate else self._effects,
-            self._counts,
-            self._assumptions,
-        )
-        return tuple(printable(told) for part in parts for told in part())
+            headline, certainty, estimates = ["Not settled: no variant leads yet."], [], []
+            rest = [*self._counts()]
+        else:
+            headline, certainty = [*self._headline()], [*self._certainty()]
+            estimates = [*self._estimate(), *self._lift()]
+            effects = self._slots() if self.settings.rate else self._effects()
+            rest = [*self._untried(), *self._rivals(), *effects, *self._counts()]
+        notices = [*self.warnings, *(() if self.assessment.settled else self.said(Role.REQUEST))]
+        room = SUMMARY_LINES - len(headline) - len(certainty) - 1
+        spare = max(room - len(notices), 0)
+        summary = [*headline, *estimates[:spare], *certainty, *notices[:room], f"Next: {self._next_step()}"]
+        return summary, [*notices[room:], *estimates[spare:], *rest]
+
+    def _next_step(self) -> str:
+        assessment, out = self.assessment, counted(self.pending, self.unit)
+        if self.misfit:
+            how = Remedy.AUTO_IN_FILE.of(shlex.quote(str(self.path))) if self.path else Remedy.AUTO_IN_STUDY
+            return f"to go on with all your data, under a model that allows for this, {how}"
+        if assessment.settled:
+            if self.settings.plans_splits:
+                return "give it all of the traffic."
+            choice = "choose among the trade-offs" if len(self.standings.front) > 1 else "use it"
+            return f"{choice}; no more runs are needed."
+        if self.said(Role.OBJECTION):
+            return "see to that, before you go on."
+        if self.pending:
+            step = f"add the results of the {out} still out."
+        elif self.standings.counts.any() or self.failed:
+            step = (
+                "plan the next split of the traffic." if self.settings.plans_splits else "run another batch."
+            )
+        else:
+            step = f"plan the first {self.unit}s, or add results that you already have."
+        if assessment.leader is not None and assessment.runs_to_go:
+            step += f" Settling should take {self._work(assessment.runs_to_go)}."
+        return step
 
     @property
     def _claim(self) -> str:
@@ -130,22 +163,12 @@ class Wording:
             return
         lead, against = self.units.gap(gap), variant(standings.describe(other))
         if lead == self.units.gap(0):
-            yield f"That is level with {role} ({against})."
+            yield f"It is level with {role} ({against})."
             return
         # Against a variant with no success yet, a lift would be a figure of the prior's making.
         lift = gap / base if base > 0 and standings.observed[other] > 0 else 0
         told = f", an estimated lift of {lift:,.{0 if lift >= 0.1 else 1}%}" if lift >= LEAST_LIFT else ""
-        yield f"That is {lead} above {role} ({against}, at {self.units.value(base)}){told}."
-
-    def _objection(self) -> Iterator[str]:
-        yield from self.warnings
-        if self.misfit:
-            command = (
-                f"fewtrials change {shlex.quote(str(self.path))} --model auto"
-                if self.path
-                else 'study.change(model="auto")'
-            )
-            yield f"To go on with all your data, under a model that allows for this, run: {command}"
+        yield f"It is {lead} above {role} ({against}, at {self.units.value(base)}){told}."
 
     def _certainty(self) -> Iterator[str]:
         assessment = self.assessment
@@ -159,7 +182,7 @@ class Wording:
             )
         elif assessment.settled and assessment.basis == "proof":
             yield (
-                "This is proven: under the assumptions below, "
+                "This is proven: under its stated assumptions, "
                 f"at most {percent(1 - self.settings.confidence)} of studies end in a wrong verdict."
             )
 
@@ -169,7 +192,8 @@ class Wording:
         untried = int(standings.available.sum()) - tried
         if not standings.assessment.shown.whole:
             yield f"Measured: {counted(tried, 'variant')}; the rest are only predicted."
-        if not untried or not standings.assessment.shown.whole:
+            return
+        if not untried:
             return
         predicted = np.isfinite(standings.estimates[standings.available]).all()
         split = f"Measured: {counted(tried, 'variant')}. "
@@ -179,7 +203,7 @@ class Wording:
             split += " but a lone exception would show only if it were run."
         yield split
 
-    def _work_left(self) -> Iterator[str]:
+    def _rivals(self) -> Iterator[str]:
         assessment, rivals = self.assessment, self.standings.rivals
         if assessment.settled or self.said(Role.OBJECTION):
             return
@@ -187,8 +211,6 @@ class Wording:
             unrun = int((rivals & (self.standings.counts == 0)).sum())
             never_run = f" ({unrun:,} never run)" if unrun else ""
             yield f"{counted(int(rivals.sum()), 'rival')}{never_run} may yet {self.standings.beat}."
-        if assessment.runs_to_go:
-            yield f"Settling should take {self._work(assessment.runs_to_go)}."
         if (margin := self.standings.margin) is not None and self.settings.first.within < margin < math.inf:
             yield f"The results so far put it within {self.units.gap(margin)} of the best."
 
@@ -204,12 +226,9 @@ class Wording:
         return f"{low:,} to {high:,} more batches of {self.batch:,}"
 
     def _effects(self) -> Iterator[str]:
-        effects, gap = (
-            [effect for effect in self.standings.effects if effect.spread > 0],
-            self.standings.lead.units.gap,
-        )
-        response = self.standings.lead.response
-        on = f" on {response.name}" * (len(self.settings.responses) > 1)
+        effects = [effect for effect in self.standings.effects if effect.spread > 0]
+        gap, response = self.standings.lead.units.gap, self.standings.lead.response
+        on = f" on {response.name}" if len(self.settings.responses) > 1 else ""
         ends = "worst level to best" if response.target is None else "from lowest to highest"
         if len(self.standings.space.factors) > 1 and effects:
             told = (

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 class Role(Enum):
     OBJECTION = auto()  # the results contradict what the verdict would rest on
+    REQUEST = auto()  # what the user must do, besides more runs
     WAIT = auto()  # what it still waits for
     CHECK = auto()
     WARNING = auto()
@@ -29,21 +30,22 @@ class Why(Kind):
     NONE_FEASIBLE = (Role.OBJECTION, auto())
     UPSET = (Role.OBJECTION, auto())
 
+    UNSEEN_OUTCOME = (Role.REQUEST, auto())
+    NEEDS_WITHIN = (Role.REQUEST, auto())
+    ALL_ALIKE = (Role.REQUEST, auto())
+    UNLINKED = (Role.REQUEST, auto())
+    OPEN_ROUND = (Role.REQUEST, auto())
+
     NONE_FEASIBLE_YET = (Role.WAIT, auto())
     NEAR_LIMIT = (Role.WAIT, auto())
-    UNSEEN_OUTCOME = (Role.WAIT, auto())
-    NEEDS_WITHIN = (Role.WAIT, auto())
     NEVER_RUN_FRONT = (Role.WAIT, auto())
     REPEATS = (Role.WAIT, auto())
     RARE_OUTCOME = (Role.WAIT, auto())
-    ALL_ALIKE = (Role.WAIT, auto())
     LOOKS = (Role.WAIT, auto())
     NEVER_RUN = (Role.WAIT, auto())
-    UNLINKED = (Role.WAIT, auto())
     VARIATION = (Role.WAIT, auto())
     UNPROVEN = (Role.WAIT, auto())
     UNPLANNED = (Role.WAIT, auto())
-    OPEN_ROUND = (Role.WAIT, auto())
 
     UNCHECKED = (Role.CHECK, auto())
     CHECKED = (Role.CHECK, auto())

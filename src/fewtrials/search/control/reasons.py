@@ -8,10 +8,11 @@ from fewtrials.search.reasons import Kind, Role
 class Readout(Kind):
     BROKEN_SPLIT = (Role.OBJECTION, auto())
 
+    NO_CONTROL = (Role.REQUEST, auto())
+    NOT_COMPARED = (Role.REQUEST, auto())
+    NO_SPREAD = (Role.REQUEST, auto())
+
     DOUBTFUL_SPLIT = (Role.WAIT, auto())
-    NO_CONTROL = (Role.WAIT, auto())
-    NOT_COMPARED = (Role.WAIT, auto())
-    NO_SPREAD = (Role.WAIT, auto())
 
     OFF_PLAN = (Role.WARNING, auto())
     COVARIATE_DIFFERS = (Role.WARNING, auto())
