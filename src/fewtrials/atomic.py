@@ -44,10 +44,15 @@ def require_replaceable(path: Path) -> None:
         pass
 
 
-def _refuse_study(path: Path) -> None:
+def is_study(path: Path) -> bool:
+    """By its content, since a study may have any name."""
     with path.open("rb") as file:
         header = file.read(72)
-    if header.startswith(b"SQLite format 3\0") and header[68:] == APPLICATION_ID:
+    return header.startswith(b"SQLite format 3\0") and header[68:] == APPLICATION_ID
+
+
+def _refuse_study(path: Path) -> None:
+    if is_study(path):
         raise FewtrialsError(f"{path} is a study, and a study is never overwritten. Choose another name.")
 
 

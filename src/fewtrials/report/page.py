@@ -35,17 +35,12 @@ class Page:
         self.kind, self.subject, self.context = kind, subject, context
 
     def part(self, name: str | None = None, **further: Any) -> Markup:
-        """For another page to hold: all the content, or that of a template which it includes.
-
-        That page may `reword` the sentences, whose remedies are for Python and the command.
-        """
+        """For another page to hold: all the content, or that of a template which it includes."""
         template = templates().get_template(f"{name or self.kind}.html")
-        return Markup(template.render(self.context, layout="bare.html", **{"reword": str} | further))
+        return Markup(template.render(self.context, layout="bare.html", **further))
 
     def to_bytes(self) -> bytes:
-        text = (
-            templates().get_template(f"{self.kind}.html").render(self.context, layout="page.html", reword=str)
-        )
+        text = templates().get_template(f"{self.kind}.html").render(self.context, layout="page.html")
         page = text.encode("utf-8", errors="replace")
         return page + _seal(page, self.kind, self.subject)
 

@@ -28,6 +28,7 @@ from fewtrials.report.definition import definition
 from fewtrials.report.receipt import ALREADY_DONE, Receipt
 from fewtrials.space.space import Space
 from fewtrials.tables.reading import read_table
+from fewtrials.tables.table import Table
 from fewtrials.tables.writing import as_frame
 from fewtrials.threads import one_blas_thread
 
@@ -140,6 +141,12 @@ class Study:
         with self._record.current() as ledger:
             return ledger.space
 
+    @property
+    def has_totals(self) -> bool:
+        """Whether it has been given running totals."""
+        with self._record.current() as ledger:
+            return bool(ledger.looks)
+
     def next(
         self,
         n: int | None = None,
@@ -207,8 +214,7 @@ class Study:
         if only_new and (correct or again):
             raise InputError("only_new leaves the old rows out, so it cannot go with correct or again.")
         old: Old = "again" if again else "correct" if correct else "skip" if only_new else "refuse"
-        with self._record.current() as ledger:
-            table = results_table(ledger, results, as_names(ignore, "ignore"), encoding)
+        table = self.read_results(results, ignore=ignore, encoding=encoding)
 
         def build(ledger: Ledger) -> tuple[Body | None, Receipt]:
             if ("results", key) in ledger.keys:
@@ -221,6 +227,11 @@ class Study:
         receipt = self._record.append("results", build, key)
         self._unadded *= bool(dry_run)
         return receipt
+
+    def read_results(self, results: Any, *, ignore: Names = (), encoding: str | None = None) -> Table:
+        """The table as `add` finds it in a file or a frame."""
+        with self._record.current() as ledger:
+            return results_table(ledger, results, as_names(ignore, "ignore"), encoding)
 
     def cancel(
         self, runs: int | str | Iterable[int | str] | None = None, *, key: str | None = None

@@ -33,7 +33,7 @@ def _templates() -> Environment:
     shared = templates()
     environment = shared.overlay(loader=PackageLoader(__package__))
     environment.filters = shared.filters | {"base64": _encoded}
-    environment.globals = {**shared.globals, "address": address, "plain": str, "media_types": MEDIA_TYPES}
+    environment.globals = {**shared.globals, "address": address, "media_types": MEDIA_TYPES}
     return environment
 
 
