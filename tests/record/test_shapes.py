@@ -67,7 +67,7 @@ def test_a_guardrail_beside_counts_is_a_count_unless_its_spread_is_given():
     study = study_of(rate=("y", "n"), control="A", require=limits, sd={"ms": "spread"}, block="day")
     rows = table("day,l,y,n,kept,ms,spread|1,A,40,1000,600,210,30|1,B,50,1000,580,220,40")
     assert "Read as counts out of the same trials: kept" in str(
-        study.add(rows.drop(columns=["ms", "spread"]))
+        study.add(rows.drop(columns=["ms", "serial", "serial day", "serial, comma", "spread"]))
     )
     assert "2 filled in further" in str(study.add(rows.drop(columns=["y", "kept"])))
     kept, ms = (tally(one.observations) for one in history(study).others)
@@ -198,6 +198,9 @@ def test_timestamps_become_days_and_weeks(form, size):
     times = pd.Series(pd.date_range("2027-03-03 00:30", "2027-03-09 23:30", size)).dt.floor("s")
     seconds = (times - pd.Timestamp(0)).dt.total_seconds().astype(int)
     forms = {"times": times, "zoned": times.dt.tz_localize("Asia/Tokyo"), "s": seconds, "ms": 1000 * seconds}
+    serials = seconds / 86400 + 25569
+    forms |= {"serial": serials, "serial day": serials.astype(int)}
+    forms |= {"serial, comma": serials.astype(str).str.replace(".", ",")}
     stamps = forms.get(form, times.dt.strftime("%Y-%m-%dT%H:%M:%SZ" if form == "iso" else form))
     study = study_of(rate="y", block="t", period="day")
     study.add(pd.DataFrame({"l": "A", "y": 1, "t": stamps}))
@@ -205,6 +208,14 @@ def test_timestamps_become_days_and_weeks(form, size):
     study.change(period="week")
     assert history(study).observations.block.tolist() == (times.dt.day >= 8).tolist()
     refused(study, table("l,y,t|A,1,noon"), "row 0, column 't': this is no date")
+
+
+@pytest.mark.parametrize("times", [(46446, "46447.25", 46453), (1803772800, 1803880800, 1804377600)])
+def test_counts_whose_times_are_numbers(times):
+    study = study_of(rate=("y", "n"), block="t", period="week")
+    study.add({"l": ["A"] * 3, "y": [4, 3, 2], "n": [100] * 3, "t": times})
+    assert history(study).observations.block.tolist() == [0, 1, 1]
+    refused(study, table("l,y,n,t|A,5,100,12345"), "this is no date")
 
 
 def test_counts_of_two_days_in_one_week_are_no_repeat():

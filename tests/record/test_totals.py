@@ -131,3 +131,13 @@ def test_a_proof_goes_on_over_totals_until_they_are_revised():
     assert not any(study.add(day, cumulative=True).restarted for day in days)
     assert study.add(days[1].assign(day="2027-03-04"), cumulative=True).restarted
     require_held(study, RATE, days[1])
+
+
+def test_too_many_looks_are_refused(monkeypatch):
+    monkeypatch.setattr("fewtrials.record.intake.looks.MAX_LOOKS", 2)
+    study, totals = study_of(**RATE), pd.concat(looks(RATE, [0.5] * 3))
+    with pytest.raises(ft.InputError, match="new totals for 3 times, past the limit of 2"):
+        study.add(totals, cumulative=True)
+    for part in (totals[:4], totals):
+        study.add(part, cumulative=True)
+    require_held(study, RATE, totals[4:])

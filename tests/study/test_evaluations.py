@@ -375,3 +375,22 @@ def test_a_rate_of_one_column_is_a_score():
     study = ft.Study({"v": ["a", "b"], "e": range(60)}, rate="ok", across="e", model="independent", seed=0)
     verdict = study.run(lambda run: run["v"] == "b")
     assert (verdict.settled, verdict.leader) == (True, {"v": "b"})
+
+
+@pytest.mark.parametrize("first", [["run", *PAIR], PAIR])
+def test_a_score_without_its_run_takes_the_place_of_a_failure(first):
+    study = study_of(table := marks([0.3, 0.8]))
+    plan = study.next(6)
+    study.add(failures := plan[first].assign(score="failed"))
+    assert study.best().failed == 6
+    study.add(scores := graded(table, plan)[[*PAIR, "score"]])
+    assert (study.best().failed, study.best().observations) == (0, 6)
+    assert study.export().sort_values(PAIR)["score"].tolist() == scores.sort_values(PAIR)["score"].tolist()
+    study.add(failures[[*PAIR, "score"]], again=True)
+    assert (study.best().failed, len(study.export())) == (0, 6)
+
+
+def test_a_log_of_retries_holds_each_pair_once():
+    study = study_of(marks([0.3, 0.8]))
+    study.add({"prompt": ["p0"] * 4, "example": [1, 1, 2, 2], "score": ["failed", 1, "failed", "failed"]})
+    assert study.export_columns()["score"] == [1, "failed"]

@@ -53,3 +53,10 @@ def test_texts_that_share_a_slot_stay_apart(tmp_path, monkeypatch):
 def test_a_cell_past_the_limit_is_named(tmp_path):
     with pytest.raises(InputError, match=r"row 3: .* far too long"):
         read_table(text_file(tmp_path, f"a,y\nx,1\n{'z' * (splitting.LONGEST_CELL + 1)},2\nx,3"))
+
+
+def test_too_many_columns_are_refused(tmp_path):
+    names = [f"c{n}" for n in range(16_385)]
+    for source in (text_file(tmp_path, ",".join(names) + "\n1,2"), dict.fromkeys(names, 1)):
+        with pytest.raises(InputError, match="more than 16,384 columns"):
+            read_table(source)

@@ -149,3 +149,13 @@ def test_a_study_is_not_overwritten_even_by_force(tmp_path):
     with pytest.raises(FewtrialsError, match="never overwritten"):
         write_table(PLAN, tmp_path / "a.csv", overwrite=True)
     assert study.best().observations == 0
+
+
+def test_a_large_workbook_comes_back_as_a_small_one(tmp_path, monkeypatch):
+    monkeypatch.setattr("fewtrials.tables.bench_sheet.MOST_IN_MEMORY", 0)
+    test_awkward_levels_match_when_the_sheet_comes_back(tmp_path, ".xlsx")
+    test_a_workbook_is_ready_for_the_bench(tmp_path)
+    monkeypatch.setattr("fewtrials.tables.bench_sheet.MAX_CELLS", 5)
+    with pytest.raises(FewtrialsError, match="at most 5 cells"):
+        write_table(PLAN, tmp_path / "b.xlsx")
+    assert not (tmp_path / "b.xlsx").exists()

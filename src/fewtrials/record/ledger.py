@@ -7,6 +7,8 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.record.amendments import amended, earlier_levels
+from fewtrials.record.corrections import Stated, in_words
+from fewtrials.record.pairing import apart_from, joint_codes, paired_in_turn
 from fewtrials.record.points import Register, points_from_json
 from fewtrials.record.runs import LABELLED, NONE, Runs, State, cells_of, listed, picked, states_of
 from fewtrials.record.settings import Settings
@@ -40,9 +42,7 @@ class Ledger:
         self.keys: set[tuple[str, str]] = set()  # each kind of entry and key that a caller gave it
         self.splits = [(0, self.settings.split)]  # each that was stated, and the entry from which it held
         self.meant: list[tuple[int, float]] = []  # a row, and the share that a table gave it in its block
-        self.replaced: dict[
-            int, tuple[str, ...]
-        ] = {}  # for a row, the outcomes that corrections took the place of
+        self.corrections: list[tuple[Ints, Stated]] = []  # rows, and the results that they had before
         self.notes: dict[str, list[tuple[Ints, Body]]] = defaultdict(list)  # the user's other columns
         self.ramps = False  # the user has said that counts which look like running totals are not
         self.looks: list[Body] = []  # the label, digest and count of each set of running totals
@@ -101,22 +101,8 @@ class Ledger:
     def changed(self, change: Body) -> tuple[Space, Settings]:
         return amended(self.space, self.settings, change)
 
-    def written(self, state: int, values: Floats, marks: Ints, count: int, block: str) -> str:
-        if state != State.DONE:
-            return State(state).name.lower()
-        settings, out_of = self.settings, f"/{count}" * bool(self.settings.rate and self.settings.trials)
-        told = [
-            f"{name} " * (len(values) > 1) + (cell if isinstance(cell, str) else f"{cell:.15g}")
-            for name, cell in zip(self.runs.columns, cells_of(values, marks), strict=True)
-            if cell is not None
-        ]
-        value = ", ".join(told) + out_of + f", {settings.count} {count}" * bool(settings.count)
-        return f"{value} ({settings.block} {block})" if block and settings.block else value
-
-    def written_row(self, row: int) -> str:
-        runs = self.runs
-        block = "" if runs.block[row] == NONE else list(self.blocks)[runs.block[row]]
-        return self.written(runs.state[row], runs.value[row], runs.mark[row], runs.count[row], block)
+    def in_words(self, row: int) -> str:
+        return in_words(self.settings, self.runs, row, list(self.blocks))
 
     def note(self, name: str) -> np.ndarray:
         """One of the user's other columns, for every run. A blank does not erase what was written before."""
@@ -203,28 +189,32 @@ class Ledger:
         runs, named, extras = (
             self.runs,
             np.array(naming["row"], np.int64),
-            np.asarray(naming["extra"], np.int64),
+            np.array(naming["extra"], np.int64),
         )
         new = named == NONE
         named[new] = listed(runs.grow(int(new.sum())))
         runs.write(named[new], number=naming["number"], point=runs.point[extras[new]], state=State.CLOSED)
         runs.label(named[new][runs.number[named[new]] == LABELLED], naming["labels"])
         # A run that had been taken to be answered by one of these takes the row that is left over.
-        others = np.setdiff1d(np.flatnonzero(np.isin(runs.twin, extras)), named)
-        freed = np.setdiff1d(runs.twin[named], np.r_[extras, NONE])
+        others = apart_from(np.flatnonzero(np.isin(runs.twin, extras)), named)
+        freed = apart_from(np.sort(runs.twin[named]), np.r_[extras, NONE])
+        alike = ([runs.plan, runs.point], [runs.plan])
+        pairs = paired_in_turn(
+            joint_codes([x[others] for x in keys], [x[freed] for x in keys]) for keys in alike
+        )
         runs.write(others, twin=NONE)
-        for other in others.tolist():
-            if len(fitting := freed[runs.plan[freed] == runs.plan[other]]):
-                fitting = fitting[np.argsort(runs.point[fitting] != runs.point[other], kind="stable")]
-                runs.twin[other], freed = fitting[0], freed[freed != fitting[0]]
+        runs.write(others[pairs[0]], twin=freed[pairs[1]])
         runs.write(named, twin=extras)
         runs.write(extras, named=True)
 
     def _note_corrections(self, body: Body, known: Ints | None) -> None:
         rows = np.zeros(0, np.int64) if known is None else known[known != NONE]
-        rows = np.setdiff1d(rows, body.get("filled", []))
-        for row in rows[self.runs.state[rows] == State.DONE].tolist():
-            self.replaced[row] = (*self.replaced.get(row, ()), self.written_row(row))
+        rows = apart_from(
+            rows[self.runs.state[rows] == State.DONE], np.asarray(body.get("filled", []), np.int64)
+        )
+        if len(rows):
+            self.corrections.append((rows, Stated.of(self.settings, self.runs, rows)))
+            self.runs.write(rows, corrected=True)
         self._start_again(None)
 
     def _cancel(self, body: Body) -> None:
@@ -235,7 +225,8 @@ class Ledger:
             self._start_again(body)
         self._strategy = None
         self.space, self.settings = self.changed(body)
-        self.splits += [(self.mark.sequence, self.settings.split)] * ("split" in body["settings"])
+        if "split" in body["settings"]:
+            self.splits.append((self.mark.sequence, self.settings.split))
         if self.settings.value_columns != self.runs.columns:
             self._change_columns(body.get("adopted", {}))
         if body.get("was"):

@@ -1,4 +1,4 @@
-"""The strategy's proposal as a journal entry: the runs to make, in the order to make them."""
+"""The strategy's proposal as a journal entry: the runs to make, in order. And their withdrawal."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -8,11 +8,17 @@ import numpy as np
 
 from fewtrials.checks import MAX_COUNT, as_whole
 from fewtrials.errors import InputError
+from fewtrials.models.observations import numbered
 from fewtrials.record.control import as_split, split_shares
+from fewtrials.record.intake.rows import read_names
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json
 from fewtrials.record.queries import plate_settings
+from fewtrials.record.runs import LABELLED, NONE, State
+from fewtrials.record.settings import RUN
+from fewtrials.remedies import Remedy
 from fewtrials.rules import VERDICT
+from fewtrials.tables.table import Table
 
 if TYPE_CHECKING:
     from fewtrials.search.strategy import History, Proposal
@@ -82,3 +88,23 @@ def _split_as(ledger: Ledger, split: Any, proposal: "Proposal", rng: np.random.G
     if (shares := split_shares(ledger.space, as_split(split))) is None:
         raise InputError('A plan needs shares. To say that no split is meant, change split to "free".')
     return split_as(ledger.space, shares, proposal, rng)
+
+
+def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]:
+    """`table` has the runs to withdraw; without one, all that are out go."""
+    runs, rows = ledger.runs, ledger.runs.pending
+    if table is not None:
+        _, number, labels = read_names(table)
+        rows = runs.find(number, [labels.get(row, "") for row in np.flatnonzero(number == LABELLED).tolist()])
+        if len(faults := np.flatnonzero(~np.isin(rows, runs.pending))):
+            raise _not_out(ledger, table.few(faults[:1]).texts(RUN)[0], int(rows[faults[0]]))
+    rows = numbered(rows)[0]
+    return {"row": rows} if len(rows) else None, len(rows)
+
+
+def _not_out(ledger: Ledger, name: str, row: int) -> InputError:
+    how = "is no run of this study" if row == NONE else f"is not out: it is {ledger.in_words(row)}"
+    remedy = "Export the study to see the runs that are still out"
+    if row != NONE and ledger.runs.state[row] == State.DONE:
+        remedy = f"To take a result back, write failed for it and add that {Remedy.CORRECT}"
+    return InputError(f"Run {name} {how}. {remedy}.")

@@ -9,7 +9,6 @@ import numpy as np
 from fewtrials.arrays import Floats
 from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.experiment import blended, read_points
-from fewtrials.record.intake.values import refuse
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.points import read_factor
 from fewtrials.remedies import Remedy
@@ -32,7 +31,7 @@ def asked_points(ledger: Ledger, table: Any, encoding: str | None) -> tuple[Spac
     points = read_points(rows, asked, space.sometimes_blank)
     for factor, column in zip(asked.factors, points.T, strict=True):
         if factor.range and factor.range.log:
-            refuse(rows, column <= 0, factor.name, "a range by ratios holds only settings above 0.")
+            rows.refuse(column <= 0, factor.name, "a range by ratios holds only settings above 0.")
     if space.mixture is not None:
         positions = np.array([asked.names.index(name) for name in space.mixture.names])
         points = blended(rows, replace(space.mixture, positions=positions), points)

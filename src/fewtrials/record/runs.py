@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from enum import IntEnum
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,8 +14,7 @@ from fewtrials.record.settings import FAILED
 RunName: TypeAlias = int | str
 
 NONE = -1
-# A run's number is 0 or more. One with a label has this instead, and extra-1, extra-2, ... count down from
-# it.
+# A run's number is 0 or more. One with a label has this instead, and extra-1 and so on count down from it.
 LABELLED = -1
 # A longer number is a barcode or the like, and the study's own numbering does not go on from it.
 LARGEST_SERIAL = 999_999_999
@@ -47,6 +47,7 @@ _BLANK: dict[str, np.generic] = {
     "lost": np.int32(0),
     "twin": np.int32(NONE),
     "named": np.bool_(False),
+    "corrected": np.bool_(False),
     "unit": np.int64(0),
 }
 
@@ -67,6 +68,7 @@ class Runs:
     lost: Ints  # the entry at which that round gave it up, or 0
     twin: Ints  # for a closed run, the row without a number that answered it
     named: Mask  # for such a row: a later table has said which run it is
+    corrected: Mask  # a correction has taken the place of its result
     unit: Ints  # a keyed hash of its id
 
     def __init__(self, columns: Sequence[str]) -> None:
@@ -144,8 +146,8 @@ class Runs:
     def names(self, rows: Ints) -> list[RunName]:
         numbers = self.number[rows]
         names: list[RunName] = numbers.tolist()
-        for place in np.flatnonzero(numbers < 0).tolist():
-            names[place] = name_of(int(numbers[place]), self.labels.get(int(rows[place]), ""))
+        if (numbers < 0).any():
+            names = list(map(name_of, numbers.tolist(), map(self.labels.get, rows.tolist(), repeat(""))))
         return names
 
     def next_number(self, count: int) -> int:

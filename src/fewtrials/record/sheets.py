@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fewtrials.arrays import Ints
+from fewtrials.record.corrections import corrected_from
 from fewtrials.record.intake.units import tokens
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.periods import blocks_of, has_plates
@@ -77,8 +78,10 @@ def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Colu
 
         if (shares := meant_shares(ledger, rows)) is not None:
             history[MEANT] = np.where(np.isnan(shares), None, shares).tolist()  # type: ignore[call-overload]
-    if ledger.replaced:
-        history[CORRECTED] = ["; ".join(ledger.replaced.get(row, ())) or None for row in rows.tolist()]
+    if ledger.corrections:
+        history[CORRECTED] = list(
+            map(corrected_from(ledger.corrections, list(ledger.blocks)).get, rows.tolist())
+        )
     if closed:
         history[SHARE] = _shares(ledger).tolist()
     return beside(sheet, history)

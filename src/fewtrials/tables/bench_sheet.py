@@ -8,13 +8,16 @@ from typing import Any
 import xlsxwriter
 
 from fewtrials.errors import InputError
-from fewtrials.tables.cells import Cell, spell
+from fewtrials.tables.cells import Cell, spell, spelled
+from fewtrials.tables.sheets import MAX_COLUMNS
 
 # The format's own limits.
 MAX_ROWS = 1_048_575
-MAX_COLUMNS = 16_384
 MAX_CHARACTERS = 32_767
 MAX_WHOLE = 10**15
+# XlsxWriter takes 4 microseconds a cell, and 250 bytes unless it passes the rows through a temporary file.
+MAX_CELLS = 10_000_000
+MOST_IN_MEMORY = 200_000
 
 # Widths are in characters.
 NARROWEST, ENTRY_WIDTH, WIDEST, PORTRAIT_WIDTH = 7, 14, 50, 85
@@ -28,27 +31,31 @@ _ENTRY = _CELL | {"bg_color": "#FFF8DC"}
 
 def bench_sheet(columns: dict[str, list[Cell]], entry: Collection[str]) -> bytes:
     rows = max(map(len, columns.values()), default=0)
-    if rows > MAX_ROWS or len(columns) > MAX_COLUMNS:
+    if rows > MAX_ROWS or len(columns) > MAX_COLUMNS or rows * len(columns) > MAX_CELLS:
         raise InputError(
-            f"A workbook holds at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns. Write CSV instead."
+            f"A workbook holds at most {MAX_ROWS:,} rows and {MAX_COLUMNS:,} columns, and is written with "
+            f"at most {MAX_CELLS:,} cells. Write CSV instead."
         )
     data = io.BytesIO()
-    with xlsxwriter.Workbook(data, {"in_memory": True}) as workbook:
+    mode = "in_memory" if rows * len(columns) <= MOST_IN_MEMORY else "constant_memory"
+    with xlsxwriter.Workbook(data, {mode: True}) as workbook:
         sheet = workbook.add_worksheet("Runs")
         heading, number, text, to_fill = map(workbook.add_format, (_HEADING, _CELL, _TEXT, _ENTRY))
         widths = [_width(name, cells, name in entry) for name, cells in columns.items()]
-        for position, (name, cells) in enumerate(columns.items()):
-            sheet.set_column(position, position, widths[position])
-            sheet.write_string(0, position, name, heading)
-            for row, cell in enumerate(cells, 1):
-                style = to_fill if name in entry else text if isinstance(cell, str) else number
-                _write_cell(sheet, row, position, cell, style)
         _set_up_page(sheet, sum(widths))
+        for position, name in enumerate(columns):
+            sheet.set_column(position, position, widths[position])
+            _write_cell(sheet, 0, position, name, heading)
+        entries = [name in entry for name in columns]
+        for row, cells in enumerate(zip(*columns.values(), strict=True), 1):
+            for position, cell in enumerate(cells):
+                style = to_fill if entries[position] else text if isinstance(cell, str) else number
+                _write_cell(sheet, row, position, cell, style)
     return data.getvalue()
 
 
 def _width(name: str, cells: list[Cell], entry: bool) -> int:
-    longest = max(len(spell(cell)) for cell in {name, *cells})
+    longest = max(map(len, spelled(list({name, *cells}))))
     return min(max(longest + 4, ENTRY_WIDTH if entry else NARROWEST), WIDEST)
 
 

@@ -4,6 +4,7 @@ import datetime
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import TypeAlias
 
 Level: TypeAlias = str | int | float | bool
@@ -21,6 +22,7 @@ _PLAIN_TEXT = str.maketrans(_MINUS_SIGNS | _QUOTES | _INVISIBLE)
 _LABEL_LIKE = re.compile(r"[+-]?0\d.*|\d+[eE]\d+")
 # Most cells are of this form, in which no mark can group thousands, so it needs none of the work below.
 _EVERYDAY = re.compile(r"-?\d{1,18}(?:([.,])(?:\d{4,}|\d\d?))?", re.ASCII)
+NEVER_A_NUMBER = re.compile(r"[a-df-zA-DF-Z:_/#]")
 _NUMBER_WITH = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(\d*|[1-9]\d?\d?(?P<gap>[{group} ])(\d\d\d?(?P=gap))*\d\d\d)"
@@ -65,6 +67,8 @@ def readings(text: str) -> dict[str, int | float]:
     """The finite number that the text is under each decimal mark: 1,234 has two readings, and 1,5 has one."""
     if match := _EVERYDAY.fullmatch(text):
         return {match[1]: float(text.replace(",", "."))} if match[1] else dict.fromkeys(".,", int(text))
+    if NEVER_A_NUMBER.search(text):
+        return {}
     text = text.strip().translate(_PLAIN_DIGITS)
     found: dict[str, int | float] = {}
     for mark, pattern in _NUMBER_WITH.items():
@@ -82,8 +86,12 @@ def spell(cell: Cell) -> str:
     return str(cell)
 
 
+def spelled(cells: Sequence[Cell]) -> list[str]:
+    return list(map(str if set(map(type, cells)) <= {str, int, float, bool} else spell, cells))
+
+
 def tidy(cell: Cell) -> str:
-    return " ".join(spell(cell).split())
+    return " ".join((cell if isinstance(cell, str) else spell(cell)).split())
 
 
 def as_text(cell: Cell) -> str:
@@ -94,7 +102,10 @@ def as_text(cell: Cell) -> str:
 
 def fold(cell: Cell) -> str:
     """What is left of a label without letter case, stray spaces and a word processor's punctuation."""
-    return " ".join(unicodedata.normalize("NFKC", spell(cell)).translate(_PLAIN_TEXT).casefold().split())
+    text = cell if isinstance(cell, str) else spell(cell)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_PLAIN_TEXT)
+    return " ".join(text.casefold().split())
 
 
 def natural_order(text: str) -> list[tuple[int, str]]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,6 +51,11 @@ class Coded:
 
 
 @dataclass(frozen=True, eq=False)
+class Samples(Coded):
+    numbers: Floats  # each distinct cell's plain number
+
+
+@dataclass(frozen=True, eq=False)
 class Column:
     _stock: Stock  # shared with the columns that `take` gives
     _places: Places  # each row's cell in the stock
@@ -65,8 +70,17 @@ class Column:
             ArrayStock(np.fromiter(coded.distinct, object, len(coded.distinct))), coded.codes.astype(np.int32)
         )
 
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def cells(self) -> list[Cell]:
+        if len(self._stock) >= len(self):
+            return self._stock.pick(self._places)
+        stocked = np.array(self._stock.pick(np.arange(len(self._stock), dtype=np.int32)), object)
+        return cast("list[Cell]", stocked.take(self._places).tolist())
+
     def take(self, rows: Ints) -> "Column":
-        return Column(self._stock, self._places[rows])
+        return Column(self._stock, self._places.take(rows))
 
     def apart(self, rows: Ints) -> "Column":
         """As `take`, with a stock of its own, so that a few rows do not cost as much as all."""
@@ -80,7 +94,7 @@ class Column:
     @property
     def plain_numbers(self) -> Floats:
         """Each row's digits, with any mark as the decimal mark; NaN where the cell is no plain number."""
-        return self._stock.forms.numbers[self._places]
+        return self._stock.forms.numbers.take(self._places)
 
     def converted(self, convert: Callable[[NDArray[Any]], Ints]) -> Ints:
         """A number for each row, from a function of a few cells at a time, as `Texts` or as times."""
@@ -89,30 +103,35 @@ class Column:
             for places, cells in [(slice(None), part)] if part.dtype.kind in "SM" else as_texts(part):
                 numbers[start : start + len(part)][places] = convert(cells)
             start += len(part)
-        return numbers[self._places]
+        return numbers.take(self._places)
 
     def coded(self, alike: Callable[[Floats], Mask] | None = None) -> Coded:
         """The distinct cells. Of many, one stands for all those plain numbers that `alike` picks."""
-        if alike is None or len(self._stock) < _MANY:
-            return self._grouped(self._places)
-        return self._grouped(np.where(alike(self._stock.forms.numbers)[self._places], 0, self._places + 1))
+        groups = np.arange(1, len(self._stock) + 1)
+        if alike is not None and len(groups) >= _MANY:
+            groups[alike(self._stock.forms.numbers)] = 0
+        return self._grouped(groups)[0]
 
     @cached_property
-    def samples(self) -> Coded:
+    def samples(self) -> Samples:
         """The first cell of each form."""
-        forms = self._stock.forms.codes[self._places]
-        alone = np.flatnonzero(forms == ALONE)
-        forms[alone] = forms.max(initial=0) + 1 + self._places[alone]
-        return self._grouped(forms)
+        forms = self._stock.forms
+        groups, alone = forms.codes.copy(), np.flatnonzero(forms.codes == ALONE)
+        groups[alone] = groups.max(initial=0) + 1 + np.arange(len(alone))
+        coded, places = self._grouped(groups)
+        return Samples(coded.distinct, coded.codes, forms.numbers[places])
 
-    def _grouped(self, groups: Places) -> Coded:
-        rows = len(groups)
+    def _grouped(self, groups: Ints | Places) -> tuple[Coded, Places]:
+        """Given each stocked cell's group: the first of each among the rows, and where it is stocked."""
+        rows, group = len(self), groups.take(self._places)
         firsts = np.full(groups.max(initial=0) + 1, rows)
-        np.minimum.at(firsts, groups, np.arange(rows))
+        np.minimum.at(firsts, group, np.arange(rows))
         leaders = np.sort(firsts[firsts < rows])
         merged = Coded.of(self._stock.pick(self._places[leaders]))
-        firsts[groups[leaders]] = merged.codes
-        return Coded(merged.distinct, firsts[groups])
+        firsts[group[leaders]] = merged.codes
+        places = np.empty(len(merged.distinct), np.int32)
+        places[merged.codes] = self._places[leaders]
+        return Coded(merged.distinct, firsts.take(group)), places
 
 
 class ColumnBuilder:

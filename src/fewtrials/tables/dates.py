@@ -18,6 +18,7 @@ _NAMED = [
     re.compile(rf"{_MONTH}[-/ ]{_DAY}(, ?|[-/ ])(?P<year>\d{{4}}|\d\d)"),
     re.compile(rf"(?P<year>\d{{4}})[-/ ]{_MONTH}[-/ ]{_DAY}"),
 ]
+_SERIAL_START = datetime.date(1899, 12, 30)
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june"),
     *("july", "august", "september", "october", "november", "december"),
@@ -55,7 +56,11 @@ def days_without_year(text: str) -> set[tuple[int, int]]:
 
 def serial(day: datetime.date) -> str:
     """What a spreadsheet shows for a date that has lost its format."""
-    return str((day - datetime.date(1899, 12, 30)).days)
+    return str((day - _SERIAL_START).days)
+
+
+def from_serial(number: int) -> datetime.date:
+    return _SERIAL_START + datetime.timedelta(number)
 
 
 def _day(year: str, month: int, day: str) -> datetime.date | None:

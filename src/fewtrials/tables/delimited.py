@@ -18,6 +18,7 @@ from fewtrials.tables.header import find_header, usual_width
 from fewtrials.tables.sheets import (
     HEADER_ROWS,
     MAX_CELLS,
+    MAX_COLUMNS,
     MAX_ROWS,
     Row,
     Sheet,
@@ -119,6 +120,7 @@ class _TextSheet(Sheet):
         done = 0
         try:
             for batch in split(self.text, self.delimiter):
+                require_within(self.origin, batch.widths.max(initial=0), MAX_COLUMNS, "columns")
                 if len(batch.multiline) and self._width > 1:
                     self._refuse_swallowed_rows(batch, done)
                 if b"#" in batch.data and self._width > 1:

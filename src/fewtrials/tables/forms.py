@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.tables.cells import NEVER_A_NUMBER
 from fewtrials.tables.texts import SEPARATOR, Texts, encode, in_arrays, shapes_of
 
 _Key = TypeVar("_Key", bound=Hashable)
@@ -28,7 +29,6 @@ _TO_FLOAT = bytes.maketrans(b",<>=%", b".    ")
 _PLAIN = re.compile(
     rf" *([<>]=? *)?[+-]?(?P<whole>9{{1,{LONGEST_WHOLE}}})([.,](?!999[eE])9{{1,30}})?([eE][+-]?99?)? *%? *"
 )
-_NEVER_A_NUMBER = re.compile(r"[a-df-zA-DF-Z:_/#]")
 
 
 def factorize(keys: Sequence[_Key]) -> tuple[Collection[_Key], Ints]:
@@ -71,7 +71,7 @@ class _Shapes:
         """Its code, and the least that a plain number of this shape is if it does not start with a zero."""
         if plain := _PLAIN.fullmatch(shape):
             return self._codes[shape], 10.0 ** (len(plain["whole"]) - 1)
-        return self._codes[shape] if "9" not in shape or _NEVER_A_NUMBER.search(shape) else ALONE, np.nan
+        return self._codes[shape] if "9" not in shape or NEVER_A_NUMBER.search(shape) else ALONE, np.nan
 
 
 def _read_array(cells: NDArray[Any], shapes: _Shapes) -> tuple[Ints, Floats]:

@@ -2,7 +2,9 @@
 
 import datetime
 import decimal
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell
 from fewtrials.tables.column import Column
-from fewtrials.tables.sheets import MAX_ROWS, require_within
+from fewtrials.tables.sheets import MAX_COLUMNS, MAX_ROWS, require_within
 from fewtrials.tables.stock import PART
 
 ORIGIN = "the table"
@@ -28,6 +30,7 @@ def split_frame(source: Any) -> tuple[list[str], list[Any], Ints]:
         names, columns, index = _frame_columns(source)
     length = len(columns[0]) if columns else 0
     require_within("The table", length, MAX_ROWS, "rows")
+    require_within("The table", len(columns), MAX_COLUMNS, "columns")
     numbered = index is not None and index.dtype.kind == "i" and index.is_unique
     return list(map(str, names)), columns, np.asarray(index if numbered else np.arange(length), np.int64)
 
@@ -68,9 +71,11 @@ def as_cells(column: Any) -> list[Cell]:
     if isinstance(column, np.ndarray) and column.dtype.kind == "M":
         column = column.astype("datetime64[us]")
     values = column.to_list() if hasattr(column, "to_list") else getattr(column, "tolist", lambda: column)()
-    return [
-        value if type(value) in (str, int, float) and value == value else _cell(value) for value in values
-    ]
+    if (kinds := set(map(type, values))) <= {str, int, bool}:
+        return list(values)
+    if kinds <= {str, int, bool, float, NoneType}:
+        return ["" if value is None or value != value else value for value in values]
+    return list(map(_cell, values))
 
 
 def _cell(value: Any) -> Cell:
@@ -79,7 +84,7 @@ def _cell(value: Any) -> Cell:
     if value is None or value is np.ma.masked or type(value).__name__ in ("NAType", "NaTType"):
         return ""
     if isinstance(value, float | decimal.Decimal):
-        return "" if np.isnan(float(value)) else float(value)
+        return "" if math.isnan(value) else float(value)
     return value if isinstance(value, int | datetime.date) else str(value)
 
 

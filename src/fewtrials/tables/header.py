@@ -156,4 +156,5 @@ def _bare(cell: Cell) -> str:
 
 
 def _words(cell: Cell) -> str:
-    return re.sub(r"[ _]+", " ", fold(cell))
+    text = fold(cell)
+    return re.sub(r"[ _]+", " ", text) if "_" in text else text

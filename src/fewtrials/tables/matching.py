@@ -98,8 +98,8 @@ class Matcher:
             return _UNKNOWN
         if key not in self._indexes:
             index = self._indexes[key] = {}
-            for position, level in enumerate(self._levels):
-                index[key(level)] = _SEVERAL if key(level) in index else position
+            for position, found in enumerate(map(key, self._levels)):
+                index[found] = _SEVERAL if found in index else position
         return self._indexes[key].get(wanted, _UNKNOWN)
 
     def _by_number(self, cell: Cell) -> int:

@@ -1,55 +1,69 @@
 """Whether a file is our own untouched output, so that replacing it loses nothing."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import chain, islice, zip_longest
+from itertools import compress
+from operator import ne
 from pathlib import Path
+from typing import TypeAlias
 
 from fewtrials.errors import InputError
-from fewtrials.tables.cells import Cell, is_blank, readings, spell
+from fewtrials.tables.cells import Cell, is_blank, readings, spell, spelled
+from fewtrials.tables.column import Column
 from fewtrials.tables.reading import read_sheets
-from fewtrials.tables.sheets import Sheet
+
+Cells: TypeAlias = Mapping[str, Sequence[Cell]]
 
 
-def is_on_record(path: Path, record: Mapping[str, Sequence[Cell]]) -> bool:
+def is_on_record(path: Path, record: Cells) -> bool:
     """Whether each row is a run of the record, whose first column numbers them, and says nothing more."""
-    return _every_sheet(path, list(record), lambda sheet: _is_on_record(sheet, record))
+    run = next(iter(record))
+
+    def on_record(read: dict[str, Column]) -> bool:
+        if run not in read or not set(read) <= set(record):
+            return False
+        places = dict(zip(spelled(record[run]), range(len(record[run])), strict=True))
+        # A row that is no run of the record passes only if it is blank.
+        rows = [places.get(number, -1) for number in spelled(read[run].cells())]
+        return all(
+            _agree(column.cells(), list(map([*record[name], ""].__getitem__, rows)), blanks=True)
+            for name, column in read.items()
+        )
+
+    return _every_sheet(path, list(record), on_record)
 
 
-def has_same_cells(path: Path, columns: Mapping[str, Sequence[Cell]]) -> bool:
-    def same(sheet: Sheet) -> bool:
-        rows = chain([list(columns)], zip(*columns.values(), strict=True))
-        pairs = zip_longest(sheet.rows(), rows, fillvalue=())
-        return all(len(old) == len(new) and all(map(_same, old, new)) for old, new in pairs)
+def has_same_cells(path: Path, columns: Cells) -> bool:
+    def same(read: dict[str, Column]) -> bool:
+        return list(read) == list(columns) and all(
+            len(column) == len(columns[name]) and _agree(column.cells(), columns[name], blanks=False)
+            for name, column in read.items()
+        )
 
     return _every_sheet(path, list(columns), same)
 
 
-def _every_sheet(path: Path, names: list[str], passes: Callable[[Sheet], bool]) -> bool:
+def _every_sheet(path: Path, names: list[str], passes: Callable[[dict[str, Column]], bool]) -> bool:
     try:
         sheets = [sheet for sheet in read_sheets(path, names) if sheet.head]
-        return bool(sheets) and all(map(passes, sheets))
+        for sheet in sheets:
+            header = spelled(sheet.head[0])
+            if len(set(header)) < len(header) or not set(header) <= set(names):
+                return False
+            every = range(len(header))
+            if not passes(dict(zip(header, sheet.columns(0, every, every)[0], strict=True))):
+                return False
     except InputError:
         return False
+    return bool(sheets)
 
 
-def _is_on_record(sheet: Sheet, record: Mapping[str, Sequence[Cell]]) -> bool:
-    header, run = list(map(spell, sheet.head[0])), next(iter(record))
-    if run not in header or not set(header) <= set(record):
-        return False
-    places = {spell(number): place for place, number in enumerate(record[run])}
-    for row in islice(sheet.rows(), 1, None):
-        cells = [(name, cell) for name, cell in zip(header, row, strict=False) if not is_blank(cell)]
-        place = places.get(spell(dict(cells).get(run, "")))
-        if place is None or len(row) > len(header):
-            return False
-        if not all(_same(cell, record[name][place]) for name, cell in cells):
-            return False
-    return True
+def _agree(read: Sequence[Cell], written: Sequence[Cell], *, blanks: bool) -> bool:
+    """With `blanks`, a cell that was read may also be blank."""
+    respelled = compress(zip(read, written, strict=True), map(ne, spelled(read), spelled(written)))
+    return all((blanks and is_blank(cell)) or _is_number(cell, number) for cell, number in respelled)
 
 
-def _same(read: Cell, written: Cell) -> bool:
-    if spell(read) == spell(written):
-        return True
+def _is_number(read: Cell, written: Cell) -> bool:
     if isinstance(written, bool) or not isinstance(written, int | float):
         return False
     number = readings(spell(read)).get(".")

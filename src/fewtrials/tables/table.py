@@ -57,6 +57,11 @@ class Table:
         message, number = f"In {self.where(row, name)}: {cause}", int(self.row_numbers[row])
         return InputError(message, row=number, column=name, cause=cause, choices=choices)
 
+    def refuse(self, faulty: Mask, name: str | None, cause: str) -> None:
+        """The first of these rows, if there is one."""
+        if faulty.any():
+            raise self.refusal(int(faulty.argmax()), name, cause)
+
     def take(self, rows: Ints | Mask | Sequence[int]) -> "Table":
         picked = np.arange(len(self))[rows]
         columns = {name: column.take(picked) for name, column in self.columns.items()}
@@ -93,23 +98,19 @@ class Table:
         column, word = self.columns[name], fold(word)
         coded = column.coded() if re.search(r"\d", word) else column.samples
         found = [isinstance(cell, str) and cell.strip().casefold() == word for cell in coded.distinct]
-        return np.array(found, dtype=np.bool_)[coded.codes]
+        return np.array(found, np.bool_)[coded.codes] if any(found) else np.zeros(len(self), np.bool_)
 
     def rows_saying(self, words: Mapping[str, str]) -> Mask:
         """Where each of these columns has its word."""
-        rows = np.arange(len(self))
         # The column with the fewest cells goes first; one of ids or timestamps is then hardly looked at.
-        for name in sorted(words, key=lambda name: self.columns[name].stocked):
-            if len(rows):
-                among = (
-                    self
-                    if len(rows) == len(self)
-                    else self.take(rows)
-                    if 10 * len(rows) > len(self)
-                    else self.few(rows, name)
-                )
-                rows = rows[among.says(name, words[name])]
-        return np.bincount(rows, minlength=len(self)) > 0
+        names = sorted(words, key=lambda name: self.columns[name].stocked)
+        saying = self.says(names[0], words[names[0]]) if names else np.ones(len(self), bool)
+        for name in names[1:]:
+            if not len(rows := np.flatnonzero(saying)):
+                break
+            among = self.take(rows) if 10 * len(rows) > len(self) else self.few(rows, name)
+            saying[rows] = among.says(name, words[name])
+        return saying
 
     def few(self, rows: Ints, *names: str) -> "Table":
         """As `take`, for a few of many rows, and if any are named only those columns."""
@@ -122,8 +123,8 @@ class Table:
 
     def texts(self, name: str) -> list[str]:
         """Each cell as text without stray spaces; "" where blank."""
-        texts, codes = self.coded_texts(name)
-        return [texts[code] for code in codes.tolist()]
+        with self._reading(name, Coded(self.columns[name].cells(), np.arange(len(self)))) as column:
+            return list(map(as_text, column.distinct))
 
     def coded_texts(self, name: str) -> tuple[list[str], Ints]:
         """`texts` as the distinct ones, and each row's position among them."""
@@ -175,14 +176,12 @@ class Table:
         """Each row's number, read as the cell of its form among `cells` is."""
         column = self.columns[name]
         read = np.array(read_numbers(cells, name, words, self._mark(cells), whole=whole), np.float64)
-        codes, numbers = column.samples.codes, column.plain_numbers
+        samples, numbers = column.samples, column.plain_numbers
+        others = np.isnan(samples.numbers)
         # A sample that was not read as its digits stand has a mark that groups thousands.
-        as_written = np.bincount(codes, numbers == read[codes], len(cells)) > 0
-        others = np.isnan(numbers)
-        thousands = ~as_written[codes] & ~others
-        numbers[thousands] = np.rint(1000 * numbers[thousands])
-        numbers[others] = read[codes[others]]
-        return numbers
+        if (thousands := (samples.numbers != read) & ~others).any():
+            numbers = np.where(thousands[samples.codes], np.rint(1000 * numbers), numbers)
+        return np.where(others[samples.codes], read[samples.codes], numbers) if others.any() else numbers
 
     def _mark(self, cells: list[Cell]) -> str | None:
         """A spreadsheet that leaves 1.200 as text among numbers may not take the point for a decimal mark."""

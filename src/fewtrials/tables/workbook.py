@@ -43,7 +43,7 @@ class _Worksheet(Sheet):
         self, header: int, positions: Collection[int], named: Collection[int]
     ) -> tuple[list[Column], int]:
         rows = self.grid[header + 1 :]
-        cells = ([row[place] if place < len(row) else "" for row in rows] for place in positions)
+        cells = ([row[place] for row in rows] for place in positions)
         return list(map(Column.of, cells)), len(rows)
 
 
@@ -94,6 +94,9 @@ def _rows(workbook: CalamineWorkbook, name: str, marks: SheetMarkup) -> list[lis
             rows[row][column] = f"{100 * number:.12g}%"
     for row, column in marks.uncalculated():
         _reach(rows, row, column)[column] = _NOT_CALCULATED
+    width = max(map(len, rows), default=0)
+    for row in (row for row, cells in enumerate(rows) if len(cells) < width):
+        _reach(rows, row, width - 1)
     return rows
 
 

@@ -1,18 +1,16 @@
 """Tables out: as a data frame, delimited text or a workbook, with every level as it was given."""
 
-import csv
-import io
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewtrials.atomic import FilePath, as_path, replacing, require_replaceable
 from fewtrials.errors import FewtrialsError
-from fewtrials.tables.cells import Cell, guard_formula, printable, spell
+from fewtrials.tables.cells import Cell, guard_formula, printable, spelled
 from fewtrials.tables.frames import as_cells
 from fewtrials.tables.overwriting import has_same_cells, is_on_record
 
@@ -20,10 +18,14 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Columns = Mapping[str, Sequence[Any] | np.ndarray]
-Record = Callable[[], Columns]
 
-# What the csv module would leave unquoted, though a reader might trim it or split at it.
-_DELICATE = re.compile(r"^ |[\r;\t|]")
+# So many cells are text at a time.
+BATCH_CELLS = 50_000
+# A cell with any of these is quoted, since some reader might split it there.
+_SIGNS = ',"\n\r;\t|'
+_DELICATE = re.compile(f"[{_SIGNS}]|^ ")
+# Among cells that each follow a separator, the starts that may need a guard or quotation marks.
+_WARY_START = re.compile(r"\0[\s'=@+-]")
 
 
 def write_table(
@@ -31,7 +33,7 @@ def write_table(
     path: FilePath | None = None,
     *,
     entry: Collection[str] = (),
-    record: Record | None = None,
+    record: Callable[[], Columns] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Writes XLSX or TSV if the name ends so, and CSV otherwise; with no path, CSV to standard output.
@@ -47,7 +49,8 @@ def write_table(
                 for name, column in cells.items()
             }
         try:
-            print(_delimited(cells, ","), end="", flush=True)
+            for text in _delimited(cells, ","):
+                print(text, end="", flush=True)
         except OSError as error:
             if isinstance(error, BrokenPipeError):  # the reader, such as head, has all that it wants
                 raise
@@ -56,11 +59,13 @@ def write_table(
     path = as_path(path)
     overwrite = overwrite or (os.path.isfile(path) and has_same_cells(path, cells))
     require_writable(path, record=record, overwrite=overwrite)
-    with replacing(path) as temporary:
-        temporary.write_bytes(_encode(cells, path.suffix.lower(), entry))
+    with replacing(path) as temporary, temporary.open("wb") as file:
+        file.writelines(_encoded(cells, path.suffix.lower(), entry))
 
 
-def require_writable(path: FilePath, *, record: Record | None = None, overwrite: bool = False) -> None:
+def require_writable(
+    path: FilePath, *, record: Callable[[], Columns] | None = None, overwrite: bool = False
+) -> None:
     """Refuses a file that holds anything which `record` does not: all that a study knows, `run` first.
 
     A caller can thus find out before it plans any runs.
@@ -78,7 +83,7 @@ def require_writable(path: FilePath, *, record: Record | None = None, overwrite:
 
 def table_bytes(columns: Columns, suffix: str, entry: Collection[str] = ()) -> bytes:
     """What `write_table` would put in a file with that suffix."""
-    return _encode(_cells(columns), suffix, entry)
+    return b"".join(_encoded(_cells(columns), suffix, entry))
 
 
 def as_frame(columns: Columns) -> "pd.DataFrame":
@@ -101,28 +106,34 @@ def _cells(columns: Columns) -> dict[str, list[Cell]]:
     return {name: as_cells(column) for name, column in columns.items()}
 
 
-def _encode(columns: dict[str, list[Cell]], suffix: str, entry: Collection[str]) -> bytes:
+def _encoded(columns: dict[str, list[Cell]], suffix: str, entry: Collection[str]) -> Iterator[bytes]:
     if suffix == ".xlsx":
         from fewtrials.tables.bench_sheet import bench_sheet
 
-        return bench_sheet(columns, entry)
-    return _delimited(columns, "\t" if suffix in (".tsv", ".tab") else ",").encode(errors="replace")
+        yield bench_sheet(columns, entry)
+    else:
+        for text in _delimited(columns, "\t" if suffix in (".tsv", ".tab") else ","):
+            yield text.encode(errors="replace")
 
 
-def _delimited(columns: dict[str, list[Cell]], delimiter: str) -> str:
-    spelled = [_spelled([name, *cells]) for name, cells in columns.items()]
-    delicate = any(_DELICATE.search(cell) for cells in spelled for cell in set(cells))
-    text = io.StringIO()
-    writer = csv.writer(
-        text,
-        delimiter=delimiter,
-        lineterminator="\n",
-        quoting=csv.QUOTE_ALL if delicate else csv.QUOTE_MINIMAL,
-    )
-    writer.writerows(zip(*spelled, strict=True))
-    return text.getvalue()
+def _delimited(columns: dict[str, list[Cell]], delimiter: str) -> Iterator[str]:
+    yield delimiter.join(_fields(list(columns))) + "\n"
+    step = max(BATCH_CELLS // (len(columns) or 1), 100)
+    for start in range(0, max(map(len, columns.values()), default=0), step):
+        fields = [_fields(cells[start : start + step]) for cells in columns.values()]
+        yield "\n".join(map(delimiter.join, zip(*fields, strict=True))) + "\n"
 
 
-def _spelled(cells: list[Cell]) -> list[str]:
-    guarded = {cell: guard_formula(cell) for cell in set(cells) if isinstance(cell, str)}
-    return [guarded[cell] if isinstance(cell, str) else spell(cell) for cell in cells]
+def _fields(cells: Sequence[Cell]) -> list[str]:
+    """Most columns hold nothing to guard or quote, which one look at all of their text shows."""
+    texts = spelled(cells)
+    joined = "\0" + "\0".join(texts)
+    if not _WARY_START.search(joined) and not any(sign in joined for sign in _SIGNS):
+        return texts
+    fields = {cell: _field(cell) for cell in set(cells) if isinstance(cell, str)}
+    return list(map(fields.get, cells, texts))  # type: ignore[arg-type]
+
+
+def _field(text: str) -> str:
+    text = guard_formula(text)
+    return '"' + text.replace('"', '""') + '"' if _DELICATE.search(text) else text

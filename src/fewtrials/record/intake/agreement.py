@@ -5,14 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.record.intake.overlap import paired
+from fewtrials.record.intake.digits import same_value
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import paired
 from fewtrials.record.runs import GIVEN_UP, NONE, State, states_of
 from fewtrials.space.space import Space
 
-# A float32 keeps so many digits; JSON and a spreadsheet's CSV file keep a few more.
-FEWEST_DIGITS_KEPT = 7
 # A setting may miss its plan by this share of its range, and still be that run.
 NEAR_PLAN = 0.1
 # A row without a number is tried against so many of the planned runs that lie nearest.
@@ -27,12 +26,13 @@ class Agreement(NamedTuple):
 def agreement(ledger: Ledger, rows: Rows, ours: Ints, theirs: Ints, same: Mask | None = None) -> Agreement:
     """`same` says which values are equal, where rounding is to be allowed for."""
     runs = ledger.runs
-    value, held, mark, held_mark = rows.value[ours], runs.value[theirs], rows.mark[ours], runs.mark[theirs]
+    value, mark = rows.value.take(ours, axis=0), rows.mark.take(ours, axis=0)
+    held, held_mark = runs.value.take(theirs, axis=0), runs.mark.take(theirs, axis=0)
     given, known = ~np.isnan(value), ~np.isnan(held)
     equal = (same_value(held, value) if same is None else same) & (mark == held_mark)
     said = given | (mark == GIVEN_UP)
     # A result that was taken back as failed does not return with its old sheet.
-    taken_back = (held_mark == GIVEN_UP) & np.isin(theirs, list(ledger.replaced))[:, None]
+    taken_back = (held_mark == GIVEN_UP) & runs.corrected[theirs, None]
     differs = (said & (known | taken_back) & ~equal).any(axis=1)
     blocks = rows.block[ours], runs.block[theirs]
     elsewhere = (blocks[0] != blocks[1]) & (np.minimum(*blocks) != NONE)
@@ -54,17 +54,6 @@ def merge(ledger: Ledger, rows: Rows, ours: Ints, theirs: Ints) -> None:
     rows.value[ours[~done]] = np.nan
     rows.count[ours[done & undone]] = runs.count[theirs[done & undone]]
     rows.block[ours] = np.where(rows.block[ours] == NONE, runs.block[theirs], rows.block[ours])
-
-
-def same_value(known: Floats, given: Floats) -> Mask:
-    """Equal, or a decimal that has been rounded to fewer digits."""
-    gaps = np.abs(known - given)
-    same: Mask = (gaps <= 1e-14 * np.abs(known)) | (np.isnan(known) & np.isnan(given))
-    for cell in map(tuple, np.argwhere(~same & (gaps <= 1e-6 * np.abs(known)) & (given % 1 != 0))):
-        same[cell] = any(
-            float(f"{known[cell]:.{digits}g}") == given[cell] for digits in range(FEWEST_DIGITS_KEPT, 15)
-        )
-    return same
 
 
 def strayed(space: Space, rows: Rows, points: Ints, planned: Ints) -> Mask:
@@ -104,7 +93,7 @@ def answering(space: Space, rows: Rows, loose: Ints, planned: Ints) -> Ints:
     alone = np.arange(len(ours))
     costs = coo_array(
         (
-            np.r_[1 + gaps[row, turn], 3 + 0 * alone],
+            np.r_[1 + gaps[row, turn], np.full(len(alone), 3)],
             (np.r_[row, alone], np.r_[near[row, turn], len(theirs) + alone]),
         )
     )

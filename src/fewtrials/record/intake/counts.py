@@ -8,6 +8,7 @@ from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import apart_from
 from fewtrials.record.runs import NONE, State
 from fewtrials.remedies import Remedy
 from fewtrials.tables.cells import fold
@@ -27,7 +28,7 @@ EITHER_WAY = ({"cumulative": True}, {"cumulative": False})
 
 def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints) -> None:
     runs = ledger.runs
-    old = np.setdiff1d(np.flatnonzero(runs.state == State.DONE), replaced)
+    old = apart_from(np.flatnonzero(runs.state == State.DONE), replaced)
     if ledger.looks and len(new):
         raise InputError(
             f"This study has been given running totals. Add these {Remedy.AS_TOTALS} too, or "

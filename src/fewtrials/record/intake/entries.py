@@ -5,22 +5,19 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Ints
-from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.intake.counts import refuse_pooled_days, refuse_running_totals
 from fewtrials.record.intake.identity import identify
 from fewtrials.record.intake.matching import Identities, Old
 from fewtrials.record.intake.news import News, Taken
-from fewtrials.record.intake.rows import Rows, read_names, read_rows
+from fewtrials.record.intake.rows import Rows, read_rows
 from fewtrials.record.intake.totals import Totals, totals_entry
 from fewtrials.record.intake.units import identify_units
-from fewtrials.record.intake.values import refuse
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_tractable
 from fewtrials.record.points import points_to_json
 from fewtrials.record.runs import LABELLED, NONE, State, stretch
 from fewtrials.record.settings import MEANT, OUR_COLUMNS, RUN
-from fewtrials.remedies import Remedy
 from fewtrials.tables.table import Table
 
 
@@ -99,7 +96,7 @@ def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answer
 def _meant(rows: Rows, news: Ints) -> Body:
     """The share of each variant in each named block, as the last of their new rows gives it."""
     shares = rows.table.numbers(MEANT)
-    refuse(rows.table, (shares < 0) | (shares > 1), MEANT, "a share lies between 0 and 1.")
+    rows.table.refuse((shares < 0) | (shares > 1), MEANT, "a share lies between 0 and 1.")
     at = np.flatnonzero(~np.isnan(shares[news]) & (rows.block[news] != NONE))[::-1]
     cells = rows.block[news[at]] * len(rows.points) + rows.point[news[at]]
     at = at[np.unique(cells, return_index=True)[1]]
@@ -122,9 +119,10 @@ def _notes(ledger: Ledger, table: Table, names: list[str], found: Identities, ne
     columns: dict[str, Any] = {}
     amended: dict[str, Any] = {}
     old = np.flatnonzero(~found.news & (found.row != NONE))
+    held = {name.casefold(): name for name in reversed(ledger.notes)}
     for name in names:
         cells, codes = table.kept(name)
-        name = next((held for held in ledger.notes if held.casefold() == name.casefold()), name)
+        name = held.get(name.casefold(), name)
         if len(news):
             columns[name] = _coded(cells, codes[news])
         written = old[np.array([cell is not None for cell in cells])[codes[old]]]
@@ -138,30 +136,7 @@ def _notes(ledger: Ledger, table: Table, names: list[str], found: Identities, ne
 
 
 def _coded(cells: list[Any], codes: Ints) -> Body:
-    used = np.flatnonzero(np.bincount(codes))
-    return {"cells": np.array(cells, object)[used].tolist(), "cell": np.searchsorted(used, codes)}
-
-
-def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]:
-    """`table` has the runs to withdraw; without one, all that are out go."""
-    rows = ledger.runs.pending
-    if table is not None:
-        _, number, labels = read_names(table)
-        rows = ledger.runs.find(
-            number, [labels.get(row, "") for row in np.flatnonzero(number == LABELLED).tolist()]
-        )
-        for name, row in zip(table.texts(RUN), rows.tolist(), strict=True):
-            if row == NONE or ledger.runs.state[row] != State.PENDING:
-                how = (
-                    "is no run of this study"
-                    if row == NONE
-                    else f"is not out: it is {ledger.written_row(row)}"
-                )
-                remedy = (
-                    f"To take a result back, write failed for it and add that {Remedy.CORRECT}"
-                    if row != NONE and ledger.runs.state[row] == State.DONE
-                    else "Export the study to see the runs that are still out"
-                )
-                raise InputError(f"Run {name} {how}. {remedy}.")
-    rows = np.unique(rows)
-    return {"row": rows} if len(rows) else None, len(rows)
+    used, codes = numbered(codes)
+    cells = np.array(cells, object)[used].tolist()
+    # As an array, many numbers are stored as their bytes.
+    return {"cells": np.array(cells) if set(map(type, cells)) == {float} else cells, "cell": codes}

@@ -10,14 +10,17 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.record.intake.agreement import agreement, same_value, strayed
+from fewtrials.record.intake.agreement import agreement, strayed
+from fewtrials.record.intake.digits import same_value
 from fewtrials.record.intake.matching import Identities, Old
 from fewtrials.record.intake.repeats import Comparer, require_a_match
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import apart_from, paired, turns
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.record.settings import RUN
 from fewtrials.remedies import Remedy
+from fewtrials.tables.forms import LONGEST_WHOLE, factorize
 
 
 def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
@@ -32,7 +35,24 @@ def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
         Comparer(ledger, rows, found, old).compare()
     elif old == "correct":
         require_a_match(ledger, rows, found)
+    if ledger.settings.evaluates:
+        _supersede_failures(ledger, rows, found)
     return found
+
+
+def _supersede_failures(ledger: Ledger, rows: Rows, found: Identities) -> None:
+    """A variant meets an example once. So a score takes the place of a failure, which never comes back."""
+    runs, loose = ledger.runs, found.news & ~rows.has_run & (found.row == NONE)
+    failed = apart_from(np.flatnonzero(runs.state == State.FAILED), found.row[found.news])
+    scored = np.flatnonzero(loose & (rows.state == State.DONE))
+    ours, theirs = paired(rows.variant[scored], rows.variants[runs.point[failed]])
+    found.row[scored[ours]] = failed[theirs]
+
+    decided = np.zeros(len(rows.points), bool)
+    decided[rows.variants[runs.point[(runs.state == State.DONE) | (runs.state == State.FAILED)]]] = True
+    decided[rows.variant[found.news & (rows.state == State.DONE)]] = True
+    failing = np.flatnonzero(loose & (rows.state == State.FAILED))
+    found.news[failing[decided[rows.variant[failing]] | (turns(rows.variant[failing]) > 0)]] = False
 
 
 def _named(ledger: Ledger, rows: Rows, correct: bool) -> Ints:
@@ -51,14 +71,9 @@ def _named(ledger: Ledger, rows: Rows, correct: bool) -> Ints:
     further = rows.block[dated] != own
     if correct:  # the same counts under another day: it is the day that is being corrected
         alone = np.bincount(run)[run[held]] == 1
-        further[
-            held[
-                done
-                & alone
-                & (runs.value[known, 0] == rows.value[dated[held], 0])
-                & (runs.count[known] == rows.count[dated[held]])
-            ]
-        ] = False
+        same = runs.value[known, 0] == rows.value[dated[held], 0]
+        same &= runs.count[known] == rows.count[dated[held]]
+        further[held[done & alone & same]] = False
     for row in (moved := dated[further]).tolist():
         rows.labels[row] = f"{rows.name(row)}@{rows.blocks[rows.block[row]]}"
     rows.number[moved] = LABELLED
@@ -69,7 +84,7 @@ def _named(ledger: Ledger, rows: Rows, correct: bool) -> Ints:
 def _run_keys(rows: Rows, given: Ints) -> Ints:
     keys, labelled = rows.number[given], rows.number[given] == LABELLED
     if labelled.any():
-        keys[labelled] = np.unique(rows.labels_of(given), return_inverse=True)[1] + 10**15
+        keys[labelled] = factorize(rows.labels_of(given))[1] + 10**LONGEST_WHOLE
     return keys
 
 
@@ -87,9 +102,9 @@ def _first_of_each_run(ledger: Ledger, rows: Rows) -> Mask:
     again, first = given[order], given[order[firsts[run]]]
     again, first = again[again != first], first[again != first]
     said = ~np.isnan(rows.value[again]) | (rows.mark[again] != 0)
-    for row, column in np.argwhere(said & np.isnan(rows.value[first]) & (rows.mark[first] == 0)).tolist():
-        for cells in (rows.value, rows.mark):
-            cells[first[row], column] = cells[again[row], column]
+    row, column = np.nonzero(said & np.isnan(rows.value[first]) & (rows.mark[first] == 0))
+    for cells in (rows.value, rows.mark):
+        cells[first[row], column] = cells[again[row], column]
     equal = same_value(rows.value[first], rows.value[again]) & (rows.mark[first] == rows.mark[again])
     agree = (equal | ~said).all(axis=1) & (rows.point[first] == rows.point[again])
     for whole in (rows.count, rows.block):
@@ -107,7 +122,7 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
     differs, fills = agreement(ledger, rows, at, known)
     # An outcome that comes later is often written on a fresh copy of the plan.
     as_planned = done & fills & (runs.plan[known] != NONE) & (rows.point[at] == runs.planned[known])
-    rows.point[at[as_planned]] = runs.point[known[as_planned]]
+    rows.move(at[as_planned], runs.point[known[as_planned]])
     moved = rows.point[at] != runs.point[known]
     found.news[at] = said & (differs | fills | moved | (runs.state[known] == State.CLOSED))
     if correct:
@@ -116,7 +131,7 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
     elsewhere &= ~done | said | ledger.space.within(rows.points[runs.point[known]])
     remedy = f"To correct it, add the table {Remedy.CORRECT}"
     choices: list[dict[str, object]] = [{"correct": True}]
-    decided = done | np.isin(known, list(ledger.replaced))
+    decided = done | runs.corrected[known]
     if (faults := np.flatnonzero(elsewhere | (decided & said & (differs | moved)))).size:
         row, own = int(at[faults[0]]), int(known[faults[0]])
         if len(faults) > 1:
@@ -131,10 +146,10 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
                 _levels(ledger, rows.points[point]) for point in (runs.point[own], rows.point[row])
             )
             raise _conflict(rows, row, f"is {recorded}, but this row has {given}. {remedy}", choices)
-        cause = (
-            f"was already added as {ledger.written_row(own)}, but this row says {rows.written(ledger, row)}"
+        held, given = ledger.in_words(own), rows.in_words(ledger.settings, row)
+        raise _conflict(
+            rows, row, f"was already added as {held}, but this row says {given}. {remedy}", choices
         )
-        raise _conflict(rows, row, f"{cause}. {remedy}", choices)
 
 
 def _levels(ledger: Ledger, point: Floats) -> str:

@@ -20,6 +20,8 @@ from fewtrials.tables.clocks import CLOCK, dates_of
 _TIME = re.compile(r"day|date|time|week|month|hour|period|look|as.of|snapshot")
 # Totals are revised now and then. Each period's own counts fall about every other time.
 MOST_FALLS = 0.3
+# In one table. Each is weighed against the one before, in about a third of a millisecond.
+MAX_LOOKS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,8 @@ def looks_in(ledger: Ledger, rows: Rows, others: list[str]) -> list[Look]:
         return []
     labels, look = _labels(ledger, rows, given, others)
     given = given[np.lexsort((rows.variant[given], look[given]))]
-    groups = [_once(rows, group) for group in np.split(given, np.flatnonzero(np.diff(look[given])) + 1)]
+    once = _once(rows, given, look)
+    groups = np.split(once, np.flatnonzero(np.diff(look[once])) + 1)
     names, last = [labels[look[group[0]]] for group in groups], ledger.looks[-1] if ledger.looks else {}
     *moments, latest = _moments([*names, last.get("label", "")])
     timed = all(moment and moment[0] == moments[0][0] for moment in moments)
@@ -51,11 +54,8 @@ def looks_in(ledger: Ledger, rows: Rows, others: list[str]) -> list[Look]:
     order = sorted(range(len(groups)), key=lambda n: moments[n] if timed else (rows.count[groups[n]].mean(),))
     _require_growth(rows, [groups[n] for n in order])
 
-    seen, exported, looks = (
-        {(one["label"], one["digest"]) for one in ledger.looks},
-        _is_export(ledger, rows, given),
-        [],
-    )
+    seen = {(one["label"], one["digest"]) for one in ledger.looks}
+    exported, looks = _is_export(ledger, rows, given), []
     passed = {label for label, _ in seen} - {"", last.get("label")}
     for n in order:
         parts = rows.points[rows.point[groups[n]]], rows.count[groups[n]], rows.value[groups[n]]
@@ -65,6 +65,11 @@ def looks_in(ledger: Ledger, rows: Rows, others: list[str]) -> list[Look]:
         latest_again = bool(names[n]) and names[n] == last.get("label") and digest != last["digest"]
         known = exported or ((names[n], digest) in seen and not latest_again)
         looks.append(Look(names[n], groups[n], digest, known or earlier or names[n] in passed, known))
+    if (news := sum(not one.stale for one in looks)) > MAX_LOOKS:
+        raise InputError(
+            f"{rows.table.origin} has new totals for {news:,} times, past the limit of {MAX_LOOKS:,}. Keep "
+            "fewer, such as each hour's last: totals hold all that came before."
+        )
     return looks
 
 
@@ -84,9 +89,10 @@ def _labels(ledger: Ledger, rows: Rows, given: Ints, others: list[str]) -> tuple
     return [""], np.zeros(len(table), np.int64)
 
 
-def _once(rows: Rows, group: Ints) -> Ints:
-    again = np.flatnonzero(np.diff(rows.variant[group]) == 0)
-    first, second = group[again], group[again + 1]
+def _once(rows: Rows, given: Ints, look: Ints) -> Ints:
+    """One row for each variant in each look, from rows in that order."""
+    again = np.flatnonzero((np.diff(rows.variant[given]) == 0) & (np.diff(look[given]) == 0))
+    first, second = given[again], given[again + 1]
     equal = np.isclose(rows.value[first], rows.value[second], 0, 0, equal_nan=True).all(axis=1)
     if (clash := ~equal | (rows.count[first] != rows.count[second])).any():
         raise InputError(
@@ -94,7 +100,7 @@ def _once(rows: Rows, group: Ints) -> Ints:
             f"{rows.table.row_numbers[first[clash][0]]}. Give it one row for each time, and name the times "
             f"in a column {rows.block_column!r}."
         )
-    return np.delete(group, again)
+    return np.delete(given, again)
 
 
 def _moments(labels: list[str]) -> list[tuple[Any, ...]]:

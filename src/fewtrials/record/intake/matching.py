@@ -6,14 +6,10 @@ import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.record.intake.agreement import Agreement, agreement
-from fewtrials.record.intake.overlap import (
-    comparable,
-    joint_codes,
-    paired_in_turn,
-    rounded_like,
-)
+from fewtrials.record.intake.digits import comparable, rounded_like
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import joint_codes, paired_in_turn
 from fewtrials.record.runs import LABELLED, NONE, State
 
 # What to do with rows that look old: refuse them, leave them out, let them replace, or count them all.

@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.arrays import Ints
+from fewtrials.models.observations import numbered
 from fewtrials.record.intake.agreement import agreement, answering, merge, strayed
 from fewtrials.record.intake.matching import Identities, Old
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import apart_from
 from fewtrials.record.periods import wants_a_period
 from fewtrials.record.runs import NONE, State
 
@@ -124,8 +126,10 @@ def _answers(ledger: Ledger, rows: Rows, found: Identities) -> Ints:
     if not len(waiting) or rows.has_run.all():
         return answers
     rng = np.random.default_rng([ledger.settings.seed, ledger.mark.sequence])
-    waiting = rng.permutation(np.setdiff1d(waiting, found.row[found.row != NONE]))
-    results_before = np.searchsorted(np.unique(runs.arrival), [*(plan["entry"] for plan in ledger.plans), 0])
+    waiting = rng.permutation(apart_from(waiting, found.row[found.row != NONE]))
+    results_before = np.searchsorted(
+        numbered(runs.arrival)[0], [*(plan["entry"] for plan in ledger.plans), 0]
+    )
     waiting = waiting[np.argsort(results_before[runs.plan[waiting]], kind="stable")]
     loose = np.flatnonzero(~rows.has_run & found.news & (found.row == NONE))
     if ledger.settings.plans_splits and not ledger.settings.trials:

@@ -5,20 +5,21 @@ that they agree by chance. The chance of a tie comes from the digits, the noise 
 results.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.observations import numbered
+from fewtrials.record.intake.digits import comparable, rounded_like
+from fewtrials.record.pairing import apart_from, joint_codes, paired, paired_in_turn, stable_order, turns
 
 # The odds at which a table is doubted. Needless doubts are rarer than 1 over this, since ties are overrated.
 ODDS = 150.0
 FURTHER_ODDS = 15.0
 MOST_PASSES = 8
-# It takes so many equal repeats to show that outcomes have no noise; so many values, that they were rounded.
-FEWEST_SIGNS = 4
+# It takes so many equal repeats to show that outcomes have no noise.
+FEWEST_REPEATS = 4
 # An earlier table of so many rows does not recur by chance inside a larger one.
 FEWEST_WHOLE = 30
 # Shares of an earlier table that may be there again. A small one can hide among many ties, so for it the
@@ -62,7 +63,7 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
     odds = ODDS if not awaited else ODDS**2 if noisy else np.inf
     # Once some tables are known to be there again, what is left over is held against the others.
     for _ in range(MOST_PASSES):
-        ours, theirs = np.setdiff1d(np.arange(len(new)), same[0]), np.flatnonzero(~found[table])
+        ours, theirs = apart_from(np.arange(len(new)), same[0]), np.flatnonzero(~found[table])
         if not np.isin(new_key[ours], old_key[theirs]).any():
             break
         sides = (
@@ -72,7 +73,8 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
         logs, matched = (
             np.pad(x, (0, len(sizes) - len(x))) for x in _weighed(table[theirs], *sides, chances[theirs])
         )
-        together = _weighed(0 * theirs, *sides, chances[theirs])[0][0]
+        several = np.ptp(table[theirs]) > 0
+        together = _weighed(np.zeros_like(theirs), *sides, chances[theirs])[0][0] if several else -np.inf
         # A recent table is the likelier one to come again.
         more = logs - np.log(np.arange(len(sizes), 0, -1)) > np.log(odds)
         if together > max(np.log(odds), logs.max()):
@@ -126,70 +128,12 @@ def whole_tables(new: Results, old: Results, tables: Ints) -> Ints:
     return np.array([pairs[0], among[pairs[1]]])
 
 
-def rounded_like(new: Floats, old: Floats) -> Floats:
-    """A spreadsheet saves as text only the decimals that it shows."""
-    values = np.unique(new[~np.isnan(new)])
-    if len(values) >= FEWEST_SIGNS:
-        for scale in 10.0 ** np.arange(7):
-            if np.allclose(values * scale, np.rint(values * scale), rtol=1e-14, atol=0):
-                return np.asarray(np.trunc(old * scale + np.sign(old) * 0.5000001) / scale)
-    return old
-
-
 def _weighed(
     group: Ints, new: tuple[Ints, Ints, Ints], old: tuple[Ints, Ints, Ints], chances: Floats
 ) -> tuple[Floats, Floats]:
     """From each side's cells, values and both together."""
     logs, matched = _by_values(group, new[0], old[0], new[2], old[2], chances)
     return np.maximum(logs, _by_order(group, new[0], old[0], new[1], old[1])), matched
-
-
-def paired(new: Ints, old: Ints) -> Ints:
-    """As many pairs of equal keys as there can be, the first with the first, as two rows of positions."""
-    new_turn, old_turn = joint_codes([new, turns(new)], [old, turns(old)])
-    places = np.full(len(new) + len(old), -1)
-    places[old_turn] = np.arange(len(old))
-    rows = np.flatnonzero(places[new_turn] >= 0)
-    return np.array([rows, places[new_turn[rows]]])
-
-
-def paired_in_turn(keys: Iterable[tuple[Ints, Ints]]) -> Ints:
-    """Pairs by the first keys, then among those left over by the next, and so on."""
-    pairs = np.zeros((2, 0), np.int64)
-    for new, old in keys:
-        ours, theirs = np.delete(np.arange(len(new)), pairs[0]), np.delete(np.arange(len(old)), pairs[1])
-        more = paired(new[ours], old[theirs])
-        pairs = np.hstack([pairs, [ours[more[0]], theirs[more[1]]]])
-        if pairs.shape[1] == min(len(new), len(old)):
-            break
-    return pairs
-
-
-def turns(keys: Ints) -> Ints:
-    """How many equal keys come before each."""
-    order = np.argsort(keys, kind="stable")
-    ranks = np.empty(len(keys), np.int64)
-    ranks[order] = np.arange(len(keys)) - np.searchsorted(keys[order], keys[order])
-    return ranks
-
-
-def joint_codes(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[Ints, Ints]:
-    """For two tables of the same columns: numbers from 0 that are equal where the rows are."""
-    codes = np.zeros(len(first[0]) + len(second[0]), np.int64)
-    for column in map(np.concatenate, zip(first, second, strict=True)):
-        whole = column.dtype.kind == "i"
-        values, places = (
-            numbered(column - column.min(initial=0)) if whole else np.unique(column, return_inverse=True)
-        )
-        codes = numbered(codes * len(values) + places)[1]
-    return codes[: len(first[0])], codes[len(first[0]) :]
-
-
-def comparable(totals: Floats) -> Floats:
-    """To the 7 digits that any file keeps, or to more where the number is whole or has few decimals."""
-    with np.errstate(all="ignore"):
-        digits = np.where(totals == 0, 0, 6 - np.floor(np.log10(np.abs(totals)))).clip(3, 300)
-        return np.where(np.abs(totals) < 1e12, np.rint(totals * 10**digits) / 10**digits, totals) + 0.0
 
 
 def _tie_chances(
@@ -221,7 +165,7 @@ def _tie_chances(
         # With few repeats, the noise is taken to be half of the spread between variants.
         guess = (total.var() / 4 if len(total) > 1 else (total**2).sum() / 400) if len(total) else 0
         by_digits = 0.3 * _step(total) / np.sqrt((squares + guess) / ((runs - 1).clip(0).sum() + 1) + 1e-300)
-    exact = not noisy and (in_cell - 1).clip(0).sum() >= FEWEST_SIGNS
+    exact = not noisy and (in_cell - 1).clip(0).sum() >= FEWEST_REPEATS
     return np.where(np.isnan(old.total) | exact, 1, np.maximum(ties, by_digits).clip(1e-12, 1)), noisy
 
 
@@ -270,7 +214,7 @@ def _by_order(group: Ints, new_cell: Ints, old_cell: Ints, new_value: Ints, old_
 
 
 def _previous(cells: Ints, values: Ints) -> Ints:
-    order, before = np.argsort(cells, kind="stable"), np.full(len(cells), -1)
+    order, before = stable_order(cells), np.full(len(cells), -1)
     follows = cells[order[1:]] == cells[order[:-1]]
     before[order[1:][follows]] = values[order[:-1][follows]]
     return before
@@ -284,10 +228,10 @@ def _mixed(group: Ints, logs: Floats) -> Floats:
 
 def _mended(same: Ints, among: Ints, cells: tuple[Ints, Ints], values: tuple[Ints, Ints]) -> Ints:
     """Old results that the table lacks, each with a row that may have taken its place."""
-    new, old = np.setdiff1d(np.arange(len(cells[0])), same[0]), np.setdiff1d(among, same[1])
+    new, old = apart_from(np.arange(len(cells[0])), same[0]), apart_from(among, same[1])
     # Where the order was kept, that is a row between the same neighbours.
-    kept = bool((np.diff(same[1]) > 0).all())
-    gaps = np.searchsorted(same[0], new) * kept, np.searchsorted(same[1], old) * kept
+    neighbours = same if (np.diff(same[1]) > 0).all() else same[:, :0]
+    gaps = np.searchsorted(neighbours[0], new), np.searchsorted(neighbours[1], old)
     # Failing that, the same value under other levels: it was those that were mended.
     pairs = paired_in_turn(
         joint_codes([gaps[0], keys[0][new]], [gaps[1], keys[1][old]]) for keys in (cells, values)

@@ -11,17 +11,12 @@ import numpy as np
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.intake.agreement import answering
+from fewtrials.record.intake.digits import comparable
 from fewtrials.record.intake.matching import Identities, Matching
-from fewtrials.record.intake.overlap import (
-    Results,
-    comparable,
-    find_overlap,
-    joint_codes,
-    paired,
-    whole_tables,
-)
+from fewtrials.record.intake.overlap import Results, find_overlap, whole_tables
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import apart_from, joint_codes, paired
 from fewtrials.record.runs import NONE, State
 from fewtrials.remedies import Remedy
 
@@ -98,7 +93,7 @@ class Comparer(Matching):
         if not candidates.any() or not held.any():
             return
         rows, runs, columns = self.rows, self.runs, range(len(self.ledger.settings.measured))
-        waiting, loose = np.setdiff1d(runs.pending, self.found.row), np.flatnonzero(~rows.has_run)
+        waiting, loose = apart_from(runs.pending, self.found.row), np.flatnonzero(~rows.has_run)
         loose = loose[: 0 if rows.has_run[candidates].any() else None]
         answers = (
             answering(self.ledger.space, rows, loose, runs.point[waiting]).shape[1] if len(waiting) else 0
@@ -163,7 +158,7 @@ class Comparer(Matching):
         mended = mended[:, ~self.taken[ours[mended[0]]] & self.free[theirs[mended[1]]]]
         pairs = np.array([ours[mended[0]], theirs[mended[1]]])
         if mended.size and len(self.runs.columns) > 1:
-            rivals = np.setdiff1d(np.flatnonzero(~self.taken[ours]), mended[0])
+            rivals = apart_from(np.flatnonzero(~self.taken[ours]), mended[0])
             cells = np.r_[old.cell[mended[1]], new.cell[rivals]], old.cell[mended[1]]
             pairs = self._pairs(np.r_[pairs[0], ours[rivals]], pairs[1], cells)
         self._take(pairs, self._agreement(pairs), sure=False)

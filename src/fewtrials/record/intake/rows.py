@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,19 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
-from fewtrials.record.intake.values import Values, read_values, refuse
+from fewtrials.record.corrections import in_words
+from fewtrials.record.intake.values import Values, read_values
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.periods import wants_a_period
 from fewtrials.record.points import read_factor
 from fewtrials.record.runs import LABELLED, NONE, RunName, State, name_of, number_of
-from fewtrials.record.settings import MEANT, RUN
+from fewtrials.record.settings import MEANT, RUN, Settings
 from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.space.mixture import Mixture
 from fewtrials.space.points import distinct
 from fewtrials.tables.cells import fold, natural_order, quote
-from fewtrials.tables.clocks import dates_of
+from fewtrials.tables.clocks import periods_of
 from fewtrials.tables.dates import days
 from fewtrials.tables.header import respelled
 from fewtrials.tables.reading import read_table
@@ -48,9 +50,12 @@ class Rows(Values):
     point: Ints
     block: Ints
 
-    @property
+    @cached_property
     def variant(self) -> Ints:
         return self.variants[self.point]
+
+    def move(self, rows: Ints, points: Ints) -> None:
+        self.point[rows], self.variant[rows] = points, self.variants[points]
 
     def name(self, row: int) -> RunName:
         return name_of(int(self.number[row]), self.labels.get(row, ""))
@@ -58,9 +63,8 @@ class Rows(Values):
     def labels_of(self, rows: Ints) -> list[str]:
         return [self.labels[row] for row in rows[self.number[rows] == LABELLED].tolist()]
 
-    def written(self, ledger: Ledger, row: int) -> str:
-        block = "" if self.block[row] == NONE else self.blocks[self.block[row]]
-        return ledger.written(self.state[row], self.value[row], self.mark[row], self.count[row], block)
+    def in_words(self, settings: Settings, row: int) -> str:
+        return in_words(settings, self, row, self.blocks)
 
 
 def results_table(ledger: Ledger, results: Any, ignore: Sequence[str], encoding: str | None) -> Table:
@@ -204,9 +208,9 @@ def _settings(table: Table, factor: Factor, blanks: bool) -> Floats:
             f"{values[far.argmax()]:g} is far outside the levels of {factor.name}, {low:g} to {high:g}. "
             f"Mend the cell, or first add that level {Remedy.ADD}."
         )
-        refuse(table, far, factor.name, cause)
+        table.refuse(far, factor.name, cause)
     if factor.range and factor.range.log:
-        refuse(table, values <= 0, factor.name, f"{factor.name} has a log range, so it must lie above 0.")
+        table.refuse(values <= 0, factor.name, f"{factor.name} has a log range, so it must lie above 0.")
     return values
 
 
@@ -240,7 +244,7 @@ def _block_column(ledger: Ledger, table: Table, done: Mask) -> str | None:
 def _require_blocks(table: Table, name: str, lacking: Mask) -> None:
     if name not in table and lacking.any():
         raise InputError(f"The results have no column {name!r}, which is this study's block; add it.")
-    refuse(table, lacking, name, f"this result needs its {name}; fill it in.")
+    table.refuse(lacking, name, f"this result needs its {name}; fill it in.")
 
 
 def _blocks(ledger: Ledger, table: Table, name: str | None, done: Mask) -> tuple[list[str], Ints]:
@@ -259,9 +263,8 @@ def _blocks(ledger: Ledger, table: Table, name: str | None, done: Mask) -> tuple
             )
     labels, codes = table.coded_blocks(name, known=tuple(ledger.blocks))
     if settings.period:
-        undated = np.array([bool(x) and not date for x, date in zip(labels, dates_of(labels), strict=True)])
-        refuse(
-            table,
+        undated = (periods_of(labels, settings.period) < 0) & np.array(list(map(bool, labels)))
+        table.refuse(
             done & undated[codes],
             name,
             f"this is no date or timestamp, so it has no {settings.period}.",

@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
+from fewtrials.models.observations import numbered
 from fewtrials.record.intake.looks import Look, looks_in
 from fewtrials.record.intake.matching import Old
 from fewtrials.record.intake.rows import Rows
@@ -62,7 +63,7 @@ def totals_entry(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> tup
             told.stale += rows.table.row_numbers[look.rows].tolist()
         elif body := periods.take(look):
             bodies.append(body)
-    told.looks, told.count = len(bodies), int(periods.sums[:, :, 0, COUNT].sum())
+    told.looks, told.count = len(bodies), int((periods.earlier + periods.sums[-1])[:, 0, COUNT].sum())
     told.restarted = ledger.has_evidence and any(body.get("corrects") for body in bodies)
     return {"looks": bodies} if bodies else None, told
 
@@ -78,20 +79,20 @@ class _Periods:
         self.sds = [runs.columns.index(response.sd) for response in self.responses if response.sd]
         # Deviations from one of the means keep their digits when all lie near 1e9.
         means = np.vstack([rows.value, runs.value])[:, : len(self.rates)]
-        self.origin = (
-            np.nan_to_num(means[np.isnan(means).argmin(axis=0), range(len(self.rates))] * ~self.rates)
-            if len(means)
-            else 0 * self.rates
-        )
+        self.origin = np.zeros(len(self.rates))
+        for place in np.flatnonzero(~self.rates & ~np.isnan(means).all(axis=0)):
+            self.origin[place] = means[np.isnan(means[:, place]).argmin(), place]
+        ends = [(0, 1) if one.rate else one.bounds or (-np.inf, np.inf) for one in self.responses]
+        self.lows, self.highs = np.array(ends).T
 
         done = np.flatnonzero((runs.state == State.DONE) & (runs.count > 0))
-        blocks, period = np.unique(blocks_of(ledger, done), return_inverse=True)
-        variant, self.points = (
-            rows.variants[runs.point[done]],
-            rows.points[np.unique(rows.variants, return_index=True)[1]],
-        )
-        self.sums = np.zeros((max(len(blocks), 1), len(self.points), len(self.rates), 3))
-        np.add.at(self.sums, (period, variant), self._sums(runs.count[done], runs.value[done]))
+        blocks, period = numbered(blocks_of(ledger, done))
+        variant = rows.variants[runs.point[done]]
+        self.points = rows.points[np.unique(rows.variants, return_index=True)[1]]
+        sums = np.zeros((max(len(blocks), 1), len(self.points), len(self.rates), 3))
+        np.add.at(sums, (period, variant), self._sums(runs.count[done], runs.value[done]))
+        self.sums: list[Floats] = list(sums)
+        self.earlier = sums[:-1].sum(axis=0)  # of all periods but the last
         self.held: list[dict[int, list[int]]] = [{} for _ in self.sums]  # the runs of each period's variants
         for row, at, one in zip(done.tolist(), period.tolist(), variant.tolist(), strict=True):
             self.held[at].setdefault(one, []).append(row)
@@ -100,13 +101,12 @@ class _Periods:
 
     def take(self, look: Look) -> Body | None:
         rows, told, numbers = self.rows, self.told, self.rows.table.row_numbers[look.rows]
-        variants, before = rows.variant[look.rows], self.sums.sum(axis=0)
+        variants, before = rows.variant[look.rows], self.earlier + self.sums[-1]
         given = self._sums(rows.count[look.rows], rows.value[look.rows])
         missing, grown = np.isnan(given[..., SUM]), given[:, 0, COUNT] != before[variants, 0, COUNT]
-        had = np.any((self.sums[..., COUNT] > 0) & ~np.isnan(self.sums[..., SUM]), axis=0)[variants]
         # All variants' totals must be as of one time, and all of a variant's outcomes out of one count.
         uneven = rows.without_sd[look.rows].any() and (missing.any(axis=0) != missing.all(axis=0)).any()
-        if uneven or missing.all(axis=1).any() or (missing & had & grown[:, None]).any():
+        if uneven or missing.all(axis=1).any() or self._has_had(variants, missing & grown[:, None]):
             told.lacking += numbers.tolist()
             return None
         totals = before.copy()
@@ -116,7 +116,7 @@ class _Periods:
         told.revised += numbers[fallen[variants]].tolist()
         told.late += numbers[(~sound & ~fallen & ~np.isnan(before).any(axis=(1, 2)))[variants]].tolist()
 
-        current, more = self.sums[-1, :, 0, COUNT], growth[:, 0, COUNT]
+        current, more = self.sums[-1][:, 0, COUNT], growth[:, 0, COUNT]
         further = (
             len(variants) > 1
             and current[variants].any()
@@ -125,34 +125,47 @@ class _Periods:
         )
         shifted = further and (more >= 0).all() and _shifted(current, more)
         opens = further and (shifted or self.proving or self.last is None) and (sound & ~fallen).all()
-        (told.cut if opens else told.uncut).extend(numbers[:1].tolist() * bool(shifted))
+        if shifted:
+            (told.cut if opens else told.uncut).append(int(numbers[0]))
         if opens:
-            self.sums, self.held = (
-                np.concatenate([self.sums, 0 * np.nan_to_num(self.sums[:1])]),
-                [*self.held, {}],
-            )
+            self.earlier = before
+            self.sums.append(np.zeros_like(before))
+            self.held.append({})
         changed = ~self._nothing(growth, totals) | (np.isnan(before) & ~np.isnan(totals)).any(axis=(1, 2))
         body = self._body(look, self._share_out(totals, changed, more != 0))
         self.last = look.label
         return body
 
+    def _has_had(self, variants: Ints, outcomes: Mask) -> bool:
+        """Whether any period holds one of these outcomes of these variants."""
+        held = (sums[variants][outcomes] for sums in reversed(self.sums))
+        return bool(outcomes.any()) and any(((x[:, COUNT] > 0) & ~np.isnan(x[:, SUM])).any() for x in held)
+
     def _share_out(self, totals: Floats, changed: Mask, grown: Mask) -> list[tuple[int, int]]:
         """Gives each variant's last period what the others leave, joining periods until that is possible."""
-        every = np.arange(len(totals))
         while True:
-            last = len(self.sums) - 1
-            period = np.where(grown, last, last - (self.sums[::-1, :, 0, COUNT] > 0).argmax(axis=0))
-            rest = totals - np.where(
-                (np.arange(last + 1)[:, None] == period)[..., None, None], 0, self.sums
-            ).sum(axis=0)
+            last, rest = len(self.sums) - 1, totals - self.earlier
+            period = np.full(len(totals), last)
+            for variant in np.flatnonzero(changed & ~grown & (self.sums[-1][:, 0, COUNT] <= 0)).tolist():
+                own = np.array([sums[variant] for sums in self.sums])
+                period[variant] = last - (own[::-1, 0, COUNT] > 0).argmax()
+                rest[variant] = totals[variant] - np.delete(own, period[variant], axis=0).sum(axis=0)
             if not last or (self._possible(rest, totals) | ~changed).all():
-                self.sums[period[changed], every[changed]] = rest[changed]
-                return list(zip(period[changed].tolist(), every[changed].tolist(), strict=True))
-            self.sums[-2] += self.sums[-1]
-            self.sums, joined = self.sums[:-1], self.held.pop()
-            for variant, runs in joined.items():
+                break
+            self.sums[-2:] = [self.sums[-2] + self.sums[-1]]
+            self._add_up_earlier()
+            for variant, runs in self.held.pop().items():
                 self.held[-1].setdefault(variant, []).extend(runs)
-            changed = changed | np.isin(every, list(joined))
+                changed[variant] = True
+        cells = list(zip(period[changed].tolist(), np.flatnonzero(changed).tolist(), strict=True))
+        for at, variant in cells:
+            self.sums[at][variant] = rest[variant]
+        if (period < last).any():
+            self._add_up_earlier()
+        return cells
+
+    def _add_up_earlier(self) -> None:
+        self.earlier = np.array(self.sums)[:-1].sum(axis=0)
 
     def _body(self, look: Look, cells: list[tuple[int, int]]) -> Body:
         """The runs of the last period all take the look's name. One that was joined to another is emptied."""
@@ -164,15 +177,12 @@ class _Periods:
             for turn, row in enumerate(self.held[period].get(variant, [NONE]))
         ]
         row, period, variant, first = np.array(written, np.int64).reshape(-1, 4).T
-        count, value = self._values(self.sums[period, variant] * first[:, None, None])
+        sums = np.reshape([self.sums[at][one] for _, at, one, _ in written], (-1, *self.earlier.shape[1:]))
+        count, value = self._values(sums * first[:, None, None])
         # Totals that were not cut are kept to the digit.
-        for place, whole in zip(
-            *np.nonzero(
-                (variant[:, None] == rows.variant[look.rows]) & (count[:, None] == rows.count[look.rows])
-            ),
-            strict=True,
-        ):
-            value[place] = np.where(np.isnan(exact := rows.value[look.rows[whole]]), value[place], exact)
+        given = look.rows[np.searchsorted(rows.variant[look.rows], variant).clip(max=len(look.rows) - 1)]
+        uncut = (rows.variant[given] == variant) & (rows.count[given] == count)
+        value = np.where(uncut[:, None] & ~np.isnan(rows.value[given]), rows.value[given], value)
         new = np.flatnonzero(row == NONE)
         for place in new.tolist():
             self.held[period[place]][int(variant[place])] = [self.size]
@@ -215,20 +225,17 @@ class _Periods:
 
     def _nothing(self, sums: Floats, totals: Floats) -> Mask:
         squares = totals[..., SQUARES]
-        sizes = np.stack([0 * squares, np.sqrt(squares * totals[..., COUNT]), squares], axis=-1)
+        sizes = np.stack([np.zeros_like(squares), np.sqrt(squares * totals[..., COUNT]), squares], axis=-1)
         slack = np.where(self.rates[:, None], [0, 0, np.inf], ROUNDING * sizes)
         return np.asarray(~(np.abs(sums) > slack).any(axis=(1, 2)))
 
     def _possible(self, sums: Floats, totals: Floats) -> Mask:
         """For each variant, whether some outcomes could have these sums."""
         sizes, total, squares = np.moveaxis(sums, -1, 0)
-        lows, highs = np.array(
-            [(0, 1) if x.rate else x.bounds or (-np.inf, np.inf) for x in self.responses]
-        ).T
         mean, scatter = total / sizes.clip(1) + self.origin, squares - total**2 / sizes.clip(1)
         slack = ROUNDING * totals[..., SQUARES]
         spread = ~self.spreads | ((scatter >= -slack) & ((sizes > 1) | (scatter <= slack)))
-        possible = (lows <= mean) & (mean <= highs) & spread | np.isnan(totals[..., SUM])
+        possible = (self.lows <= mean) & (mean <= self.highs) & spread | np.isnan(totals[..., SUM])
         return np.where(
             sizes[:, 0] == 0, self._nothing(sums, totals), (sizes[:, 0] > 0) & possible.all(axis=1)
         )

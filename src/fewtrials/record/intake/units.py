@@ -14,7 +14,7 @@ from fewtrials.errors import InputError
 from fewtrials.record.intake.agreement import agreement
 from fewtrials.record.intake.matching import Identities, Old
 from fewtrials.record.intake.rows import Rows
-from fewtrials.record.intake.values import NULLS, refuse
+from fewtrials.record.intake.values import NULLS
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.runs import NONE, State, states_of
 from fewtrials.tables.cells import as_text, spell
@@ -79,9 +79,9 @@ def _read_units(ledger: Ledger, rows: Rows) -> tuple[Ints, Body]:
     units, filled = table.columns[name].converted(hasher), rows.state != State.PENDING
     nulls = SEPARATOR.join(["", "#N/A", *NULLS, *map(str.lower, NULLS)])
     units[np.isin(units, hasher.hashed(nulls), kind="sort")] = BLANK
-    refuse(table, filled & (units == BLANK), name, f"this result needs its {name}; fill it in.")
+    table.refuse(filled & (units == BLANK), name, f"this result needs its {name}; fill it in.")
     cause = "this id has been rounded, so it may be another's too. Export the ids as text."
-    refuse(table, filled & (units == ROUNDED), name, cause)
+    table.refuse(filled & (units == ROUNDED), name, cause)
     key, raw = hasher.key, not hasher.tags or not np.isin(units[filled], hasher.tokens).all()
     if hasher.tags and not ledger.unit_key:
         key = {"key": None, "tag": min(hasher.tags)}

@@ -45,7 +45,7 @@ def read_values(settings: Settings, table: Table) -> Values:
             _require_successes(table, response, mean, count, settings.trials)
         elif response.sd and not np.isnan(mean).all():
             sd = _beside(table, response.sd, f"the standard deviation of {response.name}")
-            refuse(table, sd < 0, response.sd, "a standard deviation cannot be negative.")
+            table.refuse(sd < 0, response.sd, "a standard deviation cannot be negative.")
             lacking = np.isnan(sd) & ~np.isnan(mean) & (count > 1)
             mean[lacking], without_sd = np.nan, without_sd | lacking
             value[:, names.index(response.sd)] = np.where(np.isnan(mean), np.nan, sd)
@@ -55,8 +55,8 @@ def read_values(settings: Settings, table: Table) -> Values:
         if settings.per:
             per = value[:, names.index(settings.per)] = _beside(table, settings.per, "the divisor")
             lacking = np.isnan(per) & ~np.isnan(value[:, 0])
-            refuse(table, lacking, settings.per, f"{names[0]} needs its {settings.per}; write 0 for none.")
-            refuse(table, per < 0, settings.per, "a divisor cannot be negative.")
+            table.refuse(lacking, settings.per, f"{names[0]} needs its {settings.per}; write 0 for none.")
+            table.refuse(per < 0, settings.per, "a divisor cannot be negative.")
     state = states_of(outcomes, mark[:, : len(settings.measured)])
     value[state != State.DONE] = np.nan
     return Values(value, mark, count, state, without_sd)
@@ -69,17 +69,17 @@ def _outcome(table: Table, response: Response, settings: Settings) -> tuple[Floa
         marks = np.zeros(len(table), np.int64)
     else:
         values, marks = table.limited(name, words=(FAILED,))
-    refuse(table, np.abs(values) > LARGEST, name, f"outcomes are limited to {LARGEST:g} in size.")
+    table.refuse(np.abs(values) > LARGEST, name, f"outcomes are limited to {LARGEST:g} in size.")
     if response.rate and not settings.trials:
         cause = (
             "a rate of one column takes 0 and 1, true and false, or yes and no. For counts, name the trials "
             f"too, {Remedy.COUNTS.of(name)}."
         )
-        refuse(table, (values != 0) & (values != 1) & ~np.isnan(values), name, cause)
+        table.refuse((values != 0) & (values != 1) & ~np.isnan(values), name, cause)
     elif response.bounds and not response.rate:
         low, high = response.bounds
         outside = (values < low) | (values > high)
-        refuse(table, outside, name, f"the outcome lies outside the study's bounds, {low:g} to {high:g}.")
+        table.refuse(outside, name, f"the outcome lies outside the study's bounds, {low:g} to {high:g}.")
     if np.isnan(values).any():
         marks[table.says(name, FAILED)] = GIVEN_UP
     return values, marks
@@ -89,7 +89,7 @@ def _beside(table: Table, name: str, role: str) -> Floats:
     if name not in table:
         raise InputError(f"There is no column {name!r}, which is {role}, in {table.origin}; add it.")
     values = table.numbers(name, words=(FAILED, *NULLS))
-    refuse(table, np.abs(values) > LARGEST, name, f"numbers are limited to {LARGEST:g} in size.")
+    table.refuse(np.abs(values) > LARGEST, name, f"numbers are limited to {LARGEST:g} in size.")
     return values
 
 
@@ -98,14 +98,14 @@ def _counts(table: Table, settings: Settings, filled: Mask) -> Ints:
         return np.ones(len(table), np.int64)
     counts = table.numbers(name, words=(FAILED,), whole=True)
     lacking = "there are successes, but no count of trials." if settings.rate else "a mean needs its count."
-    refuse(table, np.isnan(counts) & filled, name, lacking)
+    table.refuse(np.isnan(counts) & filled, name, lacking)
     _require_whole(table, name, counts, "give counts, not rates.")
     if settings.unit:
         cause = (
             "one unit's trials are not independent. For a ratio from a row for each unit, make the study "
             f"{Remedy.PER.of(settings.value_columns[0], name)}."
         )
-        refuse(table, filled & (counts > 1), name, cause)
+        table.refuse(filled & (counts > 1), name, cause)
     return np.nan_to_num(counts).astype(np.int64)
 
 
@@ -113,7 +113,7 @@ def _require_successes(table: Table, response: Response, values: Floats, count: 
     name = response.name
     other = "" if response.objective else f" {as_mean(name)}"
     _require_whole(table, name, values, f"give counts, not rates.{other}")
-    refuse(table, values > count, name, f"there are more {name} than {trials}.{other}")
+    table.refuse(values > count, name, f"there are more {name} than {trials}.{other}")
     if other and _looks_like_a_mean(table, name, values, count):
         raise InputError(
             f"In {table.origin}, {name!r} looks like a mean, but would be taken for a count out of "
@@ -131,9 +131,4 @@ def _looks_like_a_mean(table: Table, name: str, values: Floats, count: Ints) -> 
 
 def _require_whole(table: Table, name: str, counts: Floats, remedy: str) -> None:
     no_count = (counts < 0) | (counts > MAX_COUNT) | (counts > np.floor(counts))
-    refuse(table, no_count, name, f"a count must be a whole number from 0; {remedy}")
-
-
-def refuse(table: Table, faulty: Mask, name: str, cause: str) -> None:
-    if faulty.any():
-        raise table.refusal(int(faulty.argmax()), name, cause)
+    table.refuse(no_count, name, f"a count must be a whole number from 0; {remedy}")
