@@ -67,7 +67,7 @@ def test_a_guardrail_beside_counts_is_a_count_unless_its_spread_is_given():
     study = study_of(rate=("y", "n"), control="A", require=limits, sd={"ms": "spread"}, block="day")
     rows = table("day,l,y,n,kept,ms,spread|1,A,40,1000,600,210,30|1,B,50,1000,580,220,40")
     assert "Read as counts out of the same trials: kept" in str(
-        study.add(rows.drop(columns=["ms", "serial", "serial day", "serial, comma", "spread"]))
+        study.add(rows.drop(columns=["ms", "spread"]))
     )
     assert "2 filled in further" in str(study.add(rows.drop(columns=["y", "kept"])))
     kept, ms = (tally(one.observations) for one in history(study).others)
@@ -192,7 +192,19 @@ def test_a_covariate_and_a_divisor_stay_with_their_rows():
 
 @pytest.mark.parametrize("size", [40, 9000])
 @pytest.mark.parametrize(
-    "form", ["times", "zoned", "iso", "%d/%m/%Y %H:%M", "%b %d, %Y, %I:%M %p", "s", "ms"]
+    "form",
+    [
+        "times",
+        "zoned",
+        "iso",
+        "%d/%m/%Y %H:%M",
+        "%b %d, %Y, %I:%M %p",
+        "s",
+        "ms",
+        "serial",
+        "serial day",
+        "serial, comma",
+    ],
 )
 def test_timestamps_become_days_and_weeks(form, size):
     times = pd.Series(pd.date_range("2027-03-03 00:30", "2027-03-09 23:30", size)).dt.floor("s")
