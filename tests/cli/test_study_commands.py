@@ -86,7 +86,7 @@ def test_runs_whose_sheet_was_lost_to_a_full_disk_can_be_had_again(run, monkeypa
         raise OSError(errno.ENOSPC, "No space left on device")
 
     run(INIT)
-    monkeypatch.setattr("fewtrials.tables.writing._fields", full)
+    monkeypatch.setattr("fewtrials.tables.writing._encoded", full)
     assert "fewtrials export s.study" in run("next s.study -n 3 -o runs.csv", status=1).err
     assert len(run("export s.study -o -").out.splitlines()) == 4
 
