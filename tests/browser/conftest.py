@@ -1,9 +1,14 @@
 """A server on loopback and a Chromium for each module, since Playwright holds the thread's event loop."""
 
+import faulthandler
 import os
 import re
 import shutil
+import sys
+import threading
+from contextlib import contextmanager
 
+import psutil
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -14,6 +19,7 @@ from fewtrials.service.sessions import Sessions
 CHROMIUM = (
     os.environ.get("FEWTRIALS_TEST_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
 )
+LONGEST_TEST = 150  # seconds
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +27,27 @@ def browser():
     if not CHROMIUM:
         pytest.skip("needs Chromium: install Debian's chromium, or name one in FEWTRIALS_TEST_CHROMIUM")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM)
+        processes = browser.new_browser_cdp_session().send("SystemInfo.getProcessInfo")["processInfo"]
+        browser.process = psutil.Process(next(one["id"] for one in processes if one["type"] == "browser"))
+        yield browser
+        with bounded(browser):
+            browser.close()
+
+
+@contextmanager
+def bounded(browser):
+    """Scripts, key presses, downloads and closing have no timeout, but fail once the browser is gone."""
+
+    def give_up():
+        faulthandler.dump_traceback(sys.__stderr__)
+        browser.process.kill()
+
+    (timer := threading.Timer(LONGEST_TEST, give_up)).start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 @pytest.fixture(scope="module")
@@ -36,21 +62,26 @@ def visit(browser, server):
     """Opens a signed-in page. An error of script, or a breach of the content policy, fails the test."""
     contexts, errors = [], []
 
+    def answer(dialog):
+        """One that is left open freezes its page, and any script that waits on it."""
+        if dialog.type != "beforeunload":
+            errors.append(dialog.message)
+        dialog.accept()
+
     def visit(path="/", **options):
         contexts.append(context := browser.new_context(base_url=server.url, **options))
         page = context.new_page()
         page.on("pageerror", errors.append)
         page.on("console", lambda told: errors.extend(re.findall(".*Content.Security.Policy.*", told.text)))
-        page.on(
-            "dialog", lambda asked: asked.accept() if asked.type == "beforeunload" else errors.append(asked)
-        )
+        page.on("dialog", answer)
         context.request.get(Sessions(TOKEN).link, max_redirects=0)
         page.goto(path)
         return page
 
-    yield visit
-    for context in contexts:
-        context.close()
+    with bounded(browser):
+        yield visit
+        for context in contexts:
+            context.close()
     assert errors == []
 
 

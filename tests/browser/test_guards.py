@@ -77,11 +77,13 @@ def test_another_sites_form_does_nothing(visit, server, study, host, status):
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Other) as other:
         threading.Thread(target=other.serve_forever, args=(0.01,), daemon=True).start()
-        page = visit(f"http://{host}:{other.server_port}/")
-        with page.expect_response("**/batch") as answer:
-            page.get_by_role("button").click()
-        expect(page.locator(".brand")).to_be_visible()
-        other.shutdown()
+        try:
+            page = visit(f"http://{host}:{other.server_port}/")
+        finally:
+            other.shutdown()
+    with page.expect_response("**/batch") as answer:
+        page.get_by_role("button").click()
+    expect(page.locator(".brand")).to_be_visible()
     assert (answer.value.status, len(study.export())) == (status, 4)
 
 

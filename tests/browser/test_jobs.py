@@ -56,10 +56,10 @@ def test_a_campaign_from_the_form_to_its_export(visit, server):
         page,
         name="Suzuki coupling",
         factor0="ligand",
-        values0="XPhos, SPhos",
         factor1="temp",
         values1="120 to 40",
     )
+    paste(page.locator("#values0"), "XPhos\r\nSPhos\r\n")
     fill(page, outcome0="yield", within0="2,5")
     press(page, "Another outcome")
     page.locator("#aim1").select_option("at most")
@@ -92,6 +92,8 @@ def test_a_campaign_from_the_form_to_its_export(visit, server):
     page.wait_for_url("**/results")
     paste(page.get_by_label("yield of run 2"), "1\n2\n3\n4\n")
     shows(page, "Nothing was pasted")
+    paste(page.get_by_label("yield of run 1"), "Impurity\n1\n2")
+    shows(page, "the column headed Impurity would go under yield")
     paste(page.get_by_label("yield of run 1"), "Yield\r\n61\r\n72,5\r\nfailed\r\n\r\n")
     paste(page.get_by_label("impurity (%) of run 1"), "1.1\n1.3")
     press(page, "Check these results")
@@ -121,8 +123,8 @@ def test_a_campaign_from_the_form_to_its_export(visit, server):
     assert shown == pytest.approx(study.predict({"ligand": "SPhos", "temp": 95})["yield"][0], abs=1)
     press(page, "Settings")
     unfold(page, "Add values")
-    page.locator("#extended").select_option("temp")
-    fill(page, added="40 to 150")
+    page.locator("#add_factor").select_option("temp")
+    fill(page, add="40 to 150")
     page.keyboard.press("Enter")
     shows(page, "temp: 40 to 150")
     press(page, "Report")
@@ -156,6 +158,25 @@ def test_a_refusal_points_at_its_cell_and_loses_nothing_without_script(visit, st
     press(page, "Add these results")
     shows(page, "Added 1 result; 1 corrected", ".notice")
     assert study.export()["yield"].fillna(0).tolist() == [5, 0, 7, 8]
+
+
+def test_what_was_typed_outlives_its_tab_until_it_is_saved(visit, study):
+    page = visit(f"{study.url}/results")
+    press(page, "made at other settings")
+    page.get_by_label("temp of run 1").fill("70")
+    page.get_by_label("yield of run 1").fill("5")
+    page.goto(study.url)
+    page = page.context.new_page()
+    page.goto(f"{study.url}/results")
+    press(page, "Bring it back")
+    expect(page.get_by_label("temp of run 1")).to_have_value("70", timeout=30_000)
+    expect(page.locator("#draft")).to_be_hidden()
+    press(page, "Check these results")
+    press(page, "Add these results")
+    shows(page, "Added 1 result", ".notice")
+    page.wait_for_load_state()
+    assert study.export().loc[0, ["temp", "yield"]].tolist() == [70, 5]
+    assert page.evaluate("localStorage.length") == 0
 
 
 def test_an_upload_is_kept_through_its_refusals(visit, study):

@@ -158,7 +158,7 @@ BLEND = {
             "id,page,y\nu1,old,0\nu2,new,1",
         ),
         (
-            PAGES | {"shape": "means", "aim": "minimize", "unit": "hidden", "within": "2"},
+            PAGES | {"shape": "means", "aim": "minimize", "unit": "hidden", "within": "2", "sd": "sd"},
             {"minimize": ("y",), "sd": "sd", "unit": None, "within": 2},
             "page,y,sd,n\nold,5,2,100\nnew,4,2,100",
         ),
@@ -169,8 +169,7 @@ BLEND = {
                 "values": "a, b",
                 "examples": "30",
                 "outcome": "y",
-                "lowest": "0",
-                "highest": "5",
+                "bounds": "0 to 5",
             },
             {"across": ("example",), "model": "independent", "bounds": (0, 5)},
             "prompt,example,y\na,30,4\nb,30,2",
@@ -201,7 +200,7 @@ def test_each_kind_of_study_is_started_and_has_every_page(server, form, settings
 
 
 @pytest.mark.parametrize(
-    "values", ["0,5; 1,0", "0,5, 1,5", "0,5 to 2", "40 C to 120 C", "40-120 °C", "1,000 to 2,000"]
+    "values", ["0,5; 1,0", "0,5, 1,5", "0,5 to 2", "40 C to 120 C", "40-120 °C", "1,000 to 2,000", "10 20 30"]
 )
 def test_values_that_could_be_misread_are_refused(server, values):
     form = {"kind": "runs", "name": "v", "factor": "x", "values": values, "outcome": "y", "aim": "maximize"}
@@ -274,8 +273,8 @@ def test_settings_cancelling_and_predicting(server):
 
     assert 'id="setting0" aria-invalid' in send("predict", "one", 422, of="x", setting="hot")
     assert 'download="predictions.csv"' in send("predict", "table", 200, **kept("table", "x\n1\n2.5"))
-    send("settings", "within", outcome="y", within="0,5")
-    send("settings", "retire", narrowed="x", retired="1")
+    send("settings", "within", outcome="y", within0="0,5")
+    send("settings", "retire", retire_factor="x", retire="1")
     send("settings", "factor", factor="z", values="a, b", was="a")
     send("settings", "conditions", forbid="x > 2\r\n")
     assert (study.settings.within, study.space.available.sum()) == (0.5, 2)

@@ -15,6 +15,7 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.service import limits
@@ -31,13 +32,16 @@ class Jobs:
         self._lanes = [_Lane(folder) for _ in range(limits.JOBS)]
         self._idle, self._lock, self._waiting = self._lanes[::-1], threading.Lock(), 0
         self._threads = ThreadPoolExecutor(limits.JOBS, "job")
+        self._shares: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
-    async def run(self, call: Callable[..., Result], *arguments: Any) -> Result:
+    async def run(self, subject: str, call: Callable[..., Result], *arguments: Any) -> Result:
+        """One subject, such as a study whose slow page is reloaded, always leaves a process to the others."""
         if self._waiting >= limits.WAITING_JOBS:
             raise RequestError(HTTPStatus.SERVICE_UNAVAILABLE, "The server is busy. Try again in a moment.")
         self._waiting += 1
         try:
-            result: Result = await asyncio.wrap_future(self._threads.submit(self._run, call, arguments))
+            async with self._shares.setdefault(subject, asyncio.Semaphore(limits.JOBS - 1)):
+                result: Result = await asyncio.wrap_future(self._threads.submit(self._run, call, arguments))
         finally:
             self._waiting -= 1
         return result
@@ -54,17 +58,21 @@ class Jobs:
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
         for lane in self._lanes:
-            lane.stop()
+            lane.close()
 
 
 class _Lane:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._process: BaseProcess | None = None
+        self._lock, self._closed = threading.Lock(), False
 
     def run(self, call: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-        if self._process is None or not self._process.is_alive():
-            self._start()
+        with self._lock:  # a process that started as the server stops would keep it from ending
+            if self._closed:
+                raise RequestError(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.")
+            if self._process is None or not self._process.is_alive():
+                self._start()
         try:
             self._pipe.send((call, arguments))
             if self._pipe.poll(limits.JOB_SECONDS):
@@ -75,7 +83,7 @@ class _Lane:
             cause = f"The work was stopped after {limits.JOB_SECONDS / 60:g} minutes. Ask for less."
         except (EOFError, OSError):
             cause = "The work was cut short, perhaps for lack of memory."
-        self.stop()
+        self._stop()
         raise RequestError(HTTPStatus.SERVICE_UNAVAILABLE, f"{cause} {WHOLE_OR_NOT}")
 
     def _start(self) -> None:
@@ -86,10 +94,15 @@ class _Lane:
         theirs.close()
         self._process = process
 
-    def stop(self) -> None:
-        if (process := self._process) is not None:
-            process.kill()
-            process.join()
+    def _stop(self) -> None:
+        with self._lock:
+            if self._process is not None:
+                self._process.kill()
+                self._process.join()
+
+    def close(self) -> None:
+        self._closed = True
+        self._stop()
 
 
 def _work(pipe: Connection, folder: Path) -> None:

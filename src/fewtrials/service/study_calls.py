@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import orjson
 
 from fewtrials.service.bodies import is_list, parse, parse_query
-from fewtrials.service.folder import create_study, open_study, request_key, study_files
+from fewtrials.service.folder import create_study, new_study_name, open_study, request_key, study_files
 from fewtrials.service.replies import Reply, json_reply, table_reply
 from fewtrials.service.study_schemas import (
     AddOptions,
@@ -45,7 +45,7 @@ class Call:
 
     @property
     def key(self) -> str | None:
-        return request_key(self.nonce, self.data, self.query)
+        return request_key(self.nonce, self.data, self.query) if self.nonce else None
 
     def options(self, kind: type[Body], bare: str = "") -> dict[str, Any]:
         """As the library takes them. A body that is a list stands for the field `bare`."""
@@ -71,7 +71,7 @@ def names(_: Call) -> Reply:
 def create(call: Call) -> Reply:
     """Start a study."""
     options = call.options(DefinitionBody if call.name else NewStudyBody)
-    name = options.pop("name", call.name)
+    name = new_study_name(options.pop("name", call.name))
     return _described(name, create_study(name, options.pop("candidates"), options, call.key))
 
 

@@ -64,7 +64,7 @@ def _endpoint(jobs: Jobs, action: Action) -> Callable[[Request], Awaitable[Respo
             request.headers.get("content-type", ""),
             request.headers.get("idempotency-key", ""),
         )
-        return Response(**vars(await jobs.run(action, call)))
+        return Response(**vars(await jobs.run(call.name, action, call)))
 
     endpoint.__name__ = f"study_{action.__name__}"
     return endpoint

@@ -44,6 +44,8 @@ class _Changeable(StudyBody):
     goal: str | None = None
     sigma: Numbers = None
     ideal: Numbers = None
+    bounds: Ends | dict[str, Ends] | None = None
+    mixture: tuple[list[str], float] | None = None
     describe: dict[str, Table] | None = None
     control: Level | dict[str, Level] | None = None
     split: Split = None
@@ -58,8 +60,6 @@ class DefinitionBody(_Changeable):
     rate: Names = None
     confidence: float | None = None
     block: str | None = None
-    bounds: Ends | dict[str, Ends] | None = None
-    mixture: tuple[list[str], float] | None = None
     across: Names = None
     count: str | None = None
     sd: str | dict[str, str] | None = None

@@ -2,10 +2,12 @@
 
 from fewtrials.record.settings import RUN
 from fewtrials.report.phrases import counted
-from fewtrials.service.pages import factors
+from fewtrials.service.pages.factors import chosen_settings
+from fewtrials.service.pages.options import given, read
 from fewtrials.service.pages.rendering import address, redirect
-from fewtrials.service.pages.visit import FieldError, Visit, as_number, given
+from fewtrials.service.pages.visit import FieldError, Visit, as_number
 from fewtrials.service.replies import Reply, table_reply
+from fewtrials.study.run_sheet import as_rows
 
 MOST_SHOWN = 1_000
 
@@ -18,36 +20,25 @@ def batch(visit: Visit) -> Reply:
                 return _cancel(visit) if visit.action.startswith("cancel") else _plan(visit)
             needed = _size(visit)
     sheet = study.pending_columns()
-    rows = [
-        dict(zip(sheet, row, strict=True))
-        for row in zip(*(x[:MOST_SHOWN] for x in sheet.values()), strict=True)
-    ]
+    rows = as_rows({name: cells[:MOST_SHOWN] for name, cells in sheet.items()})
     last = max((run for run in sheet[RUN] if isinstance(run, int)), default=0)
     return visit.page("batch", last=last, names=list(sheet), rows=rows, out=len(sheet[RUN]), needed=needed)
 
 
 def _plan(visit: Visit) -> Reply:
     study = visit.study
-    options = given(
-        n=visit.number("n", whole=True),
-        same=visit.texts("same"),
-        fix=factors.chosen_settings(visit),
-        split=factors.split(visit),
-    )
+    options = read(visit, "n", "split") | given(same=visit.texts("same"), fix=chosen_settings(visit))
     runs = study.next_columns(**options, key=visit.key(options))[RUN]
     if not runs:
         why = "The study is settled" if study.best().settled else "The study needs no more runs than are out"
         raise FieldError("n", f"{why}, so none were planned. To plan more all the same, say how many.")
-    numbers = f"{runs[0]} to {runs[-1]}" if len(runs) > 1 else runs[0]
-    told = (
-        "Planned a new split."
-        if study.settings.traffic
-        else f"Planned {counted(len(runs), 'run')}: {numbers}."
-    )
     if set(runs).isdisjoint(study.pending_columns()[RUN]):
-        told = (
-            "That form had been sent before, so nothing more was planned. For another batch, use this page."
-        )
+        told = "That form had been sent before, so nothing more was planned. For more runs, use this page."
+    elif study.settings.traffic:
+        told = "Planned a new split."
+    else:
+        numbers = f"{runs[0]} to {runs[-1]}" if len(runs) > 1 else runs[0]
+        told = f"Planned {counted(len(runs), 'run')}: {numbers}."
     return redirect(address(visit.name, "batch"), told)
 
 
@@ -66,9 +57,11 @@ def _cancel(visit: Visit) -> Reply:
 def _size(visit: Visit) -> int:
     if (lift := visit.number("lift", percent=True)) is None:
         raise FieldError("lift", "Give the lift that you hope to find.")
-    rate = bool(visit.study.settings.rate)
-    baseline = [as_number("baseline", part, percent=rate) for part in visit.names("baseline")]
-    return visit.study.visitors_needed(lift, baseline or None)
+    if visit.study.settings.rate:
+        baseline = visit.number("baseline", percent=True)
+    else:
+        baseline = [as_number("baseline", part) for part in visit.names("baseline")] or None
+    return visit.study.visitors_needed(lift, baseline, **read(visit, "power"))
 
 
 def sheet(visit: Visit) -> Reply:

@@ -1,48 +1,65 @@
-"""The fields that studies and designs share: factors, a mixture, and settings of named factors."""
+"""Factors as people type them: their values, and a setting of each."""
 
 import re
 from collections.abc import Callable, Collection
 from typing import Any
 
 from fewtrials.errors import InputError
-from fewtrials.record.candidates import parse_factors, parse_mixture
+from fewtrials.record.candidates import parse_factors
 from fewtrials.record.sheets import Columns
 from fewtrials.service.pages.visit import FieldError, Visit, as_number, blaming
 
-_END = r"(-?[\d.,]*\d(?:e-?\d+)?)"
-_RANGE = re.compile(rf"{_END}\s*(?:to|\u2013|-)\s*{_END}(?:,?\s+in (\d+) levels)?(,?\s+log)?", re.IGNORECASE)
-_RANGE_WITH_UNITS = re.compile(r"-?\d.*\sto\s+-?\d|[\d.]+\s*[-\u2013]\s*[\d.]+\s*[^\d.,-]")
+_NUMBER = r"(-?[\d.,]*\d(?:e-?\d+)?)"
+_ENDS = rf"{_NUMBER}\s*(?:to|\u2013|-)\s*{_NUMBER}"
+_RANGE = re.compile(
+    rf"{_ENDS}(?:,?\s+in (\d+) levels|,?\s+(?:in steps of|step) {_NUMBER})?(,?\s+(?:log|by ratios))?",
+    re.IGNORECASE,
+)
+# Each would pass for a list of names.
+_SLIPS = {
+    r'[^"]*;[^"]*': "Put commas between the values, and write decimals with a point: 0.5, 1, 2.",
+    r"-?\d+(\.\d+)?(\s+-?\d+(\.\d+)?)+": "Put commas between the values: 10, 20, 30.",
+    r'(?=.*\d,\d)(?=.*, )[^"]*': "Some commas here have no space after them. Write decimals with a point, "
+    'and put a name that has a comma in double quotes: "2,6-lutidine".',
+    r"(?!.*,)(-?\d.*\sto\s+-?\d|[\d.]+\s*[-\u2013]\s*[\d.]+\s*[^\d.-]).*": "Write a range with plain "
+    "numbers, as in 40 to 120. Put its unit in the name.",
+}
 
 
 def factor(field: str, name: str, values: str) -> dict[str, Any]:
-    """From levels with commas between, or from `40 to 120`, which may go on `in 5 levels` or `log`."""
+    """From levels with commas between, or from a range in words or as the command takes it."""
     if not name or "=" in name:
         raise FieldError(field, "Give this factor a name, with no = in it.")
     if not values:
         raise FieldError(field, f"List the values of {name}, with commas between, or give a range.")
     if found := _RANGE.fullmatch(values):
-        low, high, levels, log = found.groups()
-        if "," in low + high:
-            raise FieldError(field, "Write the ends of a range without commas, as in 0.5 to 2000.")
-        values = f"{low}..{high}{f':{levels}' if levels else ''}{':log' if log else ''}"
-    elif ";" in values and '"' not in values:
-        raise FieldError(field, "Put commas between the values, and write decimals with a point: 0.5, 1, 2.")
-    elif re.search(r"\d,\d", values) and ", " in values and '"' not in values:
-        raise FieldError(
-            field,
-            "Some commas here have no space after them. Write decimals with a point, and put a name "
-            "that has a "
-            'comma in double quotes: "2,6-lutidine".',
-        )
-    elif "," not in values and _RANGE_WITH_UNITS.match(values):
-        raise FieldError(
-            field, "Write a range with plain numbers, as in 40 to 120. Put its unit in the name."
-        )
+        low, high, levels, step, log = found.groups(default="")
+        if "," in low + high + step:
+            raise FieldError(field, "Write the numbers of a range without commas, as in 0.5 to 2000.")
+        values = ":".join(filter(None, [f"{low}..{high}", levels, log and "log", step and f"step={step}"]))
+    for slip, message in _SLIPS.items():
+        if re.fullmatch(slip, values):
+            raise FieldError(field, message)
     with blaming(field):
         return parse_factors([f"{name}={values}"])
 
 
-def listed_factors(visit: Visit) -> dict[str, Any]:
+def range_ends(field: str, text: str) -> tuple[float, float]:
+    if not (found := re.fullmatch(_ENDS, text.replace("..", " to "), re.IGNORECASE)):
+        raise FieldError(field, "Give the lowest and the highest value, as in 0 to 100.")
+    return as_number(field, found[1]), as_number(field, found[2])
+
+
+def candidates(visit: Visit) -> Any:
+    factors, table = _listed_factors(visit), visit.files.get("candidates")
+    if factors and table:
+        raise FieldError("candidates", "List the factors or give a table, but not both.")
+    if not (factors or table):
+        raise FieldError("factor0", "Name at least one thing that you can vary, and its values.")
+    return factors or table
+
+
+def _listed_factors(visit: Visit) -> dict[str, Any]:
     factors: dict[str, Any] = {}
     for row, (name, values) in enumerate(visit.rows("factor", "values")):
         if name in factors:
@@ -52,54 +69,6 @@ def listed_factors(visit: Visit) -> dict[str, Any]:
     return factors
 
 
-def candidates(visit: Visit) -> Any:
-    factors, table = listed_factors(visit), visit.files.get("candidates")
-    if factors and table:
-        raise FieldError("candidates", "List the factors or give a table, but not both.")
-    if not (factors or table):
-        raise FieldError("factor0", "Name at least one thing that you can vary, and its values.")
-    return factors or table
-
-
-def mixture(visit: Visit) -> Any:
-    with blaming("mixture"):
-        return parse_mixture(text) if (text := visit.text("mixture")) else None
-
-
-def pairs(visit: Visit, field: str) -> dict[str, str]:
-    """From `old = 90, new = 10`."""
-    parts = [tuple(map(str.strip, part.rpartition("="))) for part in visit.names(field)]
-    found = {name: value for name, _, value in parts if name and value}
-    if len(found) < len(parts):
-        raise FieldError(field, "Write each as name = value, once, with commas between.")
-    return found
-
-
-def control(visit: Visit) -> Any:
-    return pairs(visit, "control") if "=" in visit.text("control") else visit.text("control")
-
-
-def split(visit: Visit) -> Any:
-    if (word := visit.text("split").lower()) in ("even", "free"):
-        return word
-    return {
-        name: as_number("split", share.removesuffix("%")) for name, share in pairs(visit, "split").items()
-    }
-
-
-def predicted_at(visit: Visit, predict: Callable[[Any], Columns], optional: Collection[str] = ()) -> Columns:
-    """At the settings in the form. A refusal points at its field."""
-    names = visit.texts("of")
-    try:
-        return predict({name: "" for name in names if name not in optional} | chosen_settings(visit))
-    except InputError as error:
-        if error.column not in names:
-            raise
-        blank = error.column not in chosen_settings(visit)
-        message = f"Give a value for {error.column}." if blank else error.cause
-        raise FieldError(f"setting{names.index(error.column)}", message) from None
-
-
 def chosen_settings(visit: Visit) -> dict[str, str]:
     """Those of the macro `settings` that were filled in."""
     return {
@@ -107,3 +76,17 @@ def chosen_settings(visit: Visit) -> dict[str, str]:
         for name, value in zip(visit.texts("of"), visit.texts("setting"), strict=False)
         if value.strip()
     }
+
+
+def predicted_at(visit: Visit, predict: Callable[[Any], Columns], optional: Collection[str] = ()) -> Columns:
+    """At the settings in the form. A refusal points at its field."""
+    names, chosen = visit.texts("of"), chosen_settings(visit)
+    for place, name in enumerate(names):
+        if name not in chosen and name not in optional:
+            raise FieldError(f"setting{place}", f"Give a value for {name}.")
+    try:
+        return predict(chosen)
+    except InputError as error:
+        if error.column not in names:
+            raise
+        raise FieldError(f"setting{names.index(error.column)}", error.cause) from None

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
 from fewtrials.errors import FewtrialsError
@@ -17,6 +16,7 @@ from fewtrials.report.verdict import Verdict
 from fewtrials.service.folder import Stamp, open_study, stamp, study_files
 from fewtrials.service.pages.visit import Visit
 from fewtrials.service.replies import Reply
+from fewtrials.store.decision_log import BanditHead
 
 # Seconds for one study's verdict, and after which no further one is begun.
 PATIENCE = 5.0
@@ -32,15 +32,24 @@ _states: dict[str, tuple[Stamp, State]] = {}
 
 
 def home(visit: Visit) -> Reply:
-    files, deadline = study_files(), time.monotonic() + PATIENCE
-    stamps = {name: stamp(path) for name, path in files.items()}
+    deadline = time.monotonic() + PATIENCE
+    stamps = {name: stamp(path) for name, path in study_files().items()}
     states = {name: state for name, (as_of, state) in _states.items() if stamps.get(name) == as_of}
-    for name in sorted(set(files) - set(states), key=lambda name: stamps[name].size):
+    for name in sorted(set(stamps) - set(states), key=lambda name: stamps[name].size):
         if time.monotonic() < deadline:
             states[name] = _judged(name)
             _states[name] = stamps[name], states[name]
-    latest_first = sorted(files, key=lambda name: -stamps[name].changed)
-    return visit.page("home", studies=[(x, _day(files[x]), states.get(x, State())) for x in latest_first])
+    latest_first = sorted(stamps, key=lambda name: -stamps[name].changed)
+    studies = [(name, _day(stamps[name]), states.get(name, State())) for name in latest_first]
+    return visit.page("home", studies=studies)
+
+
+def bandit_states(heads: list[BanditHead]) -> dict[str, str]:
+    states = {}
+    for head in heads:
+        counts = f"{counted(head.choices, 'choice')} made, and {counted(head.rewards, 'reward')} sent."
+        states[str(head.name)] = f"Retired. {counts}" if head.retired else counts
+    return states
 
 
 def remember(name: str, as_of: Stamp, verdict: Verdict) -> None:
@@ -62,14 +71,14 @@ def _judged(name: str) -> State:
 
 def _state(verdict: Verdict) -> State:
     settings = verdict.standings.settings
-    out = f" {counted(verdict.pending, 'run')} out." * bool(verdict.pending and not settings.traffic)
+    out = f" {counted(verdict.pending, 'run')} out." if verdict.pending and not settings.traffic else ""
     if not verdict.observations:
         return State("new", f"No results yet.{out}", aims(settings))
     return State("settled" if verdict.settled else "open", verdict.sentences[0] + out, aims(settings))
 
 
-def _day(path: Path) -> str:
-    return f"{datetime.fromtimestamp(path.stat().st_mtime, UTC).astimezone():%d %b %Y}".lstrip("0")
+def _day(as_of: Stamp) -> str:
+    return f"{datetime.fromtimestamp(as_of.changed / 1e9, UTC).astimezone():%d %b %Y}".lstrip("0")
 
 
 class _OutOfTime(BaseException):

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from fewtrials.errors import InputError
 from fewtrials.report.predictions import rounded
+from fewtrials.service.folder import seed_of
 from fewtrials.service.pages import factors
-from fewtrials.service.pages.visit import FieldError, Visit, given
+from fewtrials.service.pages.options import fitted_factors, given, read
+from fewtrials.service.pages.visit import FieldError, Visit
 from fewtrials.service.replies import Reply
 from fewtrials.space.range import Range
 from fewtrials.study import design as designing
@@ -15,6 +16,8 @@ from fewtrials.tables.writing import table_bytes
 
 # The sheet is part of its page.
 MOST_RUNS = 10_000
+# The options that a design hands on to its fit.
+SHARED = ("model", "forbid", "mixture")
 
 
 def design(visit: Visit) -> Reply:
@@ -25,42 +28,39 @@ def design(visit: Visit) -> Reply:
 
 
 def _designed(visit: Visit) -> Reply:
-    candidates, outcome = factors.candidates(visit), visit.text("outcome") or "result"
-    whole = {name: visit.number(name, whole=True) for name in ("n", "blocks", "plots", "center", "seed")}
-    options = given(
-        **whole,
-        **{name: visit.number(name) for name in ("detect", "sigma")},
-        **{name: visit.text(name) for name in ("criterion", "encoding")},
-        **{name: visit.names(name) for name in ("hard", "ignore")},
-        **_region(visit),
-        power=visit.number("power", percent=True),
-        have=visit.files.get("have"),
-        outcome=visit.text("outcome") if "have" in visit.files else None,
+    only_judged = "have" in visit.files and not any(visit.texts("factor")) and "candidates" not in visit.files
+    candidates, outcome = (
+        None if only_judged else factors.candidates(visit),
+        visit.text("outcome") or "result",
     )
-    if whole["n"] is None and "detect" not in options:
+    options = read(visit, *SHARED, "n", "detect", "sigma", "power", "criterion", "effort", "seed")
+    options |= read(visit, "blocks", "hard", "plots", "ratio", "center", "replicates", "ignore", "encoding")
+    if "have" in visit.files:
+        options |= read(visit, "have", "outcome", "block", "plot")
+    if "n" not in options and "detect" not in options:
         raise FieldError("n", "Say how many runs you can make, or which change must be found.")
     if "detect" in options and "sigma" not in options:
         raise FieldError("sigma", "To size a design for a change, it needs the noise too.")
-    # The form's own seed, so that a reload gives the same design.
-    options.setdefault("seed", int(str(visit.key())[:12], 16))
-    if (whole["n"] or 0) > MOST_RUNS or len(sheet := designing.design(candidates, **options)) > MOST_RUNS:
+    options.setdefault("seed", seed_of(visit.key()))  # so that a reload gives the same design
+    if options.get("n", 0) > MOST_RUNS or len(sheet := designing.design(candidates, **options)) > MOST_RUNS:
         raise FieldError("n", f"A design may have up to {MOST_RUNS:,} runs here.")
     if outcome.casefold() in map(str.casefold, sheet.columns):
         raise FieldError("outcome", f"The sheet has a column {outcome} already. Choose another name.")
     columns = sheet.columns | {outcome: [None] * len(sheet)}
-    ranges = candidates.items() if isinstance(candidates, dict) else ()
+    for_fit = {name: visit.text(name) for name in (*SHARED, "formula")}
     return visit.page(
         "designed",
         report=sheet.page(),
         files={kind: table_bytes(columns, f".{kind}", [outcome]) for kind in ("xlsx", "csv")},
-        outcome=outcome,
-        logs=[f"{name} = {x.low} to {x.high} log" for name, x in ranges if isinstance(x, Range) and x.log],
+        for_fit=given(**for_fit, outcome=outcome, factors=_with_scales(candidates)),
     )
 
 
-def _region(visit: Visit) -> dict[str, Any]:
-    model = visit.text("formula") or visit.text("model")
-    return given(model=model, forbid=visit.lines("forbid"), mixture=factors.mixture(visit))
+def _with_scales(candidates: Any) -> str:
+    """The factors as the fit's form takes them, if any has a log scale, which a sheet does not show."""
+    ranges = candidates.items() if isinstance(candidates, dict) else ()
+    logs = {name: f"{name} = {x.low} to {x.high} log" for name, x in ranges if isinstance(x, Range) and x.log}
+    return "\n".join(logs.get(name, name) for name in candidates) if logs else ""
 
 
 def fit(visit: Visit) -> Reply:
@@ -69,10 +69,10 @@ def fit(visit: Visit) -> Reply:
     fitted = predicted = None
     if visit.sent:
         with visit.trying():
-            table, encoding, outcome = _table(visit), visit.text("encoding") or None, visit.text("outcome")
-            names = read_table(table, encoding=encoding).names
+            table, outcome = _table(visit), visit.text("outcome")
+            names = read_table(table, **read(visit, "encoding")).names
             if outcome in names:
-                fitted = fitting.fit(table, outcome, **_fit_options(visit, names), encoding=encoding)
+                fitted = fitting.fit(table, outcome, **_fit_options(visit, names))
             elif visit.action == "fit":
                 raise FieldError("outcome", "Choose the column that holds the results.")
             if fitted and visit.action == "predict":
@@ -82,35 +82,22 @@ def fit(visit: Visit) -> Reply:
 
 
 def _table(visit: Visit) -> Upload:
-    if "file" not in visit.files and visit.text("pasted"):
-        visit.files["file"] = Upload(
-            "the pasted table", visit.fields.pop("pasted")[0].encode(errors="replace")
-        )
+    """From here on, a pasted table is kept with the form as a file is."""
+    if pasted := visit.pasted():
+        if "file" in visit.files:
+            raise FieldError("file", "Choose a file or paste a table, but not both.")
+        visit.files["file"] = pasted
+        del visit.fields["pasted"]
     if "file" not in visit.files:
         raise FieldError("file", "Choose the filled sheet, or paste its table.")
     return visit.files["file"]
 
 
 def _fit_options(visit: Visit, names: list[str]) -> dict[str, Any]:
-    roles = given(block=visit.text("block"), plot=visit.text("plot"))
-    taken = {visit.text("outcome"), *roles.values()}
-    options: dict[str, Any] = (
-        _region(visit)
-        | roles
-        | {"ignore": [x for x in visit.texts("ignore") if x in names and x not in taken]}
-    )
-    stated: dict[str, Any] = {}
-    for line in visit.lines("ranges"):
-        name, _, values = line.partition("=")
-        stated |= factors.factor("ranges", name.strip(), values.strip())
-    if stated:
-        # Naming one factor names them all, so a first fit says which the others are.
-        plain = fitting.fit(
-            visit.files["file"], visit.text("outcome"), **options, encoding=visit.text("encoding") or None
-        )
-        if unknown := set(stated) - set(used := plain.findings.analysis.space.names):
-            raise InputError(
-                f"{unknown.pop()} has a range under More settings, but is no factor of this fit."
-            )
-        options["factors"] = dict.fromkeys(used) | stated
-    return options
+    options = read(visit, *SHARED, "block", "plot", "encoding")
+    if named := fitted_factors(visit):
+        return options | {"factors": named}
+    roles = {visit.text(name) for name in ("outcome", "block", "plot")}
+    return options | {
+        "ignore": [name for name in visit.texts("ignore") if name in names and name not in roles]
+    }

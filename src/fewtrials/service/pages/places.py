@@ -3,7 +3,7 @@
 from fewtrials.remedies import Remedy
 
 _UNDER_RESULTS = "upload it again under Results."
-_AUTOMATIC = "choose the automatic model under Settings."
+_AUTOMATIC = "choose the model auto under Settings."
 PLACES = {
     Remedy.CORRECT: "as a correction",
     Remedy.CORRECTING: "a correction",
@@ -19,7 +19,7 @@ PLACES = {
     Remedy.ADD_WHOLE: "Upload a table of the new combinations.",
     Remedy.WAS: "under “Add a factor”",
     Remedy.DESCRIBE: "under “Known properties”",
-    Remedy.BOUNDS: "under Settings, as the lowest and highest possible value",
+    Remedy.BOUNDS: "under Settings, as the possible values",
     Remedy.PERIOD: "under Settings, by day or by week",
     Remedy.AUTO_IN_FILE: _AUTOMATIC,
     Remedy.AUTO_IN_STUDY: _AUTOMATIC,
@@ -30,9 +30,9 @@ PLACES = {
     Remedy.BLOCK: "under “Column of days”",
     Remedy.BLOCK_BY_DAY: "with {!r} as its column of days, grouped by day",
     Remedy.COUNTS: "in a new study whose rows are counts",
-    Remedy.SD: "under “Column of spreads”, as in {} = its column",
+    Remedy.SD: "under “Standard deviations”, as in {} = its column",
     Remedy.SIGMA: "under “Known noise”",
     Remedy.PER: "with the amount {!r}, and {!r} under “Divide by”",
-    Remedy.FACTORS: "by hand, in place of the table",
+    Remedy.FACTORS: "under “Factors”, as in name = A, B",
     Remedy.OUTCOME: "under “What you measure”",
 }

@@ -6,9 +6,10 @@ from fewtrials.record.settings import RUN
 from fewtrials.report.aims import aims
 from fewtrials.report.page import Page
 from fewtrials.report.predictions import rounded
-from fewtrials.service.folder import Stamp, open_study, stamp, study_files
+from fewtrials.service.folder import Stamp, open_study, stamp, study_file
 from fewtrials.service.pages.factors import predicted_at
 from fewtrials.service.pages.listing import remember
+from fewtrials.service.pages.options import read
 from fewtrials.service.pages.visit import FieldError, Visit
 from fewtrials.service.replies import Reply, table_reply
 from fewtrials.study.report import report as report_page
@@ -19,7 +20,7 @@ RUNS_A_PAGE, MOST_PREDICTED = 100, 2_000
 
 
 def overview(visit: Visit) -> Reply:
-    study, as_of = visit.study, stamp(study_files()[visit.name])
+    as_of, study = stamp(study_file(visit.name)), visit.study
     remember(visit.name, as_of, verdict := study.best())
     summary = summary_page(study, verdict) if verdict.observations or verdict.failed else None
     return visit.page(
@@ -32,8 +33,7 @@ def overview(visit: Visit) -> Reply:
 
 
 def report(visit: Visit) -> Reply:
-    open_study(visit.name)
-    page = _report(visit.name, stamp(study_files()[visit.name]))
+    page = _report(visit.name, stamp(study_file(visit.name)))
     if visit.text("format"):
         return Reply.of_file(f"{visit.name}.html", page.to_bytes())
     return visit.page("report", report=page)
@@ -46,22 +46,23 @@ def _report(name: str, as_of: Stamp) -> Page:
 
 def runs(visit: Visit) -> Reply:
     """The latest first."""
+    study = visit.study
     page, wanted = max(visit.number("page", whole=True) or 1, 1), visit.text("run")
-    columns, total = (
-        (visit.study.export_columns(), 0) if wanted else visit.study.latest_runs(page * RUNS_A_PAGE)
-    )
-    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)][::-1]
-    if wanted:
-        rows = [row for row in rows if str(row[RUN]).partition("@")[0] == wanted or str(row[RUN]) == wanted]
     first = 0 if wanted else (page - 1) * RUNS_A_PAGE
+    columns, total = (study.export_columns(), 0) if wanted else study.latest_runs(page * RUNS_A_PAGE)
+    places = [
+        place
+        for place, run in enumerate(map(str, columns[RUN]))
+        if not wanted or wanted in (run, run.partition("@")[0])
+    ][::-1][first : first + RUNS_A_PAGE]
     return visit.page(
         "runs",
         names=list(columns),
-        rows=rows[first : first + RUNS_A_PAGE],
+        rows=[{name: cells[place] for name, cells in columns.items()} for place in places],
         first=first,
         total=total,
         page=page,
-        out=set(visit.study.pending_columns()[RUN]),
+        out=set(study.pending_columns()[RUN]),
     )
 
 
@@ -77,7 +78,7 @@ def predict(visit: Visit) -> Reply:
             if visit.action != "table":
                 columns = predicted_at(visit, study.predicted_columns, study.settings.across)
             elif "table" in visit.files:
-                columns = study.predicted_columns(visit.files["table"])
+                columns = study.predicted_columns(visit.files["table"], **read(visit, "encoding"))
             else:
                 raise FieldError("table", "Choose a file first.")
             predicted = rounded(columns, len(study.settings.responses))

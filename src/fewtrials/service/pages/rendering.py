@@ -3,6 +3,7 @@
 import base64
 from functools import cache
 from http import HTTPStatus
+from inspect import signature
 from typing import Any
 from urllib.parse import quote
 
@@ -10,6 +11,9 @@ from jinja2 import Environment, PackageLoader
 
 from fewtrials.report.page import templates
 from fewtrials.service.replies import MEDIA_TYPES, Reply
+from fewtrials.study.design import design
+from fewtrials.study.fit import fit
+from fewtrials.study.study import Study
 
 NOTICE = "fewtrials-notice"
 LONGEST_NOTICE = 1200  # in bytes, so that it fits a cookie
@@ -24,6 +28,12 @@ def address(study: str, page: str = "") -> str:
     return f"/studies/{quote(study, safe='')}{page and '/'}{page}"
 
 
+def cell_text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
+    return "" if cell is None else str(cell)
+
+
 def _encoded(data: bytes) -> str:
     return base64.b64encode(data).decode()
 
@@ -31,9 +41,11 @@ def _encoded(data: bytes) -> str:
 @cache
 def _templates() -> Environment:
     shared = templates()
+    calls: list[Any] = [Study, Study.next, Study.add, Study.change, Study.visitors_needed, design, fit]
+    names = {name for call in calls for name in signature(call).parameters}
     environment = shared.overlay(loader=PackageLoader(__package__))
-    environment.filters = shared.filters | {"base64": _encoded}
-    environment.globals = {**shared.globals, "address": address, "media_types": MEDIA_TYPES}
+    environment.filters = shared.filters | {"base64": _encoded, "cell": cell_text}
+    environment.globals = dict(shared.globals, address=address, media_types=MEDIA_TYPES, option_names=names)
     return environment
 
 

@@ -56,9 +56,11 @@ def page_routes(jobs: Jobs, bandits: Bandits, threads: Threads, sessions: Sessio
             visit.fields = {} if visit.posted else {name: [x] for name, x in request.query_params.items()}
             if view is listing.home:
                 with suppress(FewtrialsError):  # the studies need no database
-                    visit.bandits = [str(head.name) for head in await threads.run(bandits.heads)]
+                    visit.bandits = listing.bandit_states(await threads.run(bandits.heads))
             form = request.headers.get("content-type", ""), await read_bytes(request, limits.FORM_BYTES)
-            response = page_response(reply := await jobs.run(_show, view, visit, *form))
+            response = page_response(
+                reply := await jobs.run(visit.name or request.url.path, _show, view, visit, *form)
+            )
             if visit.notice and "Set-Cookie" not in reply.headers:
                 response.delete_cookie(NOTICE)
             return response
@@ -117,8 +119,9 @@ def _show(view: View, visit: Visit, content_type: str, data: bytes) -> Reply:
 def _static() -> dict[str, Reply]:
     own, shared = files(__package__) / "static", files("fewtrials.report") / "templates"
     styles = (shared / "report.css", shared / "charts.css", own / "pages.css")
+    scripts = (own / "pages.js", own / "grid.js", own / "drafts.js")
     return {
         "pages.css": Reply(b"\n".join(file.read_bytes() for file in styles), "text/css"),
-        "pages.js": Reply((own / "pages.js").read_bytes(), "text/javascript"),
+        "pages.js": Reply(b"\n".join(file.read_bytes() for file in scripts), "text/javascript"),
         "icon.svg": Reply((own / "icon.svg").read_bytes(), "image/svg+xml"),
     }

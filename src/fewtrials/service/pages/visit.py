@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import binascii
+import csv
 import math
 import secrets
 from collections.abc import Iterator
@@ -27,6 +28,8 @@ from fewtrials.service.replies import Reply
 from fewtrials.study.study import Study
 from fewtrials.tables.cells import printable
 from fewtrials.tables.reading import Upload, read_table
+
+TOO_LARGE = f"A file may have up to {limits.UPLOAD_BYTES / 1e6:g} MB here. Split it into parts."
 
 
 class FieldError(InputError):
@@ -64,7 +67,7 @@ class Visit:
     name: str  # of the study in the address, if any
     posted: bool
     notice: str = ""
-    bandits: list[str] = field(default_factory=list)
+    bandits: dict[str, str] = field(default_factory=dict)  # each one's state in a line
     fields: dict[str, list[str]] = field(default_factory=dict)
     files: dict[str, Upload] = field(default_factory=dict)
     error: FewtrialsError | None = None
@@ -93,10 +96,7 @@ class Visit:
                     if not isinstance(value, UploadFile):
                         self.fields.setdefault(name, []).append(value)
                     elif (value.size or 0) > limits.UPLOAD_BYTES:
-                        most = f"{limits.UPLOAD_BYTES / 1e6:g} MB"
-                        self.error = FieldError(
-                            name, f"A file may have up to {most} here. Split it into parts."
-                        )
+                        self.error = FieldError(name, TOO_LARGE)
                     elif value.filename:
                         self.files[name] = Upload(printable(value.filename[-100:]), await value.read())
         except (HTTPException, MultiPartException, ValueError):
@@ -118,7 +118,7 @@ class Visit:
         """Made for each fresh form, and kept while the form is mended."""
         return self.text("nonce") or secrets.token_hex(12)
 
-    def key(self, *content: Any) -> str | None:
+    def key(self, *content: Any) -> str:
         return request_key(self.nonce, *content)
 
     def texts(self, name: str) -> list[str]:
@@ -131,10 +131,23 @@ class Visit:
         return [line.strip() for line in self.text(name).splitlines() if line.strip()]
 
     def names(self, name: str) -> list[str]:
-        return [part.strip() for part in self.text(name).split(",") if part.strip()]
+        """With commas between, and in double quotes if one has a comma of its own."""
+        try:
+            rows = list(csv.reader(self.lines(name), skipinitialspace=True))
+        except csv.Error:
+            raise FieldError(name, "This is too long for a list of names.") from None
+        return [part.strip() for row in rows for part in row if part.strip()]
 
     def number(self, name: str, *, whole: bool = False, percent: bool = False) -> Any:
         return as_number(name, self.text(name), whole=whole, percent=percent)
+
+    def pasted(self) -> Upload | None:
+        """Its blank cells count, so it is not stripped."""
+        return (
+            Upload("the pasted table", self.texts("pasted")[0].encode(errors="replace"))
+            if self.text("pasted")
+            else None
+        )
 
     def rows(self, *names: str, at_least: int = 0) -> list[tuple[str, ...]]:
         """Of fields that recur. The button named after the first asks for one more."""
@@ -164,8 +177,3 @@ class Visit:
     def page(self, template: str, /, **context: Any) -> Reply:
         status = HTTPStatus.UNPROCESSABLE_ENTITY if self.error else HTTPStatus.OK
         return render(template, status, visit=self, **context)
-
-
-def given(**options: Any) -> dict[str, Any]:
-    """Without the fields that were left blank."""
-    return {name: value for name, value in options.items() if value not in (None, "", [], {})}
