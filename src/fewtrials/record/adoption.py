@@ -43,4 +43,4 @@ def _read(cell: Level, name: str) -> tuple[float, int]:
     cells, sides = split_limits([cell])
     with suppress(CellProblem):
         return read_numbers(cells, name, (), None, whole=False)[0], sides[0]
-    return np.nan, GIVEN_UP * (fold(cell) == FAILED)
+    return np.nan, GIVEN_UP if fold(cell) == FAILED else 0

@@ -14,7 +14,7 @@ from fewtrials.record.control import control_place
 from fewtrials.record.definition import known_outcomes
 from fewtrials.record.descriptors import described
 from fewtrials.record.ledger import Body, Ledger
-from fewtrials.record.points import points_to_json, read_factor
+from fewtrials.record.points import as_typed, points_to_json, read_factor
 from fewtrials.record.runs import State
 from fewtrials.record.settings import Settings
 from fewtrials.remedies import Remedy
@@ -156,11 +156,8 @@ def _added(space: Space, given: Space, factors: tuple[Factor, ...]) -> Body:
 def _restored(space: Space, given: Space) -> Body:
     """With no list, candidates are retired by their levels alone."""
     places = [space.names.index(name) for name in given.names]
-    retired = (
-        PointIndex(given.points[:0] if space.retired is None else space.retired[:, places]).find(given.points)
-        >= 0
-    )
-    return {"restored": _by_value(given, retired)}
+    retired = given.points[:0] if space.retired is None else space.retired[:, places]
+    return {"restored": _by_value(given, PointIndex(retired).find(given.points) >= 0)}
 
 
 def _retired(space: Space, given: Space, by_list: bool) -> Body | None:
@@ -174,7 +171,7 @@ def _retired(space: Space, given: Space, by_list: bool) -> Body | None:
         found = Space(tuple(space.factors[place] for place in places)).within(given.points)
         retired = _by_value(given, found)
     if not found.all():
-        levels = ", ".join(f"{name}={x}" for name, x in given.describe(given.points[found.argmin()]).items())
+        levels = as_typed(given.describe(given.points[found.argmin()]))
         raise InputError(f"The study has no candidate with {levels} to retire.")
     return retired
 
@@ -279,8 +276,9 @@ def _require_free(space: Space, given: Space, named: list[int]) -> None:
         and len(distinct(space.points[:, [*named, place]])[0]) == settings
     ]
     if following:
+        more = " and more" if len(following) > 8 else ""
         raise InputError(
             f"Each {' and '.join(given.names)} has its own {', '.join(following[:8])}"
-            f"{' and more' * (len(following) > 8)}, so a new one needs its own too. "
+            f"{more}, so a new one needs its own too. "
             f"{Remedy.ADD_WHOLE.of(following[0])}"
         )

@@ -8,6 +8,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Mask
 from fewtrials.checks import as_number
 from fewtrials.errors import InputError
+from fewtrials.record.points import as_typed, factor_places
 from fewtrials.space.factor import Factor
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
@@ -50,11 +51,9 @@ def control_place(space: Space, control: Any) -> int:
     if not isinstance(control, dict):
         control = {_factor_of(space, [control], "control").name: control}
     chosen = np.ones(len(space.points), bool)
-    for name, level in control.items():
-        if name not in space.names:
-            raise InputError(f"control names {name!r}, which is no factor; {nearest(name, space.names)}.")
-        chosen &= _having(space, space.factors[space.names.index(name)], level, "control")
-    told = ", ".join(f"{name}={level}" for name, level in control.items())
+    for place, level in zip(factor_places(space, control, "control"), control.values(), strict=True):
+        chosen &= _having(space, space.factors[place], level, "control")
+    told = as_typed(control)
     if not (chosen := chosen & space.available).any():
         raise InputError(
             f"The control, {told}, must be one of the variants that the study runs, and neither retired "
@@ -121,10 +120,8 @@ def _factor_of(space: Space, levels: list[Any], option: str) -> Factor:
     found = [sum(_place(factor, level) >= 0 for level in levels) for factor in space.factors]
     best = [factor for factor, count in zip(space.factors, found, strict=True) if count == max(found)]
     if len(best) > 1:
-        told, how = (
-            ", ".join(map(repr, levels)),
-            "Give a level of each factor, by name." * (option == "control"),
-        )
+        told = ", ".join(map(repr, levels))
+        how = " Give a level of each factor, by name." if option == "control" else ""
         which = f"both {best[0].name} and {best[1].name} have" if max(found) else "no factor has"
-        raise InputError(f"{option} names {told}, which {which}. {how}".strip())
+        raise InputError(f"{option} names {told}, which {which}.{how}")
     return best[0]

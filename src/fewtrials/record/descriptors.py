@@ -10,7 +10,7 @@ from fewtrials.errors import InputError
 from fewtrials.remedies import Remedy
 from fewtrials.space.factor import Factor
 from fewtrials.space.syntax import nearest
-from fewtrials.tables.cells import fold, is_label
+from fewtrials.tables.cells import fold, is_label, spell
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.table import Table
 
@@ -72,10 +72,8 @@ def _described(factor: Factor, table: Table, outcomes: Collection[str]) -> Facto
         values[codes[::-1]] = (given := table.numbers(name, UNKNOWN))[::-1]
         if (differs := ~np.isclose(values[codes], given, rtol=1e-9, atol=0, equal_nan=True)).any():
             row = int(differs.argmax())
-            raise InputError(
-                f"In {table.where(row)}: {factor.levels[codes[row]]} has a second row, with another {name}. "
-                "Keep one."
-            )
+            cause = f"{factor.levels[codes[row]]} has a second row, with another {name}. Keep one."
+            raise table.refusal(row, None, cause)
         columns[name] = tuple(None if np.isnan(value) else value for value in values.tolist())
     if not columns:
         raise InputError(f"In {table.origin}, there is no column of numbers to describe {factor.name} by.")
@@ -84,8 +82,11 @@ def _described(factor: Factor, table: Table, outcomes: Collection[str]) -> Facto
 
 def _is_text(table: Table, name: str) -> bool:
     """As a SMILES string or a supplier is. A column of numbers with a stray word is refused."""
-    cells = [text for text in table.texts(name) if text and fold(text) not in map(fold, UNKNOWN)]
-    return 2 * sum(map(is_label, cells)) >= len(cells) + (len(cells) > 1) or not cells
+    samples, unknown = table.columns[name].samples, {"", *map(fold, UNKNOWN)}
+    counts = np.bincount(samples.codes)
+    counts[[fold(cell) in unknown for cell in samples.distinct]] = 0
+    labels = counts[[is_label(spell(cell)) for cell in samples.distinct]].sum()
+    return bool(2 * labels >= counts.sum() + (counts.sum() > 1))
 
 
 def _require_rows(factor: Factor, lacking: np.ndarray, table: Table | None, key: str = "") -> None:

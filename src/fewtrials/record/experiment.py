@@ -1,7 +1,7 @@
 """A table of runs that were made: their settings, groups and outcomes."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
@@ -11,7 +11,7 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.errors import InputError
 from fewtrials.record.candidates import as_space, read_levels
-from fewtrials.record.points import read_factor
+from fewtrials.record.points import blended, read_points
 from fewtrials.record.settings import CORRECTED, ROUND, RUN
 from fewtrials.record.slips import refuse_slips
 from fewtrials.remedies import Remedy
@@ -71,7 +71,8 @@ class Experiment:
             kind: next((x for x in kept if _heading(x) in GROUP_HEADINGS[kind]), None)
             for kind in GROUP_HEADINGS
         }
-        others = [name for name in kept if name not in bookkeeping(kept, groups=True)]
+        ours = bookkeeping(kept, groups=True)
+        others = [name for name in kept if name not in ours]
         done = table
         if outcome is not None:
             done = table.take(~np.isnan(table.limited(outcome, NO_RESULT)[0]))
@@ -133,34 +134,16 @@ class Experiment:
             return [], None
         names, codes = self.table.coded_blocks(column)
         if "" in names:
-            where = self.table.where(int((codes == names.index("")).argmax()), column)
-            raise InputError(f"In {where}: the cell is blank. Fill in the run's {column}, or remove the row.")
-        ordered = sorted(names, key=lambda name: (len(name) * name.isdigit(), name))
-        return ordered, np.array([ordered.index(name) for name in names], dtype=np.int64)[codes]
-
-
-def read_points(table: Table, space: Space, blank: Collection[str] | None = None) -> Floats:
-    """Each row's point. Numbers that do not apply may be `blank`, by default as in the space's table."""
-    blank = space.sometimes_blank if blank is None else blank
-    return np.column_stack([read_factor(table, f, blanks=f.name in blank) for f in space.factors])
-
-
-def blended(table: Table, mixture: Mixture, points: Floats) -> Floats:
-    """With rounded or weighed shares scaled to their total. A row that is far from it is refused."""
-    points, sums = points.copy(), points[:, mixture.positions].sum(axis=1)
-    if (off := np.abs(sums - mixture.total) > 10 * TYPED_SHARES * mixture.total).any():
-        raise InputError(
-            f"In {table.where(int(off.argmax()))}: {' + '.join(mixture.names)} make {sums[off][0]:.10g}, "
-            f"not {mixture.total:.10g}. Mend the row."
-        )
-    rough = ~mixture.holds(points)
-    points[np.ix_(rough, mixture.positions)] *= mixture.total / sums[rough, None]
-    return points
+            cause = f"the cell is blank. Fill in the run's {column}, or remove the row."
+            self.table.refuse(codes == names.index(""), column, cause)
+        ordered = sorted(names, key=lambda name: (len(name) if name.isdigit() else 0, name))
+        places = {name: place for place, name in enumerate(ordered)}
+        return ordered, np.array([places[name] for name in names], dtype=np.int64)[codes]
 
 
 def bookkeeping(names: Sequence[str], *, groups: bool) -> list[str]:
     """The columns that number the runs or their `groups`, and those that a study's export adds."""
-    headings = [*RUN_HEADINGS, *(GROUP_HEADINGS["block"] + GROUP_HEADINGS["plot"]) * groups]
+    headings = [*RUN_HEADINGS, *(GROUP_HEADINGS["block"] + GROUP_HEADINGS["plot"] if groups else ())]
     return [
         name for name in names if _heading(name) in headings or (RUN in names and name in (ROUND, CORRECTED))
     ]

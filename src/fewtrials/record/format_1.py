@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from fewtrials.arrays import Floats
+from fewtrials.record.ledger import Body
 from fewtrials.record.points import points_to_json
 from fewtrials.record.responses import LARGEST
 from fewtrials.record.runs import GIVEN_UP, LABELLED, NONE, State, number_of
 from fewtrials.space.factor import Factor
 from fewtrials.space.space import Space, factor_to_json
 from fewtrials.tables.cells import natural_order
-
-Body = dict[str, Any]
 
 
 def upgraded(entries: list[tuple[str, Body]]) -> Iterator[Body]:
@@ -70,7 +68,7 @@ class _OldStudy:
         body = {
             **self._points(list(candidates)),
             "value": {self._outcome: np.array(totals, np.float64)},
-            "mark": {self._outcome: np.array([GIVEN_UP * (state == "failed") for state in states])},
+            "mark": {self._outcome: np.array([GIVEN_UP if state == "failed" else 0 for state in states])},
             "count": np.array(trials),
             "row": np.array(rows),
             "number": np.array(numbers, np.int64),

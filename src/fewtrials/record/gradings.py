@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from fewtrials.arrays import Ints
+from fewtrials.models.observations import numbered
 from fewtrials.tables.table import Table
 
 # Repeats of a pair may differ in a column whose values meet about one example each, of at least so many.
@@ -40,5 +41,5 @@ def _joined(columns: Iterable[Ints]) -> Ints:
     """The rows' distinct combinations, numbered from 0."""
     joint = np.zeros(1, np.int64)
     for column in columns:
-        joint = np.unique(joint * (int(column.max()) + 1) + column, return_inverse=True)[1]
+        joint = numbered(joint * (int(column.max()) + 1) + column)[1]
     return joint

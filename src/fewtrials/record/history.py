@@ -72,8 +72,10 @@ def history_of(ledger: Ledger, observed: list[Observations] | None) -> History:
     pending, failed = runs.pending, np.flatnonzero((runs.state == State.FAILED) | unscored)
 
     def history(response: Response, observations: Observations) -> History:
-        marks = 0 * runs.state if response.known else runs.mark[:, runs.columns.index(response.name)]
-        sides = np.int8(response.sign) * marks * (marks != GIVEN_UP)
+        marks = (
+            np.zeros_like(runs.state) if response.known else runs.mark[:, runs.columns.index(response.name)]
+        )
+        sides: Ints = response.sign * np.where(marks == GIVEN_UP, 0, marks)
         suspect = lost[(runs.state[lost] == State.FAILED) | (sides[lost] != 0)]
         return History(
             observations,

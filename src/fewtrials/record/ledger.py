@@ -50,6 +50,7 @@ class Ledger:
         self.switched: set[int] = set()  # the runs whose unit has been seen under two variants
         self.started = self.first_plan = 0  # the entry and the plan from which a proof's evidence counts
         self.restarts: tuple[Body | None, ...] = ()  # each change that voided evidence; None for a correction
+        self._intended, self._variants = Register(len(self.space.factors)), np.zeros(0, np.int64)
         self._strategy: Strategy | None = None
         self._history: History | None = None
         self._observed: list[Observations] | None = None
@@ -100,6 +101,12 @@ class Ledger:
 
     def changed(self, change: Body) -> tuple[Space, Settings]:
         return amended(self.space, self.settings, change)
+
+    def variants(self, further: Floats) -> Ints:
+        """For each of the ledger's points and then of these, a number that runs of one variant share."""
+        if len(unseen := self.points.points[len(self._variants) :]):
+            self._variants = np.r_[self._variants, self._intended.add(self.space.intended(unseen))]
+        return np.concatenate([self._variants, self._intended.trial(self.space.intended(further))[0]])
 
     def in_words(self, row: int) -> str:
         return in_words(self.settings, self.runs, row, list(self.blocks))
@@ -225,6 +232,7 @@ class Ledger:
             self._start_again(body)
         self._strategy = None
         self.space, self.settings = self.changed(body)
+        self._intended, self._variants = Register(len(self.space.factors)), self._variants[:0]
         if "split" in body["settings"]:
             self.splits.append((self.mark.sequence, self.settings.split))
         if self.settings.value_columns != self.runs.columns:

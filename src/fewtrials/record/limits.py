@@ -6,12 +6,12 @@ from fewtrials.errors import EmptyRegion, InputError
 from fewtrials.record.control import control_place, split_shares
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.periods import grouped
+from fewtrials.record.points import factor_places
 from fewtrials.record.settings import Settings
 from fewtrials.record.shapes import require_a_shape
 from fewtrials.remedies import Remedy
 from fewtrials.space.across import Across
 from fewtrials.space.space import Space, require_listable
-from fewtrials.space.syntax import nearest
 from fewtrials.space.terms import model_terms
 from fewtrials.threads import one_blas_thread
 
@@ -130,11 +130,9 @@ def _require_described(space: Space, settings: Settings) -> None:
 
 
 def _require_across(space: Space, settings: Settings) -> None:
-    for name in settings.across:
-        if name not in space.names:
-            raise InputError(f"across names {name!r}, which is no factor; {nearest(name, space.names)}.")
-        if space.factors[space.names.index(name)].continuous:
-            raise InputError(f"across takes listed levels, so give those of {name}, not a range.")
+    for factor in (space.factors[place] for place in factor_places(space, settings.across, "across")):
+        if factor.continuous:
+            raise InputError(f"across takes listed levels, so give those of {factor.name}, not a range.")
     if len(settings.across) == len(space.names):
         raise InputError("across names every factor, which leaves nothing to choose.")
     if settings.across and settings.model not in ("auto", "independent"):

@@ -8,12 +8,10 @@ import numpy as np
 
 from fewtrials.arrays import Floats
 from fewtrials.errors import EmptyRegion, InputError
-from fewtrials.record.experiment import blended, read_points
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.points import read_factor
+from fewtrials.record.points import blended, factor_places, read_factor, read_points
 from fewtrials.remedies import Remedy
 from fewtrials.space.space import Space
-from fewtrials.space.syntax import nearest
 from fewtrials.tables.reading import read_table
 
 
@@ -21,7 +19,7 @@ def asked_points(ledger: Ledger, table: Any, encoding: str | None) -> tuple[Spac
     """The factors that the rows set, and their points. Those that are `across` may be left out."""
     space, across = ledger.space, ledger.settings.across
     if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
-        _places(space, list(table), "predict")
+        factor_places(space, table, "predict")
         table = {name: [value] for name, value in table.items()}
     rows = read_table(table, [name for name in space.names if name not in across], across, encoding=encoding)
     given = [name for name in across if name in rows]
@@ -46,8 +44,8 @@ def plate_settings(ledger: Ledger, same: list[str], fix: Any) -> tuple[Floats, l
         raise InputError(f"same and fix need runs that are planned by the default model, not by {whose}.")
     if not isinstance(fix := fix or {}, Mapping):
         raise InputError(f'fix maps factors to their settings, such as {{"temp": 80}}, not {fix!r}.')
-    held, shared = np.full(len(space.factors), np.nan), _places(space, same, "same")
-    for place, (name, value) in zip(_places(space, list(fix), "fix"), fix.items(), strict=True):
+    held, shared = np.full(len(space.factors), np.nan), factor_places(space, same, "same")
+    for place, (name, value) in zip(factor_places(space, fix, "fix"), fix.items(), strict=True):
         factor = space.factors[place]
         if np.ndim(value) or value is None:
             raise InputError(f"fix takes one setting of {name}, not {value!r}.")
@@ -64,12 +62,3 @@ def plate_settings(ledger: Ledger, same: list[str], fix: Any) -> tuple[Floats, l
             fixed = " and ".join(f"{name}={value}" for name, value in fix.items())
             raise InputError(f"No allowed variant has {fixed}; fix another setting.") from None
     return held, [place for place in shared if np.isnan(held[place])]
-
-
-def _places(space: Space, names: list[str], option: str) -> list[int]:
-    for name in names:
-        if name not in space.names:
-            raise InputError(
-                f"{option} names {name!r}, which is no factor; {nearest(str(name), space.names)}."
-            )
-    return [space.names.index(name) for name in names]

@@ -56,7 +56,7 @@ class Response:
             raise InputError(f"ideal is for an outcome to maximize or minimize, and {self.name!r} is none.")
         low, high = self.allowed
         if low >= high or (bounds and (low > bounds[1] or high < bounds[0])):
-            beside = f", which lies between {bounds[0]:g} and {bounds[1]:g}," * (low < high) if bounds else ""
+            beside = f", which lies between {bounds[0]:g} and {bounds[1]:g}," if bounds and low < high else ""
             raise InputError(f"No {self.name}{beside} can meet {' and '.join(map(str, self.limits))}.")
 
     @property

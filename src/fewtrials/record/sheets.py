@@ -4,8 +4,9 @@ from itertools import count
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from fewtrials.arrays import Ints
+from fewtrials.arrays import Floats, Ints
 from fewtrials.record.corrections import corrected_from
 from fewtrials.record.intake.units import tokens
 from fewtrials.record.ledger import Body, Ledger
@@ -18,28 +19,29 @@ Columns: TypeAlias = dict[str, list[Any]]
 
 
 def plan_sheet(ledger: Ledger, plan: Body | None) -> Columns:
-    plan = plan or {"first_run": 1, "points": None, "point": np.zeros(0, np.int64), "count": [], "share": []}
-    settings, rows = ledger.settings, len(plan["point"])
-    sheet: Columns = {RUN: list(range(plan["first_run"], plan["first_run"] + rows))}
-    sheet |= ledger.space.columns(points_from_json(ledger.space.factors, plan["points"])[plan["point"]])
-    if settings.gives_shares:
-        sheet[SHARE] = np.asarray(plan["share"]).tolist()
-    sheet |= {name: [None] * rows for name in settings.entry_columns}
-    if settings.trials:
-        sheet[settings.trials] = np.asarray(plan["count"]).tolist()
-    return sheet
+    plan = plan or {"first_run": 1, "points": None, "point": np.zeros(0, np.int64)}
+    names = list(range(plan["first_run"], plan["first_run"] + len(plan["point"])))
+    points = points_from_json(ledger.space.factors, plan["points"])[plan["point"]]
+    return _to_fill_in(ledger, names, points, plan.get("share", []), plan.get("count", []))
 
 
 def pending_sheet(ledger: Ledger) -> Columns:
     """The runs still out, as their plans gave them."""
-    runs, sheet = ledger.runs, plan_sheet(ledger, None)
-    rows = runs.pending
-    sheet |= {RUN: runs.names(rows), **ledger.space.columns(ledger.points.points[runs.point[rows]])}
-    sheet |= {name: [None] * len(rows) for name in ledger.settings.entry_columns}
-    if ledger.settings.gives_shares:
-        sheet[SHARE] = _shares(ledger)[rows].tolist()
-    if ledger.settings.trials:
-        sheet[ledger.settings.trials] = runs.count[rows].tolist()
+    runs, rows = ledger.runs, ledger.runs.pending
+    points = ledger.points.points[runs.point[rows]]
+    return _to_fill_in(ledger, runs.names(rows), points, _shares(ledger)[rows], runs.count[rows])
+
+
+def _to_fill_in(
+    ledger: Ledger, names: list[Any], points: Floats, shares: ArrayLike, counts: ArrayLike
+) -> Columns:
+    settings = ledger.settings
+    sheet: Columns = {RUN: names, **ledger.space.columns(points)}
+    if settings.gives_shares:
+        sheet[SHARE] = np.asarray(shares).tolist()
+    sheet |= {name: [None] * len(names) for name in settings.entry_columns}
+    if settings.trials:
+        sheet[settings.trials] = np.asarray(counts).tolist()
     return sheet
 
 

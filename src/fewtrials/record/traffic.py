@@ -38,14 +38,16 @@ def traffic_of(ledger: Ledger, rows: Observations) -> Traffic | None:
     if ledger.looks:  # running totals go on growing after the table that they began in
         last[:] = len(intents) - 1
     # An even split is taken for granted only until something else is meant.
-    first = np.maximum(first, (last > 0) * (entries[0] == 0) * (not intents[0].stated))
+    granted = entries[0] == 0 and not intents[0].stated
+    first = np.maximum(first, np.where(granted & (last > 0), 1, 0))
     order, stated = np.arange(len(intents)), np.array([intent.stated for intent in intents])
     blocks, given = _given(ledger, labels)
     last[blocks] = -1
     meant = (order >= first[:, None]) & ((order <= last[:, None]) | stated)
     splits, split = np.unique([*(intent.shares for intent in intents), *given], axis=0, return_inverse=True)
     pairs = np.c_[np.nonzero(meant), [blocks, len(intents) + np.arange(len(blocks))]]
-    pairs = pairs[:, : 0 if settings.split == FREE else None]
+    if settings.split == FREE:
+        pairs = pairs[:, :0]
     pairs = np.divmod(np.unique(pairs[0] * len(splits) + split[pairs[1]]), len(splits))
     arrived = np.cumsum(sums(arrivals, count))
     return Traffic(counts, labels, splits, *pairs, _changes(entries, split[: len(intents)], arrived))

@@ -14,12 +14,12 @@ END_OF_JSON = b"\0"
 _ALIGNMENT = 8
 
 
-class Mark(NamedTuple):
+class Bookmark(NamedTuple):
     sequence: int
     checksum: str
 
 
-START = Mark(0, "")
+START = Bookmark(0, "")
 
 
 class Entry(NamedTuple):
@@ -30,7 +30,7 @@ class Entry(NamedTuple):
     checksum: str
 
     @classmethod
-    def of(cls, after: Mark, kind: str, body: Any, *, timed: bool = True) -> "Entry":
+    def of(cls, after: Bookmark, kind: str, body: Any, *, timed: bool = True) -> "Entry":
         time = datetime.now(UTC).isoformat(timespec="seconds") if timed else None
         arrays: list[bytes] = []
         text = json.dumps(body, separators=(",", ":"), default=partial(_packed, arrays)).encode()
@@ -39,8 +39,8 @@ class Entry(NamedTuple):
         return cls(after.sequence + 1, kind, time, text, _checksum(after, kind, time, text))
 
     @property
-    def mark(self) -> Mark:
-        return Mark(self.sequence, self.checksum)
+    def mark(self) -> Bookmark:
+        return Bookmark(self.sequence, self.checksum)
 
     @property
     def body(self) -> Any:
@@ -49,11 +49,11 @@ class Entry(NamedTuple):
             return json.loads(self.text)
         return json.loads(self.text[:end], object_hook=partial(_unpacked, memoryview(self.text)[end + 1 :]))
 
-    def follows(self, mark: Mark) -> bool:
+    def follows(self, mark: Bookmark) -> bool:
         return self.mark == (mark.sequence + 1, _checksum(mark, self.kind, self.time, self.text or b""))
 
 
-def _checksum(after: Mark, kind: str, time: str | None, text: bytes) -> str:
+def _checksum(after: Bookmark, kind: str, time: str | None, text: bytes) -> str:
     digest = hashlib.sha256(f"{after.checksum} {kind} {time} ".encode())
     digest.update(text)
     return digest.hexdigest()[:32]

@@ -21,7 +21,7 @@ from fewtrials.atomic import (
     refuse_read_only,
 )
 from fewtrials.errors import FewtrialsError
-from fewtrials.store.entry import END_OF_JSON, START, Entry, Mark
+from fewtrials.store.entry import END_OF_JSON, START, Bookmark, Entry
 
 FORMAT_VERSION = 2
 # A write holds the lock for milliseconds, so a wait this long means that another process has hung.
@@ -60,11 +60,11 @@ class Journal(ABC):
         return _FileJournal(as_path(path), upgrade)
 
     @abstractmethod
-    def read(self, after: Mark = START) -> list[Entry]:
+    def read(self, after: Bookmark = START) -> list[Entry]:
         """The entries that follow that one, in order."""
 
     @abstractmethod
-    def append(self, after: Mark, entry: Entry) -> bool:
+    def append(self, after: Bookmark, entry: Entry) -> bool:
         """Adds an entry, unless that one is no longer the last. True means it is on disk."""
 
 
@@ -74,10 +74,10 @@ class _MemoryJournal(Journal):
     def __init__(self, first: Entry) -> None:
         self._entries = [first]
 
-    def read(self, after: Mark = START) -> list[Entry]:
+    def read(self, after: Bookmark = START) -> list[Entry]:
         return self._entries[after.sequence :]
 
-    def append(self, after: Mark, entry: Entry) -> bool:
+    def append(self, after: Bookmark, entry: Entry) -> bool:
         with self._lock:
             if len(self._entries) != after.sequence:
                 return False
@@ -98,11 +98,11 @@ class _FileJournal(Journal):
             if not connection.execute("SELECT 1 FROM entries WHERE sequence = 1").fetchone():
                 raise _damaged(path, "its first entry is missing")
 
-    def read(self, after: Mark = START) -> list[Entry]:
+    def read(self, after: Bookmark = START) -> list[Entry]:
         with self._transaction(writing=False) as connection:
             return self._following(connection, after)
 
-    def append(self, after: Mark, entry: Entry) -> bool:
+    def append(self, after: Bookmark, entry: Entry) -> bool:
         with explaining_writes(self.path), self._transaction(writing=True) as connection:
             if self._following(connection, after):
                 return False
@@ -115,7 +115,7 @@ class _FileJournal(Journal):
             connection.execute("COMMIT")
         return True
 
-    def _following(self, connection: sqlite3.Connection, after: Mark) -> list[Entry]:
+    def _following(self, connection: sqlite3.Connection, after: Bookmark) -> list[Entry]:
         if _version(connection) == 1:
             entries = self._format_1(connection)
             marks = [entry.checksum for entry in entries[after.sequence - 1 : after.sequence]]

@@ -15,7 +15,8 @@ from fewtrials.designs.region import Region
 from fewtrials.errors import InputError
 from fewtrials.progress import progress
 from fewtrials.record.candidates import as_space, factor_table
-from fewtrials.record.experiment import Experiment, bookkeeping, read_points
+from fewtrials.record.experiment import Experiment, bookkeeping
+from fewtrials.record.points import read_points
 from fewtrials.remedies import Remedy
 from fewtrials.report.design_words import AIMS, Sought
 from fewtrials.space.expressions import as_conditions

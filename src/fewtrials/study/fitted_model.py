@@ -11,7 +11,7 @@ import numpy as np
 
 from fewtrials.atomic import FilePath
 from fewtrials.models.regression.analysis import Analysis
-from fewtrials.record.experiment import blended, read_points
+from fewtrials.record.points import blended, read_points
 from fewtrials.report.fit_words import Findings
 from fewtrials.report.term_words import aligned
 from fewtrials.space.factor import Level

@@ -13,9 +13,9 @@ from fewtrials.checks import as_generator, as_names
 from fewtrials.errors import InputError
 from fewtrials.record.changes import change_entry
 from fewtrials.record.definition import defined, read_candidates
+from fewtrials.record.intake.columns import results_table
 from fewtrials.record.intake.entries import results_entry
 from fewtrials.record.intake.matching import Old
-from fewtrials.record.intake.rows import results_table
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.limits import require_workable
 from fewtrials.record.plans import cancel_entry, plan_entry

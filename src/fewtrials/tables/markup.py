@@ -7,7 +7,7 @@ from functools import cached_property
 from xml.etree import ElementTree
 from zipfile import ZipFile
 
-from fewtrials.tables.regridding import is_no_date, regrid
+from fewtrials.tables.regridding import VALUE, is_no_date, regrid
 from fewtrials.tables.sheets import column_position
 
 _BUILT_IN_PERCENT_FORMATS = {"9", "10"}
@@ -20,7 +20,6 @@ _FAR_COLUMN = re.compile(rb' r="([A-Z]{2,3})\d+"[^<>/]*>')
 _ROW = re.compile(rb' r="[A-Z]+(\d{1,12})"[^<>/]*>')
 _PREFIX = re.compile(rb"<((?:\w+:)?)sheetData")
 _CELL_END = re.compile(rb"</(?:\w+:)?c>")
-_VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
 
 
 @dataclass(frozen=True)
@@ -60,9 +59,8 @@ class SheetMarkup:
         if self.row_places:
             return len(self.row_places) * len(self.column_places)
         width = max(map(column_position, set(_FAR_COLUMN.findall(self.xml))), default=25) + 1
-        tail = self.xml[
-            max(self.xml.rfind(b"</" + self._prefix + b"c>") - 100_000, 0) :
-        ]  # rows are stored in order
+        last = self.xml.rfind(b"</" + self._prefix + b"c>")
+        tail = self.xml[max(last - 100_000, 0) :]  # rows are stored in order
         return width * max(map(int, _ROW.findall(tail)), default=0)
 
     def percentages(self) -> Iterator[tuple[int, int]]:
@@ -76,7 +74,7 @@ class SheetMarkup:
             tag, end = self._tag_before(found.start()), _CELL_END.search(self.xml, found.end())
             if end is None:
                 return
-            value = _VALUE.search(self.xml, found.end(), end.start())
+            value = VALUE.search(self.xml, found.end(), end.start())
             if (value[1] == b"0" and self.awaits_calculation) if value else b't="str"' not in tag:
                 yield from _addresses(tag)
 

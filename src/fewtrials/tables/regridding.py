@@ -8,7 +8,7 @@ from fewtrials.tables.sheets import column_letters, column_position
 _LAST_DAY = 2_958_465  # the year 9999 ends
 _ATTRIBUTE = re.compile(rb"""\s([rst])\s*=\s*["']([^"']*)["']""")
 _ADDRESS = re.compile(rb"\$?([A-Z]{1,3})\$?(\d{1,12})")
-_VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
+VALUE = re.compile(rb"<(?:\w+:)?v>([^<]+)<")
 
 
 def is_no_date(value: bytes) -> bool:
@@ -54,7 +54,7 @@ def _cells(xml: bytes, prefix: bytes, date_styles: set[bytes]) -> dict[tuple[int
             column += 1
         if not tag[2].endswith(b"/"):
             content = xml[tag.end() : xml.index(b"</%bc>" % prefix, tag.end())].strip()
-            if given.get(b"s") in date_styles and any(map(is_no_date, _VALUE.findall(content))):
+            if given.get(b"s") in date_styles and any(map(is_no_date, VALUE.findall(content))):
                 del given[b"s"]
             cells[row, column] = b"".join(b' %b="%b"' % pair for pair in given.items()) + b">" + content
     return cells

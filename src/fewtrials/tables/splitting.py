@@ -67,8 +67,8 @@ class Batch:
             cells = slice(self.bounds[0] + position, None, self._even_width)
             return self.starts[cells], self.lengths[cells].copy()
         there = position < self.widths
-        places = self.bounds[:-1] + position * there
-        return self.starts[places], self.lengths[places] * there
+        places = self.bounds[:-1] + np.where(there, position, 0)
+        return self.starts[places], np.where(there, self.lengths[places], 0)
 
     def initials(self, starts: Ints) -> NDArray[np.uint8]:
         return np.frombuffer(self.data, np.uint8)[starts]

@@ -89,9 +89,8 @@ class Table:
     def kept(self, name: str) -> tuple[list[Level | None], Ints]:
         """The distinct cells of a column that is only stored, as JSON can hold them, and each row's code."""
         coded = keep(self.columns[name], (self.usual_mark or ",") if self.delimiter else None)
-        return cast(
-            "list[Level | None]", [None if cell == "" else cell for cell in coded.distinct]
-        ), coded.codes
+        cells = [None if cell == "" else cell for cell in coded.distinct]
+        return cast("list[Level | None]", cells), coded.codes
 
     def says(self, name: str, word: str) -> Mask:
         """Where the cell is this word, in any letter case. The word "" finds the blanks."""
@@ -207,9 +206,8 @@ class Table:
         column = coded or self.columns[name].coded()
         try:
             if Unreadable in (kinds := list(map(type, column.distinct))):
-                raise CellProblem(
-                    index := kinds.index(Unreadable), Unreadable(column.distinct[index]).problem
-                )
+                index = kinds.index(Unreadable)
+                raise CellProblem(index, Unreadable(column.distinct[index]).problem)
             yield column
         except CellProblem as problem:
             row = int(np.argmax(column.codes == problem.index))

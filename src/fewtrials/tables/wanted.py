@@ -1,6 +1,6 @@
 """The columns that a caller asks for, and where a header has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
@@ -22,12 +22,7 @@ class Wanted:
         """Each named column's position, in the table's own order."""
         found = locate(header, self.names)
         if missing := [name for name in self.expected if name not in found]:
-            headings = [quote(cell) for cell in header if not is_blank(cell)]
-            shown = ", ".join(headings[:20]) + (", ..." if len(headings) > 20 else "")
-            raise InputError(
-                f"In {place}: there is no column {' or '.join(map(repr, missing))}. "
-                f"The headings are {shown or 'missing'}. Rename or add the column."
-            )
+            raise no_column(place, missing, header)
         if not self.names:
             for position, heading in _headings(header).items():
                 found.setdefault(heading, []).append(position)
@@ -52,6 +47,15 @@ class Wanted:
                 names[position] = next(name for name in chain([heading], numbered) if name not in taken)
                 taken.add(names[position])
         return {name: position for position, name in sorted(names.items())}
+
+
+def no_column(place: str, names: Sequence[str], header: Row) -> InputError:
+    headings = [quote(cell) for cell in header if not is_blank(cell)]
+    shown = ", ".join(headings[:20]) + (", ..." if len(headings) > 20 else "")
+    return InputError(
+        f"In {place}: there is no column {' or '.join(map(repr, names))}. "
+        f"The headings are {shown or 'missing'}. Rename or add the column."
+    )
 
 
 def _headings(header: Row) -> dict[int, str]:

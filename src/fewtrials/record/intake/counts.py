@@ -37,20 +37,17 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
         )
     if not len(new) or ledger.ramps or (rows.count[new] <= 1).all():
         return
-    blocks, tables = (
-        np.r_[runs.block[old], rows.block[new]],
-        np.r_[runs.arrival[old], np.full(len(new), ledger.mark.sequence + 1)],
-    )
+    blocks = np.r_[runs.block[old], rows.block[new]]
+    tables = np.r_[runs.arrival[old], np.full(len(new), ledger.mark.sequence + 1)]
     period = numbered(np.where(blocks == NONE, len(rows.blocks) + tables, blocks))[1]
     recent = period > period.max() - MOST_PERIODS
     variant = numbered(np.r_[rows.variants[runs.point[old]], rows.variant[new]][recent])[1]
-    cells, shape = (
-        (period[recent] - period[recent].min()) * (variant.max() + 1) + variant,
-        (-1, variant.max() + 1),
-    )
-    size = (cells.max() // shape[1] + 1) * shape[1]
+    period = period[recent] - period[recent].min()
+    cells, shape = period * (variant.max() + 1) + variant, (period.max() + 1, variant.max() + 1)
     trials, wins = (
-        np.bincount(cells, np.nan_to_num(np.r_[a[old], b[new]][recent]), size).reshape(shape)
+        np.bincount(cells, np.nan_to_num(np.r_[a[old], b[new]][recent]), shape[0] * shape[1])
+        .reshape(shape)
+        .astype(np.float64)
         for a, b in ((runs.count, rows.count), (runs.value[:, 0], rows.value[:, 0]))
     )
     if _growth_chance(trials, wins if ledger.settings.rate else None) < GROWTH_LEVEL:
@@ -64,7 +61,7 @@ def refuse_running_totals(ledger: Ledger, rows: Rows, new: Ints, replaced: Ints)
 
 def _growth_chance(trials: Floats, successes: Floats | None) -> float:
     """That of the unbroken growth up to the last period. Totals cannot grow faster than by adding days."""
-    chance, steps, wins = 1.0, 0, 0 * trials if successes is None else successes
+    chance, steps, wins = 1.0, 0, np.zeros_like(trials) if successes is None else successes
     for now in range(len(trials) - 1, 0, -1):
         both = (trials[now] > 0) & (trials[now - 1] > 0)
         more, more_wins = (trials[now] - trials[now - 1])[both], (wins[now] - wins[now - 1])[both]

@@ -8,15 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.intake.agreement import agreement, strayed
 from fewtrials.record.intake.digits import same_value
-from fewtrials.record.intake.matching import Identities, Old
-from fewtrials.record.intake.repeats import Comparer, require_a_match
+from fewtrials.record.intake.matching import Identities, Matching, Old
+from fewtrials.record.intake.repeats import find_repeats, require_a_match
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.pairing import apart_from, paired, turns
+from fewtrials.record.points import as_typed
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.record.settings import RUN
 from fewtrials.remedies import Remedy
@@ -32,7 +33,7 @@ def identify(ledger: Ledger, rows: Rows, old: Old, correct: bool) -> Identities:
     found = Identities(known, _first_of_each_run(ledger, rows), named)
     _compare_with_own_run(ledger, rows, found, correct)
     if old != "again" and runs.size:
-        Comparer(ledger, rows, found, old).compare()
+        find_repeats(Matching(ledger, rows, found, old))
     elif old == "correct":
         require_a_match(ledger, rows, found)
     if ledger.settings.evaluates:
@@ -143,17 +144,14 @@ def _compare_with_own_run(ledger: Ledger, rows: Rows, found: Identities, correct
             )
         if moved[faults[0]]:
             recorded, given = (
-                _levels(ledger, rows.points[point]) for point in (runs.point[own], rows.point[row])
+                as_typed(ledger.space.describe(rows.points[point]))
+                for point in (runs.point[own], rows.point[row])
             )
             raise _conflict(rows, row, f"is {recorded}, but this row has {given}. {remedy}", choices)
         held, given = ledger.in_words(own), rows.in_words(ledger.settings, row)
         raise _conflict(
             rows, row, f"was already added as {held}, but this row says {given}. {remedy}", choices
         )
-
-
-def _levels(ledger: Ledger, point: Floats) -> str:
-    return ", ".join(f"{name}={level}" for name, level in ledger.space.describe(point).items())
 
 
 def _conflict(rows: Rows, row: int, cause: str, choices: Sequence[dict[str, object]] = ()) -> InputError:

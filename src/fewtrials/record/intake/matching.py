@@ -43,7 +43,14 @@ class Matching:
         self.free[found.row[found.row != NONE]] = False
         self.anonymous = (self.runs.number < LABELLED) & ~self.runs.named
 
-    def _pairs(self, ours: Ints, theirs: Ints, groups: tuple[Ints, Ints]) -> Ints:
+    def cells(self, ours: Ints, theirs: Ints, *, by_block: bool = True) -> tuple[Ints, Ints]:
+        """Numbers that are equal for rows and runs of one variant, and by default of one block."""
+        new, old = [self.rows.variant[ours]], [self.rows.variants[self.runs.point[theirs]]]
+        if by_block:
+            new, old = [*new, self.rows.block[ours]], [*old, self.runs.block[theirs]]
+        return joint_codes(new, old)
+
+    def pairs(self, ours: Ints, theirs: Ints, groups: tuple[Ints, Ints]) -> Ints:
         """Within each group: first those that are equal, then those with an equal value, then any."""
         sides = self.rows.value[ours], self.runs.value[theirs]
         shared = np.flatnonzero(~np.isnan(sides[0]).all(axis=0) & ~np.isnan(sides[1]).all(axis=0))
@@ -61,7 +68,7 @@ class Matching:
         pairs = paired_in_turn([*map(keys, choices), groups])
         return np.array([ours[pairs[0]], theirs[pairs[1]]])
 
-    def _agreement(self, pairs: Ints, *, rounding: bool = False) -> Agreement:
+    def agreement(self, pairs: Ints, *, rounding: bool = False) -> Agreement:
         rows, runs, held = self.rows, self.runs, self.runs.value[pairs[1]]
         if rounding and self.old != "correct":
             held = np.column_stack(list(map(rounded_like, rows.value.T, held.T)))
@@ -70,7 +77,7 @@ class Matching:
         differs, fills = agreement(self.ledger, rows, pairs[0], pairs[1], same)
         return Agreement(differs | (rows.variant[pairs[0]] != rows.variants[runs.point[pairs[1]]]), fills)
 
-    def _take(self, pairs: Ints, found_to: Agreement, *, sure: bool = True, doubted: bool = True) -> None:
+    def take(self, pairs: Ints, found_to: Agreement, *, sure: bool = True, doubted: bool = True) -> None:
         """Unless the pair is `sure`, a row that differs is new, if neither its run nor `correct` says so."""
         found, (differs, fills) = self.found, found_to
         self.differs[pairs[0]] = differs | (not sure)

@@ -81,10 +81,8 @@ class News:
         settings, runs, filled = ledger.settings, ledger.runs, rows.state != State.PENDING
         first, was, revised = found.news.copy(), runs.state[self.known], int(self.revised.sum())
         first[self.held[self.was_done]] = False
-        added, earlier = (
-            int((first & (rows.state == State.DONE)).sum()),
-            int((runs.state == State.DONE).sum()),
-        )
+        at_points = np.bincount(rows.point[first & (rows.state == State.DONE)], minlength=len(rows.points))
+        added, earlier = int(at_points.sum()), int((runs.state == State.DONE).sum())
         closed = int((was == State.PENDING).sum() + (self.answers != NONE).sum())
         guardrails = [one.name for one in settings.measured[1:] if one.rate and one.name in rows.table]
         return Taken(
@@ -99,9 +97,7 @@ class News:
             in_doubt=int((found.differs & found.news).sum()) if old == "skip" else 0,
             replaced=len(found.replaces),
             pending=len(runs.pending) - closed + int((found.news & ~filled).sum()),
-            off_grid=int(
-                (~ledger.space.within(rows.points))[rows.point][first & (rows.state == State.DONE)].sum()
-            ),
+            off_grid=int(at_points[at_points > 0][~ledger.space.within(rows.points[at_points > 0])].sum()),
             beyond_limit=int((np.abs(rows.mark[found.news]) == 1).sum()),
             second_answers=int(((was == State.CLOSED) & (runs.twin[self.known] != NONE)).sum()),
             switched=numbers[found.switched],

@@ -37,6 +37,11 @@ class Results:
     def __len__(self) -> int:
         return len(self.cell)
 
+    @property
+    def keys(self) -> list[np.ndarray]:
+        """The columns in which a result that comes again is the same."""
+        return [self.cell, comparable(self.total), self.count]
+
     def take(self, rows: Ints | Mask) -> "Results":
         return Results(self.cell[rows], self.total[rows], self.count[rows])
 
@@ -114,7 +119,7 @@ def _remnant(head: Ints, old_key: Ints, table: Ints, found: Mask, chances: Float
 
 def whole_tables(new: Results, old: Results, tables: Ints) -> Ints:
     """Pairs for each large earlier table in whose cells the new one has just the same results."""
-    keys = joint_codes(*([side.cell, comparable(side.total), side.count] for side in (new, old)))
+    keys = joint_codes(new.keys, old.keys)
     size, table = len(new) + len(old), numbered(tables)[1]
     equal = np.ones(len(old), bool)
     for ours, theirs in ((new.cell, old.cell), keys):

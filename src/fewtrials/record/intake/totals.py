@@ -51,9 +51,8 @@ def totals_entry(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> tup
         )
     if old == "again":
         raise InputError("Running totals count once, so leave out again.")
-    if (rows.mark != 0).any():
-        where = rows.table.where(int(rows.mark.any(axis=1).argmax()))
-        raise InputError(f"In {where}: a running total must be a plain number. Mend or remove the row.")
+    cause = "a running total must be a plain number. Mend or remove the row."
+    rows.table.refuse(rows.mark.any(axis=1), None, cause)
     periods, bodies = _Periods(ledger, rows), []
     told = periods.told
     for look in looks_in(ledger, rows, others):
