@@ -24,10 +24,11 @@ def refuse_slips(table: Table, factor: Factor, column: Floats) -> None:
         )
 
     def refusal(code: int, problem: str) -> InputError:
-        where = table.where(int((column == code).argmax()), factor.name)
-        return InputError(
-            f"In {where}: {quote(labels[code])} {problem}. Mend the cell. "
-            f"If it is a level of its own, list the levels {Remedy.FACTORS}."
+        return table.refusal(
+            int((column == code).argmax()),
+            factor.name,
+            f"{quote(labels[code])} {problem}. Mend the cell. "
+            f"If it is a level of its own, list the levels {Remedy.FACTORS}.",
         )
 
     usual: dict[str, int] = {}

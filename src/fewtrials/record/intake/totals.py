@@ -52,7 +52,7 @@ def totals_entry(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> tup
     if old == "again":
         raise InputError("Running totals count once, so leave out again.")
     cause = "a running total must be a plain number. Mend or remove the row."
-    rows.table.refuse(rows.mark.any(axis=1), None, cause)
+    rows.table.refuse(np.count_nonzero(rows.mark, axis=1) > 0, None, cause)
     periods, bodies = _Periods(ledger, rows), []
     told = periods.told
     for look in looks_in(ledger, rows, others):
