@@ -55,8 +55,18 @@ def triangle_of(rows: Floats) -> Floats:
     """An upper triangle R with R'R = rows'rows, found without squaring the condition number."""
     if not len(rows):
         return rows
-    triangle: Floats = np.triu(lapack.dgeqrf(rows)[0][: rows.shape[1]])
+    # With SciPy's default workspace, LAPACK cannot work in blocks.
+    triangle: Floats = np.triu(lapack.dgeqrf(rows, lwork=max(32 * rows.shape[1], 1))[0][: rows.shape[1]])
     return triangle
+
+
+def group_sums(rows: Floats, groups: Ints) -> Floats:
+    """A row for each group, from 0 to the last."""
+    sums = np.zeros((groups.max() + 1, rows.shape[1]))
+    for block in blocks(*rows.shape):
+        cells = groups[block, None] * rows.shape[1] + np.arange(rows.shape[1])
+        np.add.at(sums.ravel(), cells.ravel(), rows[block].ravel())  # far quicker on one axis than on two
+    return sums
 
 
 def inverse_root(matrix: Floats) -> Floats | None:
