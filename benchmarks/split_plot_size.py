@@ -5,6 +5,7 @@ python -m benchmarks.split_plot_size
 
 import numpy as np
 
+from fewtrials.models.regression.matrix import ModelMatrix
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.threads import one_blas_thread
 
@@ -19,7 +20,7 @@ def simulated(ratio, experiments, *, plots=PLOTS):
     rng = np.random.default_rng(0)
     shifts = ratio**0.5 * rng.normal(size=(experiments, 6))[:, PLOTS]
     found = [
-        Mixed.fitted(ROWS, y, plots).estimates(np.eye(4)) for y in shifts + rng.normal(size=shifts.shape)
+        Mixed.fitted(ModelMatrix(ROWS), y, plots).estimates() for y in shifts + rng.normal(size=shifts.shape)
     ]
     return np.array([one["p"] for one in found]), np.array([one["low"] * one["high"] <= 0 for one in found])
 

@@ -102,7 +102,7 @@ class Appraisal:
                 names = [f"{region.space.names[p]} (always {settings[region.space.names[p]]})" for p in still]
                 warnings.append(f"{never_varies(names)}{cause}.")
         if self.lost:
-            needed = region.rank + self.columns.shifts.shape[1]
+            needed = region.rank + self.columns.shifts.stop
             subject = "The model and the blocks need" if needed > region.rank else "The model needs"
             remedy = f" {subject} {needed} runs or more."
             warnings.append(alias_sentence(self.lost) + remedy * (len(runs.points) < needed))

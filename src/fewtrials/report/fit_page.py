@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from fewtrials.models.regression.power import ALPHA
+from fewtrials.models.regression.mixed import ALPHA
 from fewtrials.report.axis import Axis
-from fewtrials.report.curves import Curves, scatter
+from fewtrials.report.curves import MOST_DOTS, Curves, scatter, spaced
 from fewtrials.report.fit_words import Findings
 from fewtrials.report.page import Page
 from fewtrials.report.slices import Slices
@@ -63,15 +63,13 @@ def _residuals(findings: Findings) -> list[Curves]:
     analysis, residuals = findings.analysis, findings.analysis.residuals
     if not analysis.mixed.noise > 0:
         return []
-    labels = [
-        f"row {row}: {figure(x)}"
-        for row, x in zip(findings.row_numbers.tolist(), residuals.tolist(), strict=True)
-    ]
-    normal = ndtri((np.argsort(np.argsort(residuals)) + 0.625) / (len(residuals) + 0.25))
+    ranked = np.argsort(residuals)
+    ranks = spaced(len(ranked), MOST_DOTS)
+    shown, normal = ranked[ranks], ndtri((ranks + 0.625) / (len(ranked) + 0.25))
+    rows, slope, residuals = findings.row_numbers[shown], float(residuals.std()), residuals[shown]
+    labels = [f"row {row}: {figure(x)}" for row, x in zip(rows.tolist(), residuals.tolist(), strict=True)]
     return [
-        scatter("Against the fit", f"fitted {findings.outcome}", analysis.fitted, residuals, labels),
-        scatter("In the table's order", "row", findings.row_numbers.astype(np.float64), residuals, labels),
-        scatter(
-            "Against a normal sample", "normal quantile", normal, residuals, labels, float(residuals.std())
-        ),
+        scatter("Against the fit", f"fitted {findings.outcome}", analysis.fitted[shown], residuals, labels),
+        scatter("In the table's order", "row", rows.astype(np.float64), residuals, labels),
+        scatter("Against a normal sample", "normal quantile", normal, residuals, labels, slope),
     ]

@@ -8,8 +8,8 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.models.regression.analysis import Analysis
-from fewtrials.models.regression.doubts import in_step, missing_terms, unsupported
-from fewtrials.models.regression.power import ALPHA
+from fewtrials.models.regression.doubts import in_step, missing_terms, outlier, unsupported
+from fewtrials.models.regression.mixed import ALPHA
 from fewtrials.remedies import Remedy
 from fewtrials.report.phrases import listed
 from fewtrials.report.term_words import alias_sentence, never_varies, p_equals
@@ -64,7 +64,7 @@ def fit_warnings(analysis: Analysis, outcome: str, model: str, row_numbers: Ints
         distinct(np.c_[runs.points, runs.outcomes])[0]
     ):
         yield "Repeated runs have the very same result. If rows were entered twice, errors are too small."
-    if (run := analysis.outlier) is not None:
+    if (run := outlier(analysis)) is not None:
         yield (
             f"Row {row_numbers[run]} ({outcome} {runs.outcomes[run]:.10g}) lies further from the fit than "
             "the noise explains. Check it; it is still counted."

@@ -9,9 +9,11 @@ from itertools import compress
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.linalg import largest
 from fewtrials.models.regression.analysis import Analysis
-from fewtrials.models.regression.optimum import lowest_point
-from fewtrials.models.regression.power import ALPHA
+from fewtrials.models.regression.matrix import ModelMatrix
+from fewtrials.models.regression.mixed import ALPHA
+from fewtrials.models.regression.optimum import DRAWS, lowest_point
 from fewtrials.report.fit_warnings import extrapolations, fit_warnings
 from fewtrials.report.phrases import Units, counted, listed, variant
 from fewtrials.report.term_words import figure, model_name, p_equals, p_value
@@ -107,13 +109,16 @@ class Findings:
 
     @cached_property
     def _highest(self) -> Floats:
-        return lowest_point(
-            self.analysis.space, lambda points: -self.analysis.mean(points), self.analysis.runs.points
-        )
+        return self._extreme(-1)
 
     @cached_property
     def _lowest(self) -> Floats:
-        return lowest_point(self.analysis.space, self.analysis.mean, self.analysis.runs.points)
+        return self._extreme(1)
+
+    def _extreme(self, sign: int) -> Floats:
+        analysis = self.analysis
+        starts = analysis.runs.points[largest(-sign * analysis.fitted, DRAWS)]
+        return lowest_point(analysis.space, lambda points: sign * analysis.mean(points), starts)
 
     def _headline(self) -> Iterator[str]:
         tests = {name: test for name, test in self.analysis.tests.items() if name != self.analysis.runs.block}
@@ -124,8 +129,8 @@ class Findings:
         elif not any(squares for _, squares in tests.values()):
             yield "The model has no effect that these runs can show."
         elif not (clear or unclear):
-            largest = [name for name in p if tests[name][1]][:3]
-            yield f"The largest effects on {self.outcome} are those of {listed(largest)}."
+            strongest = [name for name in p if tests[name][1]][:3]
+            yield f"The largest effects on {self.outcome} are those of {listed(strongest)}."
         elif not clear:
             yield f"No term has a clear effect on {self.outcome} (p < {ALPHA})."
         else:
@@ -139,7 +144,9 @@ class Findings:
         columns, value, found = self.analysis.columns, self.units.value, []
         for product in columns.spans:
             if len(product) == 1 and columns.whole(product) and (change := self._change(product[0])):
-                figures = {name: float(x[0]) for name, x in self.analysis.mixed.estimates(change[1]).items()}
+                figures = {
+                    name: float(x[0]) for name, x in self.analysis.mixed.of(change[1]).estimates().items()
+                }
                 p = (
                     figures["p"]
                     if product in columns.constant
@@ -157,19 +164,20 @@ class Findings:
                 f"{', as the other components give way' if (variable,) in columns.constant else given}."
             )
 
-    def _change(self, variable: Variable) -> tuple[str, Floats] | None:
+    def _change(self, variable: Variable) -> tuple[str, Floats | ModelMatrix] | None:
         """From a number's low to its high, or a category's lowest to its highest: in words, as a contrast."""
         columns, coding = self.analysis.columns, self.analysis.columns.coding
         if variable.position is None:
             return None
         factor, picker = self.analysis.space.factors[variable.position], columns.picker((variable,))
+        change: Floats | ModelMatrix
         if variable.categorical:
             contrasts = coding.contrasts(variable) @ picker
             order = np.argsort(contrasts @ self.analysis.mixed.theta)[[0, -1]]
             ends, change = coding.levels(variable)[order], np.diff(contrasts[order], axis=0)
         elif coding.mixture is not None and (variable,) in columns.constant:
             ends = np.array(coding.mixture.reach)[:, coding.mixture.names.index(factor.name)]
-            change = columns.component_change(variable)[None]
+            change = columns.component_change(variable)
         elif variable in columns.expansion.pinned:
             return None
         else:

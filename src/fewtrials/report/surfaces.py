@@ -18,7 +18,7 @@ from fewtrials.space.factor import Factor
 from fewtrials.space.space import Space
 
 Predict = Callable[[Floats], Floats]
-GRID, TERNARY_GRID, MOST_BANDS, MOST_RUNS = 61, 121, 9, 300
+GRID, TERNARY_GRID, MOST_BANDS, MOST_RUNS, RUNS_PLACED = 61, 121, 9, 300, 3_000
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def contour(
     points = np.tile(base, (GRID, GRID, 1))
     points[..., places[0]], points[..., places[1]] = np.meshgrid(across.settings(GRID), up.settings(GRID))
     x, y = np.meshgrid(np.linspace(0, 100, GRID), np.linspace(100, 0, GRID))
-    runs = np.vstack([base, runs])
+    runs = np.vstack([base, _some(runs)])
     settings = zip(across.of(runs[:, places[0]]).tolist(), up.of(runs[:, places[1]]).tolist(), strict=True)
     centre, *spots = [(across.axis.place(a), 100 - up.axis.place(b)) for a, b in settings]
     marks = sorted(set(spots))
@@ -135,7 +135,7 @@ def ternary(
     inside = ((shares > -1e-9) & (points[..., places] <= highs + room / TERNARY_GRID / 2)).all(axis=-1)
     above = np.vstack([base, runs])[:, places] - lows
     # With further components, a run may lie in another slice.
-    above = above[np.abs(above.sum(axis=1) - room) < 0.02 * room]
+    above = _some(above[np.abs(above.sum(axis=1) - room) < 0.02 * room])
     above /= above.sum(axis=1, keepdims=True)
     centre, *spots = [(round(100 * (b + c / 2), 1), round(100 * (1 - c), 1)) for _, b, c in above.tolist()]
     marks = sorted(set(spots))
@@ -154,6 +154,13 @@ def held(space: Space, base: Floats, places: tuple[int, ...]) -> str:
 
 def forbidden_in(space: Space, points: Floats) -> Mask:
     return forbidden(*space.for_conditions(points), space.forbid)
+
+
+def _some(runs: Floats) -> Floats:
+    """The first, and enough of the others to show where they lie."""
+    if len(runs) <= RUNS_PLACED:
+        return runs
+    return runs[np.r_[0, np.random.default_rng(0).choice(len(runs), RUNS_PLACED, replace=False)]]
 
 
 def _layers(

@@ -24,8 +24,8 @@ from fewtrials.study.own_columns import likely_factors
 from fewtrials.tables.cells import fold
 from fewtrials.threads import one_blas_thread
 
-# The plots' variance takes a matrix of plots by plots, and each block a column.
-MOST_GROUPS = 2_000
+# The terms' columns are held whole, and each block adds a parameter.
+MOST_VALUES, MOST_PARAMETERS, MOST_BLOCKS = 100_000_000, 2_000, 2_000
 LARGEST_OUTCOME = 1e100
 
 
@@ -84,12 +84,11 @@ def fit(
             f"Column {outcome!r} holds a value past the limit of {LARGEST_OUTCOME:g}; use larger units."
         )
     names, blocks, plots = made.groups()
-    if any(labels is not None and labels.max() >= MOST_GROUPS for labels in (blocks, plots)):
-        raise InputError(f"There are more than {MOST_GROUPS:,} blocks or plots, which is the limit.")
 
     coding = Coding(space.factors, model_source(space.names, model), points, len(points), space.mixture)
     _require_outcome(left_side(model), outcome, made)
     products = model_products(coding, model)[1]
+    _require_size(len(points), sum(map(coding.width, products)), len(names))
     # A number that a formula takes as a category has no settings between those that were run.
     labels = {variable.position for product in products for variable in product if variable.categorical}
     listed = (
@@ -101,7 +100,18 @@ def fit(
     space = replace(space, factors=tuple(listed))
     runs = FittedRuns(points, outcomes, blocks, plots, made.block, tuple(names))
     analysis = Analysis(space, Columns.of(coding, products, points, blocks), runs)
+    _ = analysis.mixed  # so that too many plots are refused now
     return FittedModel(Findings(analysis, outcome, model, made.lost, made.table.row_numbers), encoding)
+
+
+def _require_size(runs: int, parameters: int, blocks: int) -> None:
+    for count, most, what, remedy in (
+        (blocks, MOST_BLOCKS, "blocks", "Give them as plots, with --plot (plot=)"),
+        (parameters, MOST_PARAMETERS, "parameters", "Use a smaller model, or fewer levels"),
+        (runs * parameters, MOST_VALUES, "runs times parameters", "Use a smaller model, or fewer runs"),
+    ):
+        if count > most:
+            raise InputError(f"The fit has {count:,} {what}, past the limit of {most:,}. {remedy}.")
 
 
 def _require_outcome(left: str, outcome: str, made: Experiment) -> None:

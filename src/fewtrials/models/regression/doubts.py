@@ -1,16 +1,22 @@
-"""What a fit's own tests cannot see: terms that it lacks, factors in step, and settings beyond its runs."""
+"""What a fit's own tests cannot see: missing terms, outliers, factors in step and extrapolation."""
+
+import math
+from dataclasses import replace
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.special import fdtrc, stdtr
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.linalg import squared_norms
+from fewtrials.linalg import group_sums, quadratic_forms
 from fewtrials.models.regression.analysis import Analysis
-from fewtrials.models.regression.mixed import Mixed
+from fewtrials.models.regression.matrix import Condensed, tall_triangle
+from fewtrials.models.regression.mixed import EXACT, Mixed
 from fewtrials.space.coding import Expansion
 from fewtrials.space.space import Space
 from fewtrials.space.terms import model_products
 
+# The chance that a run is called an outlier in an experiment that has none.
+OUTLIER_RISK = 0.01
 # The chance that a term is called missing from a model that lacks none.
 MISSING_RISK = 0.01
 # Missing terms are sought among this many columns, and this many cells.
@@ -30,37 +36,68 @@ def missing_terms(analysis: Analysis) -> list[str]:
     ends = np.cumsum(list(map(coding.width, products)))
     if ends[-1] > min(MOST_COLUMNS, MOST_CELLS / len(runs.points)):
         return []
-    rows, basis = Expansion(coding, products).rows(runs.points), np.linalg.qr(columns.matrix)[0]
-    both = np.c_[rows, runs.outcomes]
-    both -= basis @ (basis.T @ both)
-    residuals, found = both[:, -1], {}
-    for product, part in zip(products, np.split(both[:, :-1], ends[:-1], axis=1), strict=True):
-        axes, strengths, _ = np.linalg.svd(part, full_matrices=False)
-        axes = axes[:, strengths > 1e-7]
-        width, spare = axes.shape[1], len(rows) - basis.shape[1] - axes.shape[1]
-        if width and spare > 0:
-            gain = float(np.sum((residuals @ axes) ** 2))
-            rest = max(residuals @ residuals - gain, 1e-12 * gain)
-            found[product] = (float(fdtrc(width, spare, gain / width / (rest / spare))), axes)
-    if not found:
+    matrix, rows = columns.matrix, Expansion(coding, products).rows(runs.points)
+    # What the model leaves of each further column, and of the outcomes.
+    both = Condensed.of(matrix, None, np.c_[rows, analysis.residuals]).triangle()
+    left = both[matrix.shape[1] :, matrix.shape[1] :]
+    residuals, chances, added = left[:, -1], {}, {}
+    for product, span in zip(products, map(slice, np.r_[0, ends], ends), strict=False):
+        axes, strengths, turn = np.linalg.svd(left[:, span], full_matrices=False)
+        width = int((strengths > 1e-7).sum())
+        if width and (spare := len(rows) - matrix.shape[1] - width) > 0:
+            gain = float(np.sum((residuals @ axes[:, :width]) ** 2))
+            rest = max(float(residuals @ residuals) - gain, 1e-12 * gain)
+            chances[product] = float(fdtrc(width, spare, gain / width / (rest / spare)))
+            added[product] = span, turn[:width].T / strengths[:width]
+    if not chances:
         return []
-    least, axes = min(found.values(), key=lambda one: one[0])
-    p = least
+    best = min(chances, key=chances.__getitem__)
+    p, (span, turn) = chances[best], added[best]
     if runs.plots is not None:
-        wider = np.c_[columns.matrix, axes * np.sqrt(len(rows))]
-        p = Mixed.fitted(wider, runs.outcomes, runs.plots).test(np.eye(wider.shape[1])[basis.shape[1] :]).p
-    clear = p * len(found) < MISSING_RISK
-    return [columns.name(term) for term, (own, _) in found.items() if clear and own <= least * 1.001]
+        wider = replace(matrix, terms=np.c_[matrix.terms, rows[:, span] @ turn])
+        p = Mixed.fitted(wider, runs.outcomes, runs.plots)[matrix.shape[1] :].test().p
+    clear = p * len(chances) < MISSING_RISK
+    return [columns.name(term) for term, own in chances.items() if clear and own <= chances[best] * 1.001]
+
+
+def outlier(analysis: Analysis) -> int | None:
+    """The run whose residual chance does not explain, by the fit without it, if there is one."""
+    runs, (residuals, leverage) = analysis.runs, _within_groups(analysis)
+    squares, degrees = residuals @ residuals, len(residuals) - round(leverage.sum()) - 1
+    if degrees < 2 or math.sqrt(squares / degrees) <= EXACT * np.abs(runs.outcomes).max():
+        return None
+    own = residuals**2 / np.maximum(1 - leverage, 1e-9)
+    statistic = math.sqrt(own.max() * degrees / max(squares - own.max(), 1e-12 * own.max()))
+    alone = (own > (1 - 1e-9) * own.max()).sum() == 1
+    return int(own.argmax()) if alone and 2 * len(own) * stdtr(degrees, -statistic) < OUTLIER_RISK else None
+
+
+def _within_groups(analysis: Analysis) -> tuple[Floats, Floats]:
+    """Each run's residual and leverage where every plot or block has a free shift, which is no outlier."""
+    runs, terms, residuals = analysis.runs, analysis.columns.matrix.terms, analysis.residuals
+    if (groups := runs.blocks if runs.plots is None else runs.plots) is None:
+        return residuals, analysis.leverages
+    sizes = np.bincount(groups)
+    within = (group_sums(terms, groups) / sizes[:, None])[groups]
+    np.subtract(terms, within, out=within)
+    _, strengths, axes = np.linalg.svd(tall_triangle([within]), full_matrices=False)
+    kept = strengths > 1e-10 * np.linalg.norm(terms)
+    root = axes[kept].T / strengths[kept]
+    residuals = residuals - (np.bincount(groups, residuals) / sizes)[groups]
+    return residuals - within @ (root @ (residuals @ within @ root)), 1 / sizes[groups] + quadratic_forms(
+        within, root
+    )
 
 
 def unsupported(analysis: Analysis, points: Floats) -> Mask:
     """Whether each prediction is an extrapolation, or rests on which of two aliased terms was kept."""
-    columns = analysis.columns
-    root, rows = np.linalg.pinv(np.linalg.qr(columns.matrix, mode="r")), columns.rows(points)
-    far: Mask = squared_norms(rows @ root) > FAR * squared_norms(columns.matrix @ root).max()
-    if columns.reduction is not None:
-        own = np.c_[np.zeros((len(points), columns.shifts.shape[1])), columns.expansion.rows(points)]
-        far |= np.abs(rows @ np.linalg.lstsq(columns.matrix, columns.full)[0] - own).max(axis=1) > 1e-6
+    columns, far, most = analysis.columns, np.empty(len(points), bool), FAR * analysis.leverages.max()
+    for part in analysis.steps(len(points)):
+        rows = columns.rows(points[part])
+        far[part] = quadratic_forms(rows.terms, analysis.plain_root) > most
+        if columns.reduction is not None:
+            misses = rows @ columns.alias_matrix - columns.expansion.rows(points[part])
+            far[part] |= np.abs(misses).max(axis=1) > 1e-6
     return far
 
 

@@ -4,22 +4,27 @@ Without plots it is ordinary least squares, and every test has the residual's de
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.linalg import lapack, solve_triangular
 from scipy.optimize import brentq
 from scipy.special import fdtrc, stdtr, stdtrit
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.linalg import squared_norms
-from fewtrials.models.fit import Fit
-from fewtrials.models.tally import Tally
+from fewtrials.linalg import squared_norms, triangle_of
+from fewtrials.models.regression.matrix import Condensed, ModelMatrix
 
 # The ratios of the plots' variance to the runs' among which the likelihood's peak is first sought.
 RATIOS = np.r_[0, np.geomspace(1e-6, 1e12, 145)]
 NEGLIGIBLE = 1e-9
+# The level of every test, and what an interval may miss.
+ALPHA = 0.05
 # Residuals this small against the outcomes are rounding error.
 EXACT = 1e-14
+# Residuals this small against the outcomes have lost digits, which a second fit wins back.
+SWAMPED = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +36,24 @@ class Strata:
     squares: Floats  # the residuals' sum of squares in them
 
     @classmethod
-    def of(cls, rows: Floats, residuals: Floats, plots: Ints | None) -> "Strata":
-        loads, squares, rest = np.zeros(0), np.zeros(0), residuals
-        if plots is not None:
-            basis = np.linalg.qr(rows)[0]
-            sums, sizes = plot_sums(basis, plots), np.bincount(plots)
-            loads, axes = np.linalg.eigh(np.diag(sizes) - sums @ sums.T)
-            loads, axes = loads[kept := loads > NEGLIGIBLE * sizes.max()], axes[:, kept]
-            along = axes.T @ np.bincount(plots, residuals)
-            shifts = (axes @ (along / loads))[plots]
-            squares, rest = along**2 / loads, residuals - shifts + basis @ (basis.T @ shifts)
-        within = rows.shape[0] - rows.shape[1] - len(loads)
+    def of(cls, runs: Condensed, parameters: int, residuals: Floats) -> "Strata":
+        """The model is the first columns of `runs`, and there is a residual for each of its rows."""
+        loads, squares, rest = np.zeros(0), np.zeros(0), residuals.copy()
+        if (between := runs.loads > 0).any():
+            basis, roots = np.linalg.qr(runs.rows[:, :parameters])[0], np.sqrt(runs.loads[between])
+            sums = roots[:, None] * basis[between]
+            loads, axes = np.linalg.eigh(np.diag(runs.loads[between]) - sums @ sums.T)
+            loads, axes = loads[kept := loads > NEGLIGIBLE * runs.loads.max()], axes[:, kept]
+            along = axes.T @ (roots * residuals[between])
+            shifts = roots * (axes @ (along / loads))
+            rest[between] -= shifts
+            squares, rest = along**2 / loads, rest + basis @ (shifts @ basis[between])
+        counts = np.r_[np.ones(len(loads)), list(runs.left_out.values())]
+        within = runs.runs - parameters - counts.sum()
         return cls(
-            np.r_[loads, 0], np.r_[np.ones(len(loads)), within], np.r_[squares, rest @ rest * (within > 0)]
+            np.r_[loads, list(runs.left_out), 0],
+            np.r_[counts, within],
+            np.r_[squares, np.zeros(len(runs.left_out)), rest @ rest if within else 0],
         )
 
     @property
@@ -89,8 +99,10 @@ class FTest:
 
 @dataclass(frozen=True, eq=False)
 class Mixed:
+    """Estimates and their errors: of a model's parameters, or of any contrasts of them."""
+
     theta: Floats
-    root: Floats  # theta's covariance is noise * root @ root.T
+    root: Floats  # theta's covariance is noise * root @ root.T. The parameters' is an upper triangle
     noise: float  # a run's variance within its plot: NaN if no run is left to show it, 0 if the fit is exact
     ratio: float
     strata: Strata
@@ -98,66 +110,103 @@ class Mixed:
     _information: Floats
 
     @classmethod
-    def fitted(cls, rows: Floats, outcomes: Floats, plots: Ints | None) -> "Mixed":
-        """The rows must have full column rank."""
-        strata = Strata.of(rows, outcomes - rows @ _least_squares(rows, outcomes).theta, plots)
+    def fitted(cls, matrix: ModelMatrix, outcomes: Floats, plots: Ints | None) -> "Mixed":
+        """The matrix must have full column rank."""
+        parameters, size = matrix.shape[1], np.abs(outcomes).max()
+        start = np.zeros(parameters)
+        for again in (False, True):
+            runs = Condensed.of(matrix, plots, (outcomes - matrix @ start)[:, None])
+            triangle = runs.triangle()
+            step = solve_triangular(triangle[:parameters, :-1], triangle[:parameters, -1])
+            residuals = runs.rows @ np.r_[-step, 1]
+            if again or np.linalg.norm(residuals) > SWAMPED * np.linalg.norm(outcomes):
+                break
+            start = step
+        strata, ratio = Strata.of(runs, parameters, residuals), 0.0
         if not strata.counts.sum():
-            return cls._at(rows, outcomes, plots, strata, 0.0, math.nan, observed=False)
-        if math.sqrt(strata.noise(0)) <= EXACT * np.abs(outcomes).max():
-            return cls._at(rows, outcomes, plots, strata, 0.0, 0.0, observed=False)
-        ratio = strata.likeliest_ratio() if strata.separable else 0.0
+            noise = math.nan
+        elif math.sqrt(strata.noise(0)) <= EXACT * size:
+            noise = 0.0
+        else:
+            ratio = strata.likeliest_ratio() if strata.separable else 0.0
+            noise = strata.noise(ratio)
+        triangle = (runs.triangle(ratio) if ratio else triangle)[:parameters]
+        root = lapack.dtrtri(triangle[:, :-1])[0]
+        theta = start + root @ triangle[:, -1]
+        if not noise > 0:
+            # With no noise to hide them, rounding errors would be shown as effects.
+            reach = np.r_[np.abs(matrix.shifts).max(axis=0), np.abs(matrix.terms).max(axis=0)]
+            theta[np.abs(theta) * reach <= EXACT * size] = 0
         # Plots that show no variance are pooled with the runs, which keeps the tests' size nearest to 5%.
-        plots = None if strata.separable and not ratio else plots
+        pooled = noise > 0 and strata.separable and not ratio
         observed = 0 < ratio < RATIOS[-1]  # at a bound, the likelihood has no peak to measure
-        return cls._at(rows, outcomes, plots, strata, ratio, strata.noise(ratio), observed=observed)
-
-    @classmethod
-    def planned(cls, rows: Floats, plots: Ints | None, ratio: float) -> "Mixed":
-        """What a fit of these runs may expect, at a noise of 1."""
-        zeros = np.zeros(len(rows))
-        return cls._at(rows, zeros, plots, Strata.of(rows, zeros, plots), ratio, 1.0, observed=False)
-
-    @classmethod
-    def _at(
-        cls,
-        rows: Floats,
-        outcomes: Floats,
-        plots: Ints | None,
-        strata: Strata,
-        ratio: float,
-        noise: float,
-        *,
-        observed: bool,
-    ) -> "Mixed":
-        def whitened(columns: Floats) -> Floats:
-            if plots is None:
-                return columns
-            sizes = np.bincount(plots)[:, None]
-            return np.asarray(
-                columns - ((1 - (1 + ratio * sizes) ** -0.5) / sizes * plot_sums(columns, plots))[plots]
-            )
-
-        fit = _least_squares(white := whitened(rows), whitened(outcomes[:, None])[:, 0])
-        # With no noise to hide them, rounding errors would be shown as effects.
-        seen = np.abs(fit.theta) * np.abs(rows).max(axis=0) > EXACT * np.abs(outcomes).max()
-        theta, slopes = fit.theta if noise > 0 else np.where(seen, fit.theta, 0.0), []
-        if plots is not None:
-            weights = whitened(white @ fit.root) @ fit.root.T  # each run's, in each estimate
-            slopes = [weights.T, plot_sums(weights, plots).T]
         information = strata.information(ratio, noise if observed else None)
-        return cls(theta, fit.root, noise, ratio, strata, slopes, information)
+        return cls(
+            theta, root, noise, ratio, strata, [] if pooled else _slopes(runs, root, ratio), information
+        )
 
-    def variances(self, contrasts: Floats) -> Floats:
-        """In units of the noise."""
-        return squared_norms(contrasts @ self.root)
+    @classmethod
+    def planned(cls, matrix: ModelMatrix, plots: Ints | None, ratio: float) -> "Mixed":
+        """What a fit of these runs may expect, at a noise of 1."""
+        runs = Condensed.of(matrix, plots)
+        root = lapack.dtrtri(runs.triangle(ratio))[0]
+        strata, slopes = Strata.of(runs, len(root), np.zeros(len(runs.rows))), _slopes(runs, root, ratio)
+        return cls(np.zeros(len(root)), root, 1.0, ratio, strata, slopes, strata.information(ratio, None))
 
-    def degrees(self, contrasts: Floats) -> Floats:
-        """Of freedom, for each contrast's error. They are 0 where the residuals say nothing of it."""
+    def of(self, contrasts: Floats | ModelMatrix) -> "Mixed":
+        slopes = [contrasts @ slope for slope in self._slopes]
+        return replace(self, theta=contrasts @ self.theta, root=contrasts @ self.root, _slopes=slopes)
+
+    def __getitem__(self, span: slice) -> "Mixed":
+        slopes = [slope[span] for slope in self._slopes]
+        return replace(self, theta=self.theta[span], root=self.root[span], _slopes=slopes)
+
+    def estimates(self) -> dict[str, Floats]:
+        """Each with its error, test and 95% interval, which are NaN where the noise is unknown."""
+        degrees = self._degrees()
+        known = np.where(degrees > 0, degrees, np.nan)
+        errors = np.where(degrees > 0, np.sqrt(self.noise * squared_norms(self.root)), np.nan)
+        reach = errors * stdtrit(known if self._slopes else known[:1], 1 - ALPHA / 2)
+        p = 2 * stdtr(known, -np.abs(self.theta) / np.where(errors > 0, errors, np.nan))
+        return {
+            "estimate": self.theta,
+            "error": errors,
+            "df": degrees,
+            "p": p,
+            "low": self.theta - reach,
+            "high": self.theta + reach,
+        }
+
+    def test(self) -> FTest:
+        """That all are 0. None may follow from the others."""
+        count, degrees = len(self.theta), self.error_degrees()
+        if not (degrees > 0 and self.noise > 0):
+            return FTest(math.nan, math.nan, count, degrees)
+        statistic = self.squares / self.noise / count
+        return FTest(statistic, float(fdtrc(count, degrees, statistic)), count, degrees)
+
+    @cached_property
+    def squares(self) -> float:
+        """The sum of squares that they explain together."""
+        whitened = solve_triangular(triangle_of(self.root.T), self.theta, trans="T")
+        return float(whitened @ whitened)
+
+    def error_degrees(self) -> float:
+        """Of their joint test: those of the F distribution that has its mean (Fai and Cornelius, 1996)."""
+        uncorrelated = self.of(np.linalg.eigh(self.root @ self.root.T)[1].T) if self._slopes else self
+        degrees = uncorrelated._degrees()
+        if degrees.min() <= 2 or np.ptp(degrees) < NEGLIGIBLE:
+            return float(degrees.min())
+        mean = (degrees / (degrees - 2)).sum()
+        return float(2 * mean / (mean - len(degrees)))
+
+    def _degrees(self) -> Floats:
+        """Of freedom, for each one's error. They are 0 where the residuals say nothing of it."""
         residual = self.strata.counts.sum()
         if not self._slopes or not residual:
-            return np.full(len(contrasts), residual)
-        gradients = np.column_stack([squared_norms(contrasts @ slope) for slope in self._slopes])
-        variances = np.maximum(self.variances(contrasts), 1e-300)
+            return np.full(len(self.theta), residual)
+        gradients = np.column_stack([squared_norms(slope) for slope in self._slopes])
+        variances = np.maximum(squared_norms(self.root), 1e-300)
         if not self.strata.separable:
             # Only one mix of the two variances is known.
             load = self.strata.loads[self.strata.counts > 0][0]
@@ -168,52 +217,10 @@ class Mixed:
         spread = np.einsum("ij,ji->i", gradients, np.linalg.solve(self._information, gradients.T))
         return np.asarray(np.minimum(2 / np.maximum(spread, 1e-300), residual))
 
-    def estimates(self, contrasts: Floats, confidence: float = 0.95) -> dict[str, Floats]:
-        """Each contrast with its error, test and interval, which are NaN where the noise is unknown."""
-        values, degrees = contrasts @ self.theta, self.degrees(contrasts)
-        errors = np.where(degrees > 0, np.sqrt(self.noise * self.variances(contrasts)), np.nan)
-        known = np.where(degrees > 0, degrees, np.nan)
-        reach = errors * stdtrit(known, (1 + confidence) / 2)
-        p = 2 * stdtr(known, -np.abs(values) / np.where(errors > 0, errors, np.nan))
-        return {
-            "estimate": values,
-            "error": errors,
-            "df": degrees,
-            "p": p,
-            "low": values - reach,
-            "high": values + reach,
-        }
 
-    def test(self, contrasts: Floats) -> FTest:
-        """That all of several independent contrasts are 0."""
-        contrasts = self._uncorrelated(contrasts)
-        degrees = self._pooled(self.degrees(contrasts))
-        if not (degrees > 0 and self.noise > 0):
-            return FTest(math.nan, math.nan, len(contrasts), degrees)
-        statistic = self.squares(contrasts) / self.noise / len(contrasts)
-        return FTest(statistic, float(fdtrc(len(contrasts), degrees, statistic)), len(contrasts), degrees)
-
-    def squares(self, contrasts: Floats) -> float:
-        contrasts = self._uncorrelated(contrasts)
-        return float(((contrasts @ self.theta) ** 2 / self.variances(contrasts)).sum())
-
-    def _uncorrelated(self, contrasts: Floats) -> Floats:
-        return np.asarray(np.linalg.svd(contrasts @ self.root, full_matrices=False)[0].T @ contrasts)
-
-    @staticmethod
-    def _pooled(degrees: Floats) -> float:
-        """Fai and Cornelius (1996): the F distribution that has the statistic's mean."""
-        if degrees.min() <= 2 or np.ptp(degrees) < NEGLIGIBLE:
-            return float(degrees.min())
-        mean = (degrees / (degrees - 2)).sum()
-        return float(2 * mean / (mean - len(degrees)))
-
-
-def _least_squares(rows: Floats, outcomes: Floats) -> Fit:
-    return Fit.of(rows, Tally(np.ones(len(rows)), outcomes, np.zeros(len(rows))))
-
-
-def plot_sums(columns: Floats, plots: Ints) -> Floats:
-    sums = np.zeros((plots.max() + 1, columns.shape[1]))
-    np.add.at(sums, plots, columns)
-    return sums
+def _slopes(runs: Condensed, root: Floats, ratio: float) -> list[Floats]:
+    if not (between := runs.loads > 0).any():
+        return []
+    # Each row's weight in each estimate.
+    weights = runs.rows[:, : len(root)] @ root @ root.T / (1 + ratio * runs.loads)[:, None]
+    return [triangle_of(weights).T, triangle_of((weights * np.sqrt(runs.loads)[:, None])[between]).T]

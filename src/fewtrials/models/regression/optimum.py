@@ -2,14 +2,19 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import LinearConstraint, minimize
 
 from fewtrials.arrays import Floats
+from fewtrials.space.factor import Factor
+from fewtrials.space.points import distinct
 from fewtrials.space.space import SHORT_LIST, Space
 
 DRAWS, CLIMBS = 4_000, 5
+# The levels of a range on which a climb moves, where nothing ties it. It ends between them.
+CLIMBED_LEVELS = 9
 # Settings are given to this many digits of their range.
 DIGITS = 5
 
@@ -25,18 +30,34 @@ def lowest_point(space: Space, predict: Callable[[Floats], Floats], starts: Floa
         space.require_candidates()
         return np.asarray(space.candidates[loss(space.candidates).argmin()])
     points = np.vstack([space.draw(DRAWS, np.random.default_rng(0)), starts[space.allows(starts)]])
-    ends = np.array(
-        [_refined(space, loss, _climbed(space, loss, p)) for p in points[np.argsort(loss(points))[:CLIMBS]]]
-    )
+    thinned = replace(space, factors=tuple(map(_thinned, space.factors, space.tied)))
+    climbs = [_climbed(thinned, loss, point) for point in points[np.argsort(loss(points))[:CLIMBS]]]
+    peaks = distinct(np.array(climbs))[0]
+    ends = np.array([_refined(space, loss, peak) for peak in peaks])
     return np.asarray(ends[loss(ends).argmin()])
 
 
+def _thinned(factor: Factor, tied: bool) -> Factor:
+    """Without the settings that were run, which may be millions."""
+    if factor.range is None or not factor.continuous:
+        return factor
+    few = factor.range.levels if tied else factor.range.coarse(CLIMBED_LEVELS)
+    return replace(factor, levels=tuple(few), unrounded=())
+
+
 def _climbed(space: Space, loss: Callable[[Floats], Floats], point: Floats) -> Floats:
+    """Each step makes the best move, and as many of the next best in other factors as still gain."""
     for _ in range(10 * len(point)):
         options = np.vstack([point, space.neighbours(point)])
-        if not (best := loss(options).argmin()):
+        losses = loss(options)
+        chain = [point]
+        for option in options[np.argsort(losses)[: np.count_nonzero(losses < losses[0])]]:
+            if not ((option != point) & (chain[-1] != point)).any():
+                chain.append(np.where(option != point, option, chain[-1]))
+        if len(chain) == 1:
             break
-        point = options[best]
+        options = np.array(chain[1:])
+        point = options[np.where(space.allows(options), loss(options), np.inf).argmin()]
     return point
 
 

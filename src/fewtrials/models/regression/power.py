@@ -9,11 +9,10 @@ from scipy.special import fdtri, ncfdtr
 
 from fewtrials.arrays import Floats
 from fewtrials.models.regression.columns import Columns, crossed
-from fewtrials.models.regression.mixed import Mixed
+from fewtrials.models.regression.mixed import ALPHA, Mixed
 from fewtrials.space.coding import Product
 from fewtrials.space.formulas import Variable
 
-ALPHA = 0.05
 # The most pairs of levels among which the hardest to tell apart is sought.
 MOST_PAIRS = 2_000
 
@@ -45,17 +44,16 @@ def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower
     coding, name, main = columns.coding, columns.name(product), len(product) == 1
     if not columns.width(product):
         return TermPower(name, main, coding.width(product), 0.0, math.inf)
-    contrasts = columns.picker(product)
+    own = planned[columns.spans[product]]
     if product in columns.constant:
-        contrasts, effects = columns.component_change(product[0])[None], np.ones((1, 1))
+        own, effects = planned.of(columns.component_change(product[0])), np.ones((1, 1))
     elif columns.whole(product):
         # A change from -1 to 1 is twice the coefficient.
         effects = crossed([_effects(columns, variable, len(product)) for variable in product]) / 2
     else:
-        effects = np.eye(len(contrasts)) / 2
-    root = contrasts @ planned.root
-    least = np.einsum("ij,ji->i", effects, np.linalg.solve(root @ root.T, effects.T)).min()
-    return TermPower(name, main, len(contrasts), planned.test(contrasts).df_error, float(least**-0.5))
+        effects = np.eye(len(own.theta)) / 2
+    least = np.einsum("ij,ji->i", effects, np.linalg.solve(own.root @ own.root.T, effects.T)).min()
+    return TermPower(name, main, len(own.theta), own.error_degrees(), float(least**-0.5))
 
 
 def _effects(columns: Columns, variable: Variable, order: int) -> Floats:
