@@ -62,6 +62,8 @@ MILLION = {
     "The same by columns": lambda: np.asfortranarray(gaussian(1_000_000, 20)),
     "Correlated 1e6 x 20": lambda: gaussian(1_000_000, 20).cumsum(axis=1),
     "Quadratic 16^5": lambda: quadratic(16, 5),
+    "Quadratic 101^3": lambda: quadratic(101, 3),
+    "Quadratic 7^7": lambda: quadratic(7, 7),
 }
 EIGENVALUE = {
     "Gaussian 5e3 x 10": lambda: gaussian(5000, 10),

@@ -185,3 +185,15 @@ def test_minimax_weights_report_their_true_value_at_any_budget(size, width, coun
     assert better.efficiency >= 0.99
     resumed = minimax_weights(arms, directions, efficiency=0.95, max_steps=1, start=np.eye(1, size)[0])
     assert 0 < resumed.efficiency <= better.value / resumed.value
+
+
+def test_scans_that_build_on_one_another_miss_no_arm_above_one():
+    problem, rng = Problem.of(quadratic(16, 4), "D"), np.random.default_rng(0)
+    rows, scanner, root = problem.rows(), Scanner(problem), np.eye(problem.rank)
+    for _ in range(12):
+        root = root + 0.01 * rng.normal(size=root.shape)
+        scores = np.square(rows @ root).sum(axis=1)
+        limit = np.quantile(scores, 0.93)
+        found, _ = scanner.scan(root / np.sqrt(limit))
+        assert np.isin(np.flatnonzero(scores > limit * (1 + 1e-9)), found).all()
+        assert len(found) < len(rows) / 2

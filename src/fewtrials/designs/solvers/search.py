@@ -28,6 +28,8 @@ from fewtrials.linalg import largest, quadratic_forms
 MAX_ROUNDS = 80
 # The gap to solve to while the pool is still a guess; any closer would be wasted.
 COARSE = 0.1
+# Likewise while only a shortlist of very many arms has been looked at.
+SHORTLIST_GAP = 0.03
 # Directions whose variance is this far below the largest are not worth a place.
 NEAR = 0.1
 # A pool is solved a little closer than asked, to leave room for what lies outside it.
@@ -93,6 +95,8 @@ class Search:
         for _ in range(MAX_ROUNDS):
             if (last := self._survey) is not None:
                 accuracy = max(tolerance, _next_accuracy(method, last, again=method is self._method))
+                if method.sparse and self._scanner.guessing:
+                    accuracy = max(accuracy, SHORTLIST_GAP)
                 if not (last.settled and method.resumes and self._complete):
                     self._renew(method, last)
             self._method = method
