@@ -9,6 +9,7 @@ import pytest
 
 import fewtrials as ft
 from benchmarks.design_problems import PROBLEMS
+from fewtrials.designs.groups import Groups
 from fewtrials.record.candidates import parse_factors
 
 TABLET = parse_factors(["api=5..20", "mcc=20..60", "lactose=20..60", "ccs=2..8", "mgst=0.5..2"])
@@ -248,3 +249,38 @@ def test_a_blank_means_that_a_factor_does_not_apply():
 def test_refusals(options, message):
     with pytest.raises(ft.InputError, match=message):
         ft.design(cube(3), **{"n": 8, **options})
+
+
+@pytest.mark.parametrize("options", [{"blocks": 2}, {"hard": "x1"}, {"criterion": "I"}])
+def test_without_replicates_there_may_be_more_runs_than_corners(options):
+    table = ft.design(cube(3), 20, replicates=False, effort=0.1, seed=0, **options).table[[*cube(3)]]
+    assert len(table.drop_duplicates()) == 20
+    assert table.abs().to_numpy().min() > 0.8
+
+
+@pytest.mark.parametrize("criterion", "DI")
+def test_moves_that_change_few_columns_are_weighed_as_with_all(criterion, monkeypatch):
+    factors = cube(9) | {"g": [*"pqr"]}
+    options = {"model": "quadratic", "criterion": criterion, "blocks": 4, "effort": 0, "seed": 0}
+    monkeypatch.setattr("fewtrials.designs.exchange.search.Search.polished", lambda *_: [])
+    narrow = ft.design(factors, 120, **options)
+    monkeypatch.setattr("fewtrials.designs.exchange.menus.MOST_KEPT", 0)
+    assert narrow.mean_variance == pytest.approx(ft.design(factors, 120, **options).mean_variance, rel=1e-3)
+
+
+def test_a_large_screen_is_orthogonal():
+    rows = ft.design(cube(40), 264, seed=0).table.to_numpy()
+    assert np.array_equal(rows.T @ rows, 264 * np.eye(40))
+
+
+def test_a_large_size_is_found_to_within_a_hundredth():
+    sheet = ft.design(cube(2), blocks=2, detect=0.25, effort=0, seed=0)
+    # With no other loss, 80% power needs a change of 2.8016 errors, and the error is 2 / sqrt(n).
+    assert sheet.power["power"].min() >= 0.8
+    assert len(sheet) == pytest.approx((2 * 2.8016 / 0.25) ** 2, rel=0.02)
+
+
+def test_whitened_runs_have_the_information_of_their_nested_groups():
+    groups = Groups(9, np.array([0] * 5 + [1] * 4), np.array([0, 0, 0, 1, 1, 2, 3, 3, 3]), 2.5)
+    whitened = groups.whitened(np.eye(9))
+    assert whitened.T @ whitened == pytest.approx(groups.precision())

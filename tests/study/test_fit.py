@@ -242,3 +242,40 @@ def test_lack_of_fit_and_an_outlier_are_told():
 def test_refusals(table, options, message):
     with pytest.raises(ft.InputError, match=message):
         ft.fit(table, "y", **options)
+
+
+def test_many_unequal_plots_in_blocks_agree_with_dense_generalised_least_squares():
+    rng = np.random.default_rng(0)
+    plot = np.repeat(range(90), np.resize([2, 3, 5], 90))
+    table = pd.DataFrame({"plot": plot, "block": plot // 30, "a": plot % 2, "b": rng.integers(0, 2, 300)})
+    table["y"] = table["a"] + rng.normal(size=90)[plot] + rng.normal(size=300)
+    fit = ft.fit(table, "y")
+    rows = np.c_[np.ones(300), plot // 30 == 1, plot // 30 == 2, 2 * table[["a", "b"]] - 1]
+
+    def dense(sigma, plot_sigma):
+        covariance = sigma**2 * np.eye(300) + plot_sigma**2 * (plot[:, None] == plot)
+        weighted = np.linalg.solve(covariance, np.c_[rows, table["y"]])
+        information, scores = rows.T @ weighted[:, :-1], rows.T @ weighted[:, -1]
+        theta = np.linalg.solve(information, scores)
+        deviance = np.linalg.slogdet(covariance)[1] + np.linalg.slogdet(information)[1]
+        return deviance + table["y"] @ weighted[:, -1] - scores @ theta, theta, information
+
+    least, theta, information = dense(fit.sigma, fit.plot_sigma)
+    assert fit.coefficients["estimate"].tolist() == close(theta.tolist())
+    assert fit.coefficients["error"].tolist() == close(np.sqrt(np.diag(np.linalg.inv(information))).tolist())
+    for own, between in ((1.002, 1), (0.998, 1), (1, 1.002), (1, 0.998)):
+        assert dense(own * fit.sigma, between * fit.plot_sigma)[0] > least
+    assert fit.predict(table)["estimate"].tolist() == close((rows @ theta).tolist())
+
+
+def test_plots_past_the_limit_of_blocks_are_fitted_and_each_limit_is_named():
+    rng, pair = np.random.default_rng(0), np.arange(6000) // 2
+    table = pd.DataFrame({"plot": pair, "a": [0, 1] * 3000, "y": rng.normal(size=6000)})
+    table["y"] += 3 * rng.normal(size=3000)[pair]
+    paired = np.diff(table["y"].to_numpy().reshape(-1, 2))[:, 0] / 2
+    found = ft.fit(table, "y").coefficients.loc["a", ["estimate", "error", "df"]]
+    assert found.tolist() == close([paired.mean(), paired.std(ddof=1) / 3000**0.5, 2999])
+    with pytest.raises(ft.InputError, match="3,000 blocks, past the limit of 2,000"):
+        ft.fit(table, "y", block="plot")
+    with pytest.raises(ft.InputError, match="3,001 parameters, past the limit of 2,000"):
+        ft.fit(table.rename(columns={"plot": "c"}), "y", model="a + C(c)")

@@ -59,7 +59,9 @@ def with_potential_terms(region: Region, goal: ExchangeGoal) -> ExchangeGoal | N
     def model(points: Floats) -> Floats:
         return np.hstack([goal.model(points), expansion.rows(points)[:, -len(scales) :] * scales])
 
-    return replace(goal, model=model, prior=block_diag(goal.prior, np.eye(len(scales))), factor=None)
+    return replace(
+        goal, model=model, prior=block_diag(goal.prior, np.eye(len(scales))), factor=None, uses=None
+    )
 
 
 def _variables(region: Region) -> list[Variable]:

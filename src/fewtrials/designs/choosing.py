@@ -86,7 +86,13 @@ class Request:
             factor = root_of(whitener.T @ self.region.moments @ whitener)
         fixed, plots = self.fixed @ whitener, self.groups.plots if self.hard.any() else None
         return ExchangeGoal(
-            self.region.whitened, self.groups.precision(), fixed.T @ fixed, factor, plots, self.replicates
+            self.region.whitened,
+            self.groups.precision(),
+            fixed.T @ fixed,
+            factor,
+            plots,
+            self.replicates,
+            self.region.uses,
         )
 
     @property
@@ -126,7 +132,7 @@ class Request:
         region, runs = self.region, self.groups.runs
         ends = np.array([levels[[0, -1]] for levels in region.coarse_levels])
         two_level = all(len(levels) <= 2 for levels in region.coarse_levels)
-        if not (region.balanced_is_best and two_level) or self.hard.any() or runs > MANY_RUNS:
+        if not (region.balanced_is_best and two_level) or self.hard.any():
             return
         varying = np.flatnonzero(region.varying)
         spare = 0 if self.groups.blocks is None else int(self.groups.blocks.max()).bit_length()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.linalg import group_sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,14 @@ class Groups:
 
     def whitened(self, rows: Floats) -> Floats:
         """Rows whose plain information is that of these runs in their groups."""
-        return np.linalg.cholesky(self.precision()).T @ rows if self.labels and self.runs else rows
+        ones = np.ones((self.runs, 1))
+        # Plots first: their blocks then shift the whitened rows along what has become of a column of ones.
+        for labels in self.labels[::-1] if self.runs else ():
+            both, masses = np.hstack([rows, ones]), group_sums(ones**2, labels)
+            shrinkage = (1 - (1 + self.ratio * masses) ** -0.5) / np.where(masses > 0, masses, 1)
+            both -= ones * (shrinkage * group_sums(ones * both, labels))[labels]
+            rows, ones = both[:, :-1], both[:, -1:]
+        return rows
 
     def followed_by(self, later: "Groups") -> "Groups":
         def joined(first: Ints | None, second: Ints | None) -> Ints | None:

@@ -18,6 +18,8 @@ from fewtrials.space.terms import NAMED_MODELS, Terms, model_products, model_sou
 SAMPLE, TIED_SAMPLE = 2_000, 20_000
 # Coarse levels for a factor that enters through a function, whose best settings may lie anywhere.
 CURVED_LEVELS = 7
+# The largest variance is climbed to from up to so many points, within about this much arithmetic.
+CLIMBERS, CLIMB_WORK = 20, 4_000_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +86,17 @@ class Region:
         return rows if self.whitener is None else rows @ self.whitener
 
     @cached_property
+    def uses(self) -> Mask | None:
+        """For each factor, the columns that depend on it; None if whitening has mixed them."""
+        if self.whitener is not None or not self.terms.products:
+            return None
+        coding, products = self.terms.coding, self.terms.products
+        uses = np.zeros((len(self.space.factors), len(products)), bool)
+        for column, product in enumerate(products):
+            uses[[place for variable in product for place in coding.positions(variable)], column] = True
+        return uses.repeat(self.terms.widths, axis=1)
+
+    @cached_property
     def degrees(self) -> list[int | None]:
         """Each factor's highest power in the model; None for a category."""
         coding, degrees = self.terms.coding, [0] * len(self.space.factors)
@@ -125,7 +138,10 @@ class Region:
         if self.listed:
             return float(variances.max())
         moves = Coordinates(self.space, np.ones(len(self.space.factors), dtype=bool), self.coarse_levels)
-        points, worst = self.points[np.argsort(variances)[-20:]], np.sort(variances)[-20:]
+        climbers = min(
+            max(CLIMB_WORK // (len(moves.kinds) * len(moves.free) * self.rank**2 + 1), 1), CLIMBERS
+        )
+        points, worst = self.points[np.argsort(variances)[-climbers:]], np.sort(variances)[-climbers:]
         rng, each = np.random.default_rng(0), np.arange(len(points))
         for _ in range(3 * points.shape[1]):
             menus, allowed = moves.around(points, rng)

@@ -11,6 +11,8 @@ from fewtrials.arrays import Floats
 # The greedy choice of columns starts again while its arithmetic stays within this, up to MOST_STARTS times.
 WORK, MOST_STARTS = 8_000_000, 24
 PASSES = 3
+# Past this many runs, any columns will do.
+MOST_COMPARED_RUNS = 256
 
 
 def hadamard_matrices(order: int) -> list[Floats]:
@@ -30,11 +32,15 @@ def hadamard_matrices(order: int) -> list[Floats]:
 
 def screens(runs: int, factors: int, rng: np.random.Generator) -> Iterator[Floats]:
     """Designs of -1 and 1 whose columns are balanced and orthogonal."""
-    for matrix in hadamard_matrices(runs) if factors < runs else []:
-        yield _least_aberration(matrix[:, 1:], factors, rng)
     # A design followed by its mirror image keeps every main effect clear of every product of two.
-    for half in hadamard_matrices(runs // 2) if 2 * factors <= runs and not runs % 2 else []:
-        yield _least_aberration(np.vstack([half, -half]), factors, rng)
+    halves = hadamard_matrices(runs // 2) if 2 * factors <= runs and not runs % 2 else []
+    mirrored = [np.vstack([half, -half]) for half in halves]
+    plain = [matrix[:, 1:] for matrix in hadamard_matrices(runs)] if factors < runs else []
+    if runs <= MOST_COMPARED_RUNS:
+        yield from (_least_aberration(columns, factors, rng) for columns in plain + mirrored)
+    elif mirrored or plain:
+        # The last is Paley's, if there is one, in which no product of columns is wholly another column.
+        yield rng.choice((mirrored or plain)[-1], factors, replace=False, axis=1)
 
 
 def _least_aberration(columns: Floats, count: int, rng: np.random.Generator) -> Floats:

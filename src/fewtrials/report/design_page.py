@@ -14,6 +14,8 @@ from fewtrials.space.coding import Expansion
 from fewtrials.space.terms import product_name
 
 MOST_TERMS, MOST_CORRELATED, MOST_RUNS = 200, 45, 2_000
+# The columns of a product that is shown although the model leaves it out.
+WIDEST_OTHER = 50
 
 
 def design_page(judgement: Appraisal, runs: dict[str, list[Any]]) -> Page:
@@ -57,7 +59,7 @@ def _correlations(judgement: Appraisal) -> dict[str, Any] | None:
     own = [product for product in terms.products if product][:MOST_CORRELATED]
     variables = sorted({v for product in own for v in product}, key=terms.coding.positions)
     others = [p for pair in combinations(variables, 2) if (p := tuple(sorted(pair))) not in terms.products]
-    products = [*own, *others][:MOST_CORRELATED]
+    products = [*own, *(p for p in others if terms.coding.width(p) <= WIDEST_OTHER)][:MOST_CORRELATED]
     if len(products) < 2:
         return None
     margins = [(), *((variable,) for variable in variables), *terms.products]

@@ -23,6 +23,8 @@ from fewtrials.report.phrases import listed
 MAX_RUNS = 1_000_000
 # Where the plots are not counted out, each has about this many runs, and two plots are spare for the tests.
 PLOT_SIZE, SPARE_PLOTS = 4, 2
+# A size that takes searches to find is settled to one part in this many.
+SIZES_TOLD_APART = 100
 # A ratio at which the runs' own noise no longer matters, as with endless runs in each plot.
 ENDLESS = 1e6
 
@@ -90,22 +92,41 @@ class DesignPlan:
         def enough(runs: int, effort: float) -> bool:
             return (found := tried(runs, effort)) is not None and not found.short
 
-        most = MAX_RUNS if self.region.listed and not self.earlier_groups.labels else MOST_EXCHANGED_RUNS
+        by_list = self.region.listed and not self.earlier_groups.labels
+        most = MAX_RUNS if by_list else MOST_EXCHANGED_RUNS
         most = min(most, len(self.region.points)) if self.region.listed and not self.replicates else most
         fewest = max(self.region.rank - len(self.earlier) - self.centres, self.plots or 1, self.blocks or 1)
         low, high = fewest - 1, min(fewest + 1, most)
         while not enough(high, 0):
             self._require_hope(tried(high, 0), high, most)
-            low, high = high, min(2 * high, most)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if enough(middle, 0) else (middle, high)
+            low, high = high, min(max(2 * high, self._likely_size(tried(high, 0), high)), most)
+        # Where each try is a search, a large size is worth knowing only to a small share of itself.
+        slack = 1 if by_list else max(high // SIZES_TOLD_APART, 1)
+        guessing = True
+        while high - low > slack:
+            guess = self._likely_size(tried(high, 0), high) if guessing else 0
+            middle = min(guess, high - slack) if guess > low else (low + high) // 2
+            guessing = enough(middle, 0)
+            low, high = (low, middle) if guessing else (middle, high)
         # The best design for the criterion need not have the most power, so a quick one may be the only one.
         found = tried(high, self.effort if enough(high, self.effort) else 0)
-        while smaller := next((n for n in (high - 1, high - 2) if n >= fewest and enough(n, self.effort)), 0):
+        # A longer search saves a run or two of a small design, and next to nothing of a large one.
+        while slack == 1 and (
+            smaller := next((n for n in (high - 1, high - 2) if n >= fewest and enough(n, self.effort)), 0)
+        ):
             high, found = smaller, tried(smaller, self.effort)
         assert found is not None
         return replace(found, least=True)
+
+    def _likely_size(self, found: Appraisal | None, runs: int) -> int:
+        """Were errors to fall as the root of the runs. It is 0 for a design too small to go by."""
+        if found is None or runs < SIZES_TOLD_APART:
+            return 0
+        ratio = max(term.least_change(self.sought.power) for term in found.main_effects) / self.sought.change
+        if not math.isfinite(ratio):
+            return 0
+        others = len(self.earlier) + self.centres
+        return math.ceil((runs + others) * ratio**2) - others
 
     def _require_hope(self, found: Appraisal | None, runs: int, most: int) -> None:
         sought, ratio = self.sought, self.earlier_groups.ratio

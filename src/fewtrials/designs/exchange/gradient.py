@@ -39,7 +39,7 @@ def slid(goal: ExchangeGoal, space: Space, design: Floats, places: Ints, hard: M
             pull = root @ root.T / np.vdot(root, goal.factor)
         nudges = np.where(shares < 0.5, NUDGE, -NUDGE)
         changes = goal.rows(at(shares + np.eye(len(places))[:, None] * nudges)) - rows
-        slopes = -2 * np.vecdot(changes, goal.precision @ rows @ pull).T / nudges
+        slopes = -2 * np.vecdot(changes, goal.weighted(rows) @ pull).T / nudges
         slope = np.bincount(variables.ravel(), slopes.ravel()).astype(np.float64)
         # Scaled so that one run's slope is about 1, which suits the optimiser's first step.
         return goal.runs * float(goal.log_loss(information)), goal.runs * slope

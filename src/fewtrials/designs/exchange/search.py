@@ -10,20 +10,26 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.designs.exchange.goal import ExchangeGoal
 from fewtrials.designs.exchange.gradient import slid
 from fewtrials.designs.exchange.listed import MOST_LISTED, Listed
+from fewtrials.designs.exchange.menus import width_of
 from fewtrials.designs.exchange.moves import Coordinates, Moves
 from fewtrials.designs.exchange.plots import PlotMoves
 from fewtrials.designs.exchange.walkers import Walkers
 from fewtrials.designs.region import Region
 from fewtrials.linalg import squared_norms
+from fewtrials.space.points import distinct
 
 # A step weighs the moves of up to so many runs of up to so many walkers, within this much arithmetic.
 OFFERED, MAX_WALKERS, STEP_WORK = 16, 16, 5_000_000
+# Under the largest models a step offers fewer runs, and a leg has fewer steps, to stay near this much.
+HEAVY_STEP_WORK, LEG_WORK, LEAST_OFFERED = 40_000_000, 20_000_000_000, 2
 # Designs of many runs differ little, so the walkers have at most this many between them.
 WALKING_RUNS = 800
 # In polishing nearly every run has a move that gains, so a step is given less, and the steps have a limit.
 FINE_WORK, FINE_STEPS = 1_500_000, 1_200
 # Scoring a move costs a product of `rank` terms for each parameter, and about this many more.
 MOVE_WORK = 80
+# Writing a move's row costs about this many for each parameter.
+ROW_WORK = 200
 # The steps of a leg: one for this many of the design's settings, within limits.
 SETTINGS_A_STEP, LEAST_STEPS, MOST_STEPS = 5, 120, 1_000
 # A walker whose leg gained nothing draws this share of its runs again, and after PATIENCE such legs, all.
@@ -42,21 +48,23 @@ TIE = 1e-9
 class Search:
     def __init__(self, region: Region, goal: ExchangeGoal, hard: Mask, rng: np.random.Generator) -> None:
         self.region, self.goal, self.hard, self.rng = region, goal, hard, rng
+        self._fine_goal = goal
         self.coarse, self.coarse_plots = self._moves(hard, region.coarse_levels)
         self.fine, self.fine_plots = self._moves(hard, None)
-        ladders = zip(region.space.factors, region.coarse_levels, strict=True)
-        self._polishing = isinstance(self.fine, Coordinates) and any(
-            len(f.levels) > len(few) for f, few in ladders
-        )
-        self._polishing |= isinstance(self.fine, Coordinates) and region.space.mixture is not None
+        self._polishing = isinstance(self.fine, Coordinates) and self._may_lie_between_levels()
+        if self._polishing and len(self.fine.kinds):
+            # Runs that should share a setting can then lie next to it.
+            self.goal = replace(goal, replicates=True)
 
-        moves = len(self.coarse.kinds)
-        self.offered = min(OFFERED, goal.runs)
-        if goal.factor is not None and self.offered * self._work(self.coarse) > STEP_WORK:
-            self.offered //= 2
-        affordable = STEP_WORK // (self.offered * self._work(self.coarse))
-        self.walkers = max(min(affordable, MAX_WALKERS, WALKING_RUNS // goal.runs), 1)
-        steps = min(max(goal.runs * len(hard) // SETTINGS_A_STEP, LEAST_STEPS), MOST_STEPS)
+        moves, dense = len(self.coarse.kinds), self._work(self.coarse, goal.rank)
+        offered = min(OFFERED, goal.runs)
+        if goal.factor is not None and offered * dense > STEP_WORK:
+            offered //= 2
+        self.walkers = max(min(STEP_WORK // (offered * dense), MAX_WALKERS, WALKING_RUNS // goal.runs), 1)
+        work = self._work(self.coarse, width_of(goal, self.coarse))
+        self.offered = min(offered, max(HEAVY_STEP_WORK // work, LEAST_OFFERED))
+        affordable = LEG_WORK // (self.offered * work + ROW_WORK * moves * goal.rank)
+        steps = max(min(goal.runs * len(hard) // SETTINGS_A_STEP, MOST_STEPS, affordable), LEAST_STEPS)
         # Where conditions must be checked, a step takes several times as long.
         checked = bool(region.space.forbid) and isinstance(self.coarse, Coordinates)
         self.steps = min(steps // (1 + checked), goal.runs * moves)
@@ -96,23 +104,49 @@ class Search:
         )
         if designs[0].size > MANY_SETTINGS and len(places := np.flatnonzero(ranged & ~space.tied)):
             designs = np.array([slid(self.goal, space, design, places, self.hard) for design in designs])
-        offered = min(max(FINE_WORK // len(designs) // self._work(self.fine), 1), OFFERED)
+        if not (goal := self._fine_goal).replicates and len(self.fine.kinds):
+            designs = np.array([self._separated(design) for design in designs])
+        offered = min(max(FINE_WORK // len(designs) // self._work(self.fine, goal.rank), 1), OFFERED)
         passes = 1 if self.fine_plots is None else PASSES
         for _ in range(passes):
             before = self._losses(designs)
             if len(self.fine.kinds):
-                walkers = Walkers(self.goal, self.fine, designs, offered, self.rng)
-                designs = walkers.descend(max(FINE_STEPS // passes, self.goal.runs))
+                walkers = Walkers(goal, self.fine, designs, offered, self.rng)
+                designs = walkers.descend(max(FINE_STEPS // passes, goal.runs))
             if self.fine_plots is not None:
-                designs = self.fine_plots.descend(self.goal, designs, self.rng)
+                designs = self.fine_plots.descend(goal, designs, self.rng)
             if not (self._losses(designs) < before - 1000 * TIE).any():
                 break
         return list(designs)
 
-    def _work(self, moves: Moves) -> int:
-        """Of weighing one run's moves."""
+    def _separated(self, design: Floats) -> Floats:
+        """Each run that repeats another takes short steps at random, until it has a setting of its own."""
+        design, (lows, highs) = design.copy(), self.region.space.ends
+        for _ in range(len(design)):
+            firsts = np.unique(distinct(design)[1], return_index=True)[1]
+            if not len(repeats := np.setdiff1d(np.arange(len(design)), firsts)):
+                break
+            menus, allowed = self.fine.around(design[repeats], self.rng)
+            lengths = (np.abs(menus - design[repeats, None]) / np.where(highs > lows, highs - lows, 1)).sum(2)
+            lengths = np.where(allowed & (lengths > 0), lengths * self.rng.random(lengths.shape), np.inf)
+            moving = lengths.min(axis=1) < np.inf
+            design[repeats[moving]] = menus[moving, lengths[moving].argmin(axis=1)]
+        return design
+
+    def _may_lie_between_levels(self) -> bool:
+        """The determinant is convex in one run's setting of a factor without a square, so an end is best."""
+        region, space = self.region, self.region.space
+        finer = np.array(
+            [len(f.levels) > len(few) for f, few in zip(space.factors, region.coarse_levels, strict=True)]
+        )
+        if self.goal.factor is None and self.goal.replicates:
+            finer &= np.array([(degree or 0) > 1 for degree in region.degrees]) | space.tied | self.hard
+        return bool(finer.any()) or space.mixture is not None
+
+    def _work(self, moves: Moves, width: int) -> int:
+        """Of weighing one run's moves, each of which changes so many columns."""
         products = 1 if self.goal.factor is None else 2
-        return max(len(moves.kinds), 1) * self.goal.rank * (self.goal.rank + MOVE_WORK) * products
+        return max(len(moves.kinds), 1) * width * (width + MOVE_WORK) * products
 
     def _walk(self, designs: Floats, steps: int) -> Floats:
         """Tabu steps, or with none, a descent; and then the plots' turn."""

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtri, ncfdtr
+from scipy.special import fdtri, ncfdtr, ncfdtrinc
 
 from fewtrials.arrays import Floats
 from fewtrials.models.regression.columns import Columns, crossed
@@ -29,11 +29,18 @@ class TermPower:
         """For a change from low to high of this many standard deviations."""
         if not (self.df_error > 0 and self.error < math.inf):
             return 0.0
-        critical, noncentrality = (
-            float(fdtri(self.df, self.df_error, 1 - ALPHA)),
-            min(change / self.error, 1e4) ** 2,
-        )
-        return 1 - float(np.nan_to_num(ncfdtr(self.df, self.df_error, noncentrality, critical)))
+        noncentrality = min(change / self.error, 1e4) ** 2
+        return 1 - float(np.nan_to_num(ncfdtr(self.df, self.df_error, noncentrality, self._critical)))
+
+    def least_change(self, power: float) -> float:
+        """The inverse of `power`. It is not finite for a term that cannot be tested."""
+        if not (self.df_error > 0 and self.error < math.inf):
+            return math.inf
+        return self.error * math.sqrt(ncfdtrinc(self.df, self.df_error, 1 - power, self._critical))
+
+    @property
+    def _critical(self) -> float:
+        return float(fdtri(self.df, self.df_error, 1 - ALPHA))
 
 
 def term_powers(columns: Columns, planned: Mixed, wanted: list[Product]) -> list[TermPower]:
