@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 from fewtrials.models.blocks import BlockedMeans
 from fewtrials.models.gp import process
+from fewtrials.models.gp.fitting import GaussianProcess
 from fewtrials.models.gp.kernel import REACHES, Anchors, Kernel
 from fewtrials.models.gp.scales import LEVEL_VARIANCE, _Problem, _Trial
 from fewtrials.models.links import Link
@@ -35,7 +36,7 @@ def observed(point, value, block=0, space=SPACE):
 
 
 def fit(rows, sigma=None, space=SPACE):
-    return process.GaussianProcess(
+    return GaussianProcess(
         space, Kernel.over(space), partial(MeasuredLikelihood, sigma=sigma, least_unit=0)
     ).fit(rows)
 
@@ -165,3 +166,12 @@ def test_copies_of_a_descriptor_weigh_as_one_factor_and_names_as_none():
     decays = Kernel.of(columns, [False] * 22 + [True]).decays
     assert len(decays) == 22  # the last is the lone number's, as a category
     assert decays[:20].sum() == pytest.approx(decays[20])
+
+
+def test_categories_that_are_compared_directly_give_the_same_posterior(monkeypatch):
+    _, results = rows(30)
+    by_indicators = fit(results)
+    monkeypatch.setattr("fewtrials.models.gp.kernel.MOST_INDICATORS", 3)
+    directly = fit(results)
+    assert_allclose(directly.scales.decays, by_indicators.scales.decays, rtol=1e-8)
+    assert_allclose(directly.predict(POINTS), by_indicators.predict(POINTS), atol=1e-8)

@@ -1,6 +1,7 @@
 """What a model needs to know of a kind of outcome. Measured outcomes and rates differ in this alone."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -71,8 +72,8 @@ class Likelihood(ABC):
     def summary(self) -> Summary: ...
 
     @abstractmethod
-    def relinearise(self, latent: Floats, variances: Floats) -> bool:
-        """Moves to these posterior means, unless the present linearisation serves. Says whether it moved."""
+    def relinearise(self, predict: Callable[[], tuple[Floats, Floats]]) -> bool:
+        """Moves to the arms' predicted means, unless the present linearisation serves. Says if it moved."""
 
     @abstractmethod
     def own_means(self, noise: float, block: float) -> OwnMeans:

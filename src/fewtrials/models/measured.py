@@ -1,5 +1,7 @@
 """The likelihood of a measured outcome: noise that repeats reveal, random blocks, and a fitted link."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
@@ -59,10 +61,11 @@ class MeasuredLikelihood(Likelihood):
             block_spread=self._block_spread,
         )
 
-    def relinearise(self, latent: Floats, variances: Floats) -> bool:
+    def relinearise(self, predict: Callable[[], tuple[Floats, Floats]]) -> bool:
         # With no blocks to take out, an arm's own mean is the right place.
         if not (isinstance(self.link, Asinh) and self._blocked.exposure.size):
             return False
+        latent, variances = predict()
         around, self._around = self._around, self.link.inverse(latent)
         tangent = self.link.forward(around) + self.link.slope(around) * (self._around - around)
         return bool(((tangent - latent) ** 2 > LINEAR_ERROR**2 * variances).any())

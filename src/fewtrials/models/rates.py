@@ -1,6 +1,7 @@
 """The likelihood of counts: logit p = the arm + a free shift for the block + a little of both."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 from scipy.special import betaincinv, expit, softmax
@@ -49,7 +50,8 @@ class RateLikelihood(Likelihood):
             arms, self._log_odds, 1 / self._blocked.precision, self._loadings, self._unit, 1.0, 1.0
         )
 
-    def relinearise(self, latent: Floats, variances: Floats) -> bool:
+    def relinearise(self, predict: Callable[[], tuple[Floats, Floats]]) -> bool:
+        latent, variances = predict()
         errors = ((latent - self._around) ** 2 / 2) ** 2 - LINEAR_ERROR**2 * variances
         if moves := bool(errors @ self._blocked.precision > 0):
             self._move_towards(latent)

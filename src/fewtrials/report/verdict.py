@@ -1,6 +1,5 @@
 """The answer of a study: who leads, how sure that is, and what is left to do."""
 
-import math
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from html import escape
@@ -9,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from fewtrials.models.effects import Effect
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.sheets import Columns
 from fewtrials.report.campaign_words import CampaignWording
+from fewtrials.report.json_values import as_records, plain
 from fewtrials.report.readout import ReadoutWording
 from fewtrials.report.readout_tables import Readings
 from fewtrials.report.standings import Standings
@@ -116,14 +115,14 @@ class Verdict:
         """The fields as JSON holds them: what is unknown or infinite is None."""
         standings = self.standings
         return {
-            **{one.name: _plain(getattr(self, one.name)) for one in fields(self) if one.compare},
+            **{one.name: plain(getattr(self, one.name)) for one in fields(self) if one.compare},
             "sentences": list(self.sentences),
-            "effects": [{name: _plain(value) for name, value in vars(one).items()} for one in self.effects],
-            "front": _rows(standings.front_table()) if standings.trades_off else None,
-            "by_level": _rows(standings.by_level(LEADERS_BY_LEVEL)) or None,
-            "ranking": _rows(standings.ranking()),
-            "lifts": self.readings and _rows(self.readings.lift_columns()),
-            "guardrails": self.readings and _rows(self.readings.guardrail_columns()),
+            "effects": [{name: plain(value) for name, value in vars(one).items()} for one in self.effects],
+            "front": as_records(standings.front_table()) if standings.trades_off else None,
+            "by_level": as_records(standings.by_level(LEADERS_BY_LEVEL)) or None,
+            "ranking": as_records(standings.ranking()),
+            "lifts": self.readings and as_records(self.readings.lift_columns()),
+            "guardrails": self.readings and as_records(self.readings.guardrail_columns()),
         }
 
     def __repr__(self) -> str:
@@ -142,13 +141,3 @@ def _wording(ledger: Ledger) -> type[Wording]:
         return ReadoutWording
     campaign = len(settings.responses) > 1 or settings.require or settings.target or settings.across
     return CampaignWording if campaign and settings.model == "auto" else Wording
-
-
-def _rows(columns: Columns) -> list[dict[str, Any]]:
-    return [dict(zip(columns, row, strict=True)) for row in zip(*map(_plain, columns.values()), strict=True)]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple | list):
-        return [_plain(one) for one in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

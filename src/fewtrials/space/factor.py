@@ -67,8 +67,7 @@ class Factor:
     def written(self, column: Floats) -> list[Level]:
         """As the user gave them: 6 never turns into 6.0."""
         codes = self.codes(column)
-        cells = np.array(self.levels, dtype=object)[codes]
-        whole = not any(isinstance(x, float) for x in (self.levels[:1] if self.range else self.levels))
+        cells, whole = self._objects[codes], self._whole
         cells[codes < 0] = [int(x) if whole and x.is_integer() else x for x in column[codes < 0].tolist()]
         cells[np.isnan(column)] = None  # the factor does not apply
         return list(cells)
@@ -112,6 +111,14 @@ class Factor:
     @cached_property
     def ascending(self) -> Floats:
         return self.values[self._order]
+
+    @cached_property
+    def _objects(self) -> np.ndarray:
+        return np.array(self.levels, dtype=object)
+
+    @cached_property
+    def _whole(self) -> bool:
+        return not any(isinstance(x, float) for x in (self.levels[:1] if self.range else self.levels))
 
     @cached_property
     def _halfway(self) -> Floats:

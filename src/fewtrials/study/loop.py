@@ -58,6 +58,8 @@ class Loop:
             self._settings, self._factors = ledger.settings, ledger.space.names
             self._endless = any(factor.continuous for factor in ledger.space.factors)
             self._earlier = _spent(ledger)
+        self._columns = self._settings.outcome_columns
+        self._measured = [response.name for response in self._settings.measured]
         most = PATIENCE.trials if self._settings.rate else PATIENCE.runs
         self._most = MAX_COUNT if self._settings.evaluates else most  # an evaluation runs out of examples
 
@@ -138,7 +140,7 @@ class Loop:
 
     def _result(self, row: Row, given: Any, block: str) -> Row:
         settings = self._settings
-        outcomes = settings.outcome_columns[:1] if settings.rate else settings.outcome_columns
+        outcomes = self._columns[:1] if settings.rate else self._columns
         if hasattr(given, "to_dict"):
             given = given.to_dict()
         if not isinstance(given, Mapping):
@@ -151,12 +153,12 @@ class Loop:
         return result | {RUN: row[RUN]} | {name: _cell(given[name], row) for name in outcomes}
 
     def _note(self, row: Row, result: Row) -> None:
-        outcomes = [result[name] for name in self._settings.outcome_columns]
+        outcomes = [result[name] for name in self._columns]
         before = self._outcomes.get(variant := tuple(row[name] for name in self._factors))
         self._made += self._cost(row)
-        for name, value in zip(self._settings.outcome_columns, outcomes, strict=True):
+        for name, value in zip(self._columns, outcomes, strict=True):
             self._lacking[name] = self._lacking[name] + 1 if value == FAILED else 0
-        self._failures = min(self._lacking[response.name] for response in self._settings.measured)
+        self._failures = min(self._lacking[name] for name in self._measured)
         if not self._failures:
             self._outcomes[variant] = outcomes
             self._repeats += before == outcomes

@@ -69,9 +69,10 @@ class Conditional:
     def block_shifts(self, loadings: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of what the blocks add to values with these loadings."""
         cross = self._scales.block * self._summary.loadings
-        explained = squared_norms(loadings @ (self._whitener @ cross).T)
+        whitened = self._whitener @ cross
+        explained = np.einsum("ij,ij->i", loadings @ (whitened.T @ whitened), loadings)
         variances = np.maximum(self._scales.block * squared_norms(loadings) - explained, 0)
-        return self._summary.unit * loadings @ (self._weights @ cross), variances
+        return self._summary.unit * (loadings @ (self._weights @ cross)), variances
 
     def explained(self, points: Floats, arms: Ints, others: tuple[Floats, Ints] | None) -> Floats:
         """The covariance that the summary explains, with a few others or else among the points."""

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.linalg import squared_norms
 from fewtrials.rules import PRIORS, RANGE_PRIORS, Priors
 from fewtrials.space.factor import Factor
@@ -22,6 +22,8 @@ KNOTS = 9
 # Candidates from which the correlations between numeric columns are taken.
 SAMPLE = 2000
 FEW_LEVELS = 32
+# A category with more levels among the anchors is compared directly, and not through a column for each.
+MOST_INDICATORS = 64
 # More descriptors of a factor than this give way to as many principal components.
 COMPONENTS = 5
 
@@ -116,11 +118,8 @@ class Kernel:
         places += [of.places[of.factor.codes(points[:, factor])] for factor, of in self.described.items()]
         coded = np.column_stack([*places, points[:, self.categories]])
         if (blank := np.isnan(coded)).any():
-            coded = np.where(
-                blank,
-                np.repeat([0, np.inf], [len(self.owners) - len(self.categories), len(self.categories)]),
-                coded,
-            )
+            sizes = [len(self.owners) - len(self.categories), len(self.categories)]
+            coded = np.where(blank, np.repeat([0, np.inf], sizes), coded)
         return coded
 
 
@@ -130,10 +129,16 @@ class Anchors:
     def __init__(self, kernel: Kernel, points: Floats) -> None:
         self.kernel, self._numeric = kernel, len(kernel.owners) - len(kernel.categories)
         levels = [np.unique(column) for column in points[:, self._numeric :].T]
+        self._wide = [self._numeric + n for n, seen in enumerate(levels) if len(seen) > MOST_INDICATORS]
+        levels = [seen[:0] if len(seen) > MOST_INDICATORS else seen for seen in levels]
         self._levels = np.concatenate([np.zeros(0), *levels])
-        self._categories = self._numeric + np.repeat(np.arange(len(levels)), [len(seen) for seen in levels])
-        self._factors = np.r_[np.arange(self._numeric), self._categories].astype(np.int64)
-        self._features = self._encode(points)
+        categories = self._numeric + np.repeat(np.arange(len(levels)), [len(seen) for seen in levels])
+        self._factors = np.r_[np.arange(self._numeric), categories].astype(np.int64)
+        self._points, self._features = points, self._encode(points)
+
+    def _matches(self, column: int, others: Floats | None = None) -> Mask:
+        own = self._points[:, column].copy()
+        return np.asarray((own if others is None else others[:, column])[:, None] == own)
 
     def _encode(self, points: Floats) -> Floats:
         matches = points[:, self._factors[self._numeric :]] == self._levels
@@ -149,6 +154,8 @@ class Anchors:
         norms = self._features[:, numeric] ** 2 @ weights[numeric] + weights[self._numeric :].sum()
         right = [self._features * (2 * weights[self._factors]), -np.ones(len(norms)), -norms]
         exponent = np.column_stack(left) @ np.column_stack(right).T
+        for column in self._wide:
+            np.add(exponent, weights[column], out=exponent, where=self._matches(column, others))
         if weights.sum() > FARTHEST:
             np.maximum(exponent, -FARTHEST, out=exponent)
         layers = [np.exp(exponent, out=exponent)]
@@ -174,6 +181,8 @@ class Anchors:
         squares = features[:, :numeric] ** 2
         sums[:, :numeric] += squares * totals + weights @ squares
         sums[:, numeric:] += totals
+        for column in self._wide:
+            sums[:, column] -= weights.sum(axis=1, where=self._matches(column))
         return sums
 
 

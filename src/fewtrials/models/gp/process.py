@@ -1,22 +1,18 @@
-"""The default model, and its posterior over any points."""
+"""The Gaussian process fitted to some results, and its posterior over any points."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Floats, Ints
 from fewtrials.models.gp.belief import Belief
 from fewtrials.models.gp.conditional import Conditional
 from fewtrials.models.gp.kernel import Anchors, Kernel
 from fewtrials.models.gp.scales import LEVEL_VARIANCE, Scales, fit_scales
 from fewtrials.models.likelihood import Likelihood, Summary
-from fewtrials.models.links import Asinh, Link
-from fewtrials.models.observations import Observations
-from fewtrials.rules import PRIORS
+from fewtrials.models.links import Link
 from fewtrials.space.points import PointIndex
-from fewtrials.space.space import Space
 
 # The scales are fitted on at most this many measured points; more would hardly move them.
 FIT_SIZE = 700
@@ -30,101 +26,54 @@ TAIL_SCALES = 4.0 ** np.arange(10)
 TAIL_LOG_WEIGHTS = -2 * np.log(TAIL_SCALES)
 # Where outcomes are exact, a variance below this is rounding error.
 EXACT = 1e-9
-# The most fits while the likelihood's linearisation moves.
-MOST_FITS = 3
 
 
-@dataclass(frozen=True, eq=False)
-class GaussianProcess:
-    space: Space
-    kernel: Kernel
-    likelihood: Callable[..., Likelihood]  # of observations; `straight=True` asks for no link
+class Fit:
+    """The scales that suit some results. Fits are compared before the costly step of conditioning."""
 
-    def fit(self, observations: Observations, *, exact: bool = False) -> "ProcessPosterior":
-        """A run that just missed a candidate is moved there along the fitted slope, and so repeats it."""
-        if not len(observations):
-            return ProcessPosterior(self.kernel, observations.points[:0], None)
-        intended = self.space.intended(observations.points, exact=exact)
-        repeats = observations.at(intended)
-        posterior = self._fit(repeats)
-        if posterior.measures and (missed := np.nan_to_num(observations.points - intended)).any():
-            misses = missed[observations.point]
-            for _ in range(2):
-                slopes = self._slopes(posterior, repeats.points, np.abs(misses).max(axis=0) > 0)[
-                    repeats.point
-                ]
-                posterior = self._fit(replace(repeats, mean=repeats.mean - (misses * slopes).sum(axis=1)))
-        return posterior
+    def __init__(self, kernel: Kernel, measured: Floats, likelihood: Likelihood) -> None:
+        self.kernel, self.measured, self.likelihood, self.link = kernel, measured, likelihood, likelihood.link
+        self.summary, self.coded = likelihood.summary(), kernel.code(measured)
+        # Chosen without regard to outcomes: a subset of the best results would bias every prediction.
+        self._order = np.random.default_rng(0).permutation(len(measured))
+        self._sample = sample = self.summary.take(np.sort(self._order[:FIT_SIZE]))
+        self.scales, evidence = fit_scales(Anchors(kernel, self.coded[sample.arms]), sample)
+        self.evidence = evidence + np.log(self.link.slope(self.link.inverse(sample.means))).sum()
 
-    def _slopes(self, posterior: "ProcessPosterior", points: Floats, factors: Mask) -> Floats:
-        """Of the outcome along these factors, between the levels on either side of each point."""
-        slopes = np.zeros(points.shape)
-        for factor in np.flatnonzero(factors).tolist():
-            levels, down, up = self.space.factors[factor].ascending, points.copy(), points.copy()
-            places = np.searchsorted(levels, points[:, factor])
-            down[:, factor], up[:, factor] = (levels.take(places + side, mode="clip") for side in (-1, 1))
-            low, high = (posterior.link.inverse(posterior.mean(side)) for side in (down, up))
-            steps = (up - down)[:, factor]
-            np.divide(high - low, steps, out=slopes[:, factor], where=steps > 0)
-        return slopes
+    @cached_property
+    def posterior(self) -> "ProcessPosterior":
+        return ProcessPosterior(self.kernel, self.measured, self)
 
-    def _fit(self, observations: Observations) -> "ProcessPosterior":
-        """A link in a range, and descriptors, are kept only where the results clearly favour them."""
-        best = self._linearised(self.kernel, observations, straight=False)
-        if self.kernel.smooth and isinstance(best.link, Asinh):
-            # A smooth curve may have a long tail of bad values, and a link would only put creases in it.
-            straight = self._linearised(self.kernel, observations, straight=True)
-            best = best if best.evidence > straight.evidence + 2 * PRIORS.clear_gain else straight
-        if self.kernel.described and self.kernel.undescribed:
-            labels = self._linearised(self.kernel.undescribed, observations, straight=type(best.link) is Link)
-            # Labels say nothing of levels never run, so while most are, no worse is enough.
-            tried = min(
-                len(np.unique(observations.points[:, place])) / len(of.factor.levels)
-                for place, of in self.kernel.described.items()
-            )
-            best = best if best.evidence > labels.evidence + (tried >= 0.5) * PRIORS.clear_gain else labels
-        return best
+    def predict_measured(self) -> tuple[Floats, Floats]:
+        return self.posterior.predict(self.measured)
 
-    def _linearised(
-        self, kernel: Kernel, observations: Observations, *, straight: bool
-    ) -> "ProcessPosterior":
-        likelihood = (
-            self.likelihood(observations, straight=True) if straight else self.likelihood(observations)
-        )
-        for fits in range(1, MOST_FITS + 1):
-            posterior = ProcessPosterior(kernel, observations.points, likelihood)
-            if fits == MOST_FITS or not likelihood.relinearise(*posterior.predict(observations.points)):
-                break
-        return posterior
+    def core_and_rest(self) -> tuple[Ints, Ints]:
+        """The core is the sample that set the scales, and the most promising of the other measured points."""
+        order, points = self._order.copy(), max(self.kernel.candidates, len(self.measured))
+        size = int(np.clip(np.sqrt(CORE_OPERATIONS / points), *CORE_SIZES))
+        if len(order) > size:
+            rest = order[FIT_SIZE:]
+            promise = Conditional(self.kernel, self.coded, self._sample, self.scales).expect(self.coded[rest])
+            order[FIT_SIZE:] = rest[np.argsort(-promise, kind="stable")]
+        return np.sort(order[:size]), order[size:]
 
 
 class ProcessPosterior(Belief):
-    def __init__(self, kernel: Kernel, measured: Floats, likelihood: Likelihood | None) -> None:
-        self.kernel, self.measured, self.likelihood = kernel, measured, likelihood
-        self.link = likelihood.link if likelihood else Link()
-        self.measures = bool(likelihood and likelihood.noise)  # counts are whole, and cannot be moved
-        self._index = PointIndex(measured)
+    """With no fit, it is the prior."""
+
+    def __init__(self, kernel: Kernel, measured: Floats, fit: Fit | None) -> None:
+        self.kernel, self.measured, self._index = kernel, measured, PointIndex(measured)
         self.core: Conditional | None = None
-        if likelihood is None:
-            self.scales, self.unit = Scales.expected(kernel), 1.0
+        if fit is None:
+            self.likelihood, self.link, self.scales, self.unit = None, Link(), Scales.expected(kernel), 1.0
             self.noise, self.own, self.surprises = self.scales.noise, None, np.zeros(0)
             return
-        summary, coded = likelihood.summary(), kernel.code(measured)
-        self.unit = summary.unit
-        # Chosen without regard to outcomes: a subset of the best results would bias every prediction.
-        order = np.random.default_rng(0).permutation(len(measured))
-        sample = summary.take(np.sort(order[:FIT_SIZE]))
-        self.scales, evidence = fit_scales(Anchors(kernel, coded[sample.arms]), sample)
-        self.evidence = evidence + np.log(self.link.slope(self.link.inverse(sample.means))).sum()
-        size = int(np.clip(np.sqrt(CORE_OPERATIONS / kernel.candidates), *CORE_SIZES))
-        if len(order) > size:
-            rest = order[FIT_SIZE:]
-            promise = Conditional(kernel, coded, sample, self.scales).expect(coded[rest])
-            order[FIT_SIZE:] = rest[np.argsort(-promise, kind="stable")]
-        self._condition(summary, coded, np.sort(order[:size]), order[size:])
+        self.likelihood, self.link = fit.likelihood, fit.link
+        self.scales, self.unit = fit.scales, fit.summary.unit
+        self._condition(fit.summary, fit.coded, *fit.core_and_rest())
         self.noise = self.scales.noise * self.unit**2
         self.dimensions = float((self.scales.decays / (self.scales.decays + 0.5)).sum())
-        self.own = likelihood.own_means(self.noise, self.block)
+        self.own = fit.likelihood.own_means(self.noise, self.block)
 
     @property
     def block(self) -> float:

@@ -16,7 +16,7 @@ from fewtrials.search.default.field import Field
 from fewtrials.search.default.hidden import Watch, hidden_risk
 from fewtrials.search.default.looks import EVEN_ODDS
 from fewtrials.search.default.promise import escape_chances
-from fewtrials.search.default.race import Race
+from fewtrials.search.default.race import Race, races_of
 from fewtrials.search.default.scene import Scene
 from fewtrials.search.default.untried import Untried
 from fewtrials.search.losses import chance_of_losses
@@ -52,22 +52,8 @@ class Judgement:
 
     @classmethod
     def of(cls, scene: Scene) -> "Judgement":
-        """Each rival races the member of the front that is surest to match it."""
-        front, everyone = scene.front, np.arange(len(scene.weights))
-        rivals = np.setdiff1d(np.flatnonzero(scene.shown.available), front)
-        races: list[list[Race]] = [[] for _ in front]
-        for field in scene.objectives:
-            shared, within = field.covariance(everyone, front)[rivals], field.goal.within
-            for of_member, member, column in zip(races, front.tolist(), shared.T, strict=True):
-                sides = (False,) if field.goal.target is None else (False, True)
-                of_member += [Race(field, member, rivals, column, within, mirrored=side) for side in sides]
-        if len(front) == 1:
-            return cls(scene, races[0])
-        surest = np.argmax(
-            [np.min([race.scores for race in of_member], axis=0) for of_member in races], axis=0
-        )
-        kept = (race.among(surest == member) for member, of_member in enumerate(races) for race in of_member)
-        return cls(scene, [race for race in kept if len(race.rivals) or race.leader == front[0]])
+        rivals = np.setdiff1d(np.flatnonzero(scene.shown.available), scene.front)
+        return cls(scene, races_of(scene.objectives, scene.front, rivals))
 
     def at(self, within: float) -> "Judgement":
         """Roughly, had the one objective another `within`."""

@@ -1,6 +1,7 @@
 """A leader against some rivals, in one objective."""
 
-from functools import cached_property
+from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -16,38 +17,47 @@ RISK_DRAWS = 1000
 CONTENDERS = 512
 # Rivals that together hold less than this share of the risk are added to it, not drawn.
 NEGLIGIBLE = 1e-3
+# Of a rival and a member of the front.
+PAIRS_AT_ONCE = 2_000_000
+
+
+class Gaps(NamedTuple):
+    """Between leaders and rivals, on the link's scale. A column of leaders gives a row for each."""
+
+    with_leader: Floats  # the covariance
+    spreads: Floats
+    leads: Floats
+    credits: Floats  # what `within` comes to
+    scores: Floats  # how far each is from beating its leader, in standard deviations
+
+    @classmethod
+    def of(
+        cls, field: Field, leader: int | Ints, rivals: Ints, shared: Floats, within: float, *, mirrored: bool
+    ) -> "Gaps":
+        side, variance = -1 if mirrored else 1, field.variance[leader]
+        measured, shared = field.measured[rivals], side * shared
+        spreads = np.sqrt(
+            np.maximum(variance + field.variance[rivals] - 2 * shared, (field.rounding / 10) ** 2)
+        )
+        leads = side * field.mean[leader] - field.mean[rivals] + field.rounding
+        pull = (variance - shared) / spreads**2
+        meeting = field.mean[leader] - np.clip(pull, 0, 1) * leads  # where each would likeliest tie
+        credits = field.posterior.link.span(meeting, within)
+        scores = (leads + credits) / spreads
+        scores[..., measured] = as_normal(scores[..., measured], field.posterior.freedom)
+        return cls(shared, spreads, leads, credits, scores)
 
 
 class Race:
     """Arrays run over the rivals. `mirrored` puts the leader on the other side of the objective's target."""
 
     def __init__(
-        self,
-        field: Field,
-        leader: int,
-        rivals: Ints,
-        with_leader: Floats,
-        within: float,
-        *,
-        mirrored: bool = False,
+        self, field: Field, leader: int, rivals: Ints, shared: Floats, within: float, *, mirrored: bool
     ) -> None:
-        self.field, self.leader, self.rivals, self.within, self.mirrored = (
-            field,
-            leader,
-            rivals,
-            within,
-            mirrored,
-        )
-        side, variance = -1 if mirrored else 1, field.variance[leader]
-        self.measured, self.with_leader = field.measured[rivals], side * with_leader
-        variances = variance + field.variance[rivals] - 2 * self.with_leader
-        self.spreads: Floats = np.sqrt(np.maximum(variances, (field.rounding / 10) ** 2))
-        self.leads: Floats = side * field.mean[leader] - field.mean[rivals] + field.rounding
-        pull = (variance - self.with_leader) / self.spreads**2
-        meeting = field.mean[leader] - np.clip(pull, 0, 1) * self.leads  # where each would likeliest tie
-        self.credits = field.posterior.link.span(meeting, within)
-        self.scores: Floats = (self.leads + self.credits) / self.spreads
-        self.scores[self.measured] = as_normal(self.scores[self.measured], field.posterior.freedom)
+        self.field, self.leader, self.rivals = field, leader, rivals
+        self.within, self.mirrored, self.measured = within, mirrored, field.measured[rivals]
+        gaps = Gaps.of(field, leader, rivals, shared, within, mirrored=mirrored)
+        self.with_leader, self.spreads, self.leads, self.credits, self.scores = gaps
 
     def among(self, kept: Mask) -> "Race":
         return self._again(kept, self.within)
@@ -133,6 +143,38 @@ class Race:
         correlation: Floats = np.clip(covariance / np.outer(spreads, spreads), -1, 1)
         np.fill_diagonal(correlation, 1)
         return correlation
+
+
+def races_of(objectives: list[Field], front: Ints, rivals: Ints) -> list[Race]:
+    """Each rival races the member of the front that is surest to match it, in every objective."""
+    parts = np.array_split(rivals, 1 + len(rivals) * len(front) // PAIRS_AT_ONCE)
+    pairings = [_paired(objectives, front, part) for part in parts]
+    members, shared = (np.concatenate(found, axis=-1) for found in zip(*pairings, strict=True))
+    return [
+        Race(field, leader, rivals[own], with_leader[own], field.goal.within, mirrored=side)
+        for member, leader in enumerate(front.tolist())
+        if (own := members == member).any() or member == 0
+        for field, with_leader in zip(objectives, shared, strict=True)
+        for side in _sides(field)
+    ]
+
+
+def _paired(objectives: list[Field], front: Ints, rivals: Ints) -> tuple[Ints, Floats]:
+    """Each rival's member, as a position in the front, and in a row for each objective their covariance."""
+    shared = [field.covariance(rivals, front).T for field in objectives]
+    members = np.zeros(len(rivals), np.int64)
+    if len(front) > 1:
+        scores = (
+            Gaps.of(field, front[:, None], rivals, with_front, field.goal.within, mirrored=side).scores
+            for field, with_front in zip(objectives, shared, strict=True)
+            for side in _sides(field)
+        )
+        members = reduce(np.minimum, scores).argmax(axis=0)
+    return members, np.array([with_front[members, np.arange(len(rivals))] for with_front in shared])
+
+
+def _sides(field: Field) -> tuple[bool, ...]:
+    return (False,) if field.goal.target is None else (False, True)
 
 
 def _priority_sample(chances: Floats, rng: np.random.Generator, size: int) -> tuple[Ints, Floats]:

@@ -1,5 +1,6 @@
 """From a history to a scene: a model of each outcome, and the points at which they are compared."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -9,9 +10,9 @@ import numpy as np
 from fewtrials.arrays import Floats
 from fewtrials.models.gp.averaged import Averaged
 from fewtrials.models.gp.belief import Belief
+from fewtrials.models.gp.fitting import GaussianProcess
 from fewtrials.models.gp.kernel import Kernel
 from fewtrials.models.gp.known import Known
-from fewtrials.models.gp.process import GaussianProcess
 from fewtrials.models.observations import Observations
 from fewtrials.search.default.field import Field
 from fewtrials.search.default.pool import Pool
@@ -29,6 +30,15 @@ class _Runs(NamedTuple):
     results: list[Observations]
     capped: list[Observations]
     failed: Observations
+
+
+class Search(NamedTuple):
+    """Of a space that is too large to list."""
+
+    promise: Callable[[Floats], Floats] | None
+    starts: Floats  # from which it climbed
+    points: Floats  # those that were run, and those that it found
+    weights: Floats
 
 
 class Stage:
@@ -53,16 +63,11 @@ class Stage:
         pairs = zip(self.goals, (history, *history.others), strict=True)
         return [self._belief(goal, own.observations) for goal, own in pairs]
 
-    def scene(self, history: History, beliefs: list[Belief], held: Floats | None = None) -> Scene:
-        """Where variants are not listed, `held` adds some that a plan can use, and those still out."""
-        histories = (history, *history.others)
-        runs = _Runs(
-            [self.of_variants(own.observations) for own in histories],
-            [self.of_variants(own.capped) for own in histories],
-            self.of_variants(history.failed),
-        )
+    def search(self, history: History, beliefs: list[Belief]) -> Search | None:
+        """None is needed where the variants are listed."""
         if self._pool is None:
-            return self._scene(runs, beliefs, self.variants, None)
+            return None
+        runs = self._runs(history)
         made = np.vstack([rows.points for rows in (*runs.results, runs.failed)])
         made = distinct(made[self.variants.within(made)])[0]
         promise, starts = None, made[:0]
@@ -70,16 +75,33 @@ class Stage:
             ranked = np.argsort(-scene.objectives[0].mean - 1e100 * (scene.feasible > 0.5), kind="stable")
             promise, starts = Promise.of(scene).at, scene.shown.points[np.r_[scene.front[:6], ranked[1:4]]]
         points, weights = self._pool.around(promise, starts)
+        return Search(promise, starts, np.vstack([made, points]), np.r_[np.ones(len(made)), weights])
+
+    def scene(
+        self, history: History, beliefs: list[Belief], search: Search | None, held: Floats | None = None
+    ) -> Scene:
+        """After a search, `held` adds some points that a plan can use, and those still out."""
+        if search is None:
+            return self._scene(self._runs(history), beliefs, self.variants, None)
+        found = [search.points]
         if held is not None:
             waiting = self.of_variants(history.pending).points
-            points = np.vstack([points, waiting[self.variants.within(waiting)]])
+            found.append(waiting[self.variants.within(waiting)])
             if not np.isnan(held).all():
-                points = np.vstack(
-                    [points, Pool(replace(self.variants, held=held)).around(promise, starts)[0]]
-                )
-        points, places = distinct(np.vstack([made, points]))
-        weights = np.pad(np.r_[np.ones(len(made)), weights], (0, len(places) - len(made) - len(weights)))
-        return self._pooled(runs, beliefs, points, weights[np.unique(places, return_index=True)[1]])
+                found.append(Pool(replace(self.variants, held=held)).around(search.promise, search.starts)[0])
+        points, places = distinct(np.vstack(found))
+        weights = np.pad(search.weights, (0, len(places) - len(search.weights)))
+        return self._pooled(
+            self._runs(history), beliefs, points, weights[np.unique(places, return_index=True)[1]]
+        )
+
+    def _runs(self, history: History) -> _Runs:
+        histories = (history, *history.others)
+        return _Runs(
+            [self.of_variants(own.observations) for own in histories],
+            [self.of_variants(own.capped) for own in histories],
+            self.of_variants(history.failed),
+        )
 
     def of_variants(self, runs: Observations) -> Observations:
         if not len(runs) and not self.across:

@@ -18,7 +18,7 @@ from fewtrials.search.default.intervals import intervals
 from fewtrials.search.default.judgement import Judgement
 from fewtrials.search.default.pairs import choose_pairs
 from fewtrials.search.default.scene import Scene
-from fewtrials.search.default.staging import Stage
+from fewtrials.search.default.staging import Search, Stage
 from fewtrials.search.rounds import draw_counts
 from fewtrials.search.strategy import Assessment, Goal, History, Proposal
 from fewtrials.space.points import distinct
@@ -35,11 +35,12 @@ class Reading:
     stage: Stage
     history: History
     beliefs: list[Belief]
+    search: Search | None
     held: Floats | None = None
 
     @cached_property
     def scene(self) -> Scene:
-        return self.stage.scene(self.history, self.beliefs, self.held)
+        return self.stage.scene(self.history, self.beliefs, self.search, self.held)
 
     @cached_property
     def judgement(self) -> Judgement | None:
@@ -114,7 +115,8 @@ class DefaultStrategy:
 
     def read(self, history: History) -> Reading:
         if self._latest is None or not _judged_alike(self._latest.history, history):
-            self._latest = Reading(self._stage, history, self._stage.beliefs(history))
+            beliefs = self._stage.beliefs(history)
+            self._latest = Reading(self._stage, history, beliefs, self._stage.search(history, beliefs))
         return self._latest
 
     def _options(self, history: History, space: Space) -> tuple[Reading, Ints, Mask]:
@@ -122,8 +124,8 @@ class DefaultStrategy:
         reading, stage = self.read(history), self._stage
         assert space.held is not None
         held = space.held[stage.across.chosen] if stage.across else space.held
-        if stage.sample is not None and (len(history.pending) or not np.isnan(held).all()):
-            reading = Reading(stage, history, reading.beliefs, held)
+        if reading.search and (len(history.pending) or not np.isnan(held).all()):
+            reading = replace(reading, history=history, held=held)
         shown = reading.scene.shown
         allowed = shown.available & ((shown.points == held) | np.isnan(held)).all(axis=1)
         if stage.across and space.tied.any():
