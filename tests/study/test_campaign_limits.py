@@ -49,7 +49,7 @@ def test_results_without_noise_are_counted_against_a_limit(require, first, other
 def test_a_bound_that_leaves_the_limit_open_settles_nothing(require, bound):
     verdict = campaign(require, bound, 3, budget=40)
     assert not verdict.settled
-    assert "v=A in z are bounds" in str(verdict)
+    assert "v=A in z are written with" in str(verdict)
 
 
 def test_a_bound_is_not_on_target():
