@@ -7,6 +7,7 @@ import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from inspect import signature
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ import fewtrials as ft
 from benchmarks.service_harness import TOKEN, Server
 from benchmarks.service_kills import wait_until
 from fewtrials.remedies import Remedy
-from fewtrials.service import jobs
+from fewtrials.service import jobs, study_schemas
 from fewtrials.service.hosts import Hosts
 from fewtrials.service.pages import listing
 from fewtrials.service.pages.places import PLACES
@@ -71,6 +72,16 @@ def test_the_verbs_give_what_the_library_gives(server, call):
     schema = server.client.get("/openapi.json")
     assert "only_new" in str(schema.json()["paths"]["/v1/studies/{name}/results"])
     assert "#/$defs" not in schema.text
+
+
+def test_the_bodies_have_the_librarys_options():
+    for body, call, only_of_files in [
+        (study_schemas.DefinitionBody, ft.Study, {"path", "encoding"}),
+        (study_schemas.ChangeBody, ft.Study.change, {"encoding"}),
+        (study_schemas.NextBody, ft.Study.next, set()),
+        (study_schemas.ResultsBody, ft.Study.add, set()),
+    ]:
+        assert set(body.model_fields) == set(signature(call).parameters) - {"self", "key"} - only_of_files
 
 
 def test_a_key_holds_across_processes_and_a_replaced_file_is_read_afresh(server, call):
