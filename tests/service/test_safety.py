@@ -15,7 +15,7 @@ import fewtrials as ft
 from benchmarks.service_harness import TOKEN, administer
 from benchmarks.service_kills import wait_until
 from fewtrials.service import limits
-from fewtrials.service.guard import find_token
+from fewtrials.service.token_file import find_token
 from fewtrials.store import log_tables
 from fewtrials.store.log_database import LogDatabase
 

@@ -2,24 +2,18 @@
 
 import hashlib
 import hmac
-import os
 import re
-import secrets
-from contextlib import suppress
 from http import HTTPStatus
-from pathlib import Path
 
 from fastapi import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from fewtrials.atomic import creating, explaining_writes
-from fewtrials.errors import FewtrialsError, InputError
+from fewtrials.errors import InputError
 from fewtrials.service.answers import STATIC, is_page, refused, wants_page
 from fewtrials.service.hosts import Hosts
 from fewtrials.service.refusals import RequestError
 from fewtrials.service.sessions import SIGN_IN, Sessions
 
-TOKEN_VARIABLE, TOKEN_FILE = "FEWTRIALS_TOKEN", "token"
 # Safe in a path, a file's name, a header and a metric's label.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}")
 NO_TOKEN = "Send the service's token, as the header Authorization: Bearer TOKEN."
@@ -39,29 +33,6 @@ def checked_name(name: str) -> str:
             "A name is 1 to 64 letters, digits, '_', '.' or '-', and starts with a letter or digit."
         )
     return name
-
-
-def find_token(folder: Path) -> tuple[str, str]:
-    """And where it is kept. It is made if there is none."""
-    if TOKEN_VARIABLE in os.environ:
-        token, place = os.environ[TOKEN_VARIABLE], TOKEN_VARIABLE
-    else:
-        path = folder / TOKEN_FILE
-        with (
-            suppress(FewtrialsError),
-            creating(path) as temporary,
-        ):  # it exists, or reading it will tell why not
-            temporary.chmod(0o600)
-            temporary.write_text(secrets.token_urlsafe(32) + "\n")
-        with explaining_writes(path):
-            if path.stat().st_mode & 0o077:
-                path.chmod(0o600)
-            token, place = path.read_text("utf-8-sig", "replace"), str(path)
-    if not re.fullmatch(r"[!-~]+", token := token.strip()):
-        raise InputError(
-            f"The token in {place} must be printable ASCII with no spaces. Mend it, or remove it."
-        )
-    return token, place
 
 
 class Guard:

@@ -20,10 +20,10 @@ from fastapi import FastAPI
 from fewtrials.atomic import as_path, explaining_writes
 from fewtrials.errors import FewtrialsError, InputError
 from fewtrials.service.app import create_app
-from fewtrials.service.guard import find_token
 from fewtrials.service.hosts import Hosts
 from fewtrials.service.metrics import SHARED_FOLDER
 from fewtrials.service.sessions import Sessions
+from fewtrials.service.token_file import find_token
 from fewtrials.store.log_database import LogDatabase
 from fewtrials.threads import one_blas_thread
 

@@ -16,8 +16,10 @@ def batch(visit: Visit) -> Reply:
     study, needed = visit.study, None
     if visit.sent:
         with visit.trying():
+            if visit.action.startswith("cancel"):
+                return _cancel(visit)
             if visit.action != "size":
-                return _cancel(visit) if visit.action.startswith("cancel") else _plan(visit)
+                return _plan(visit)
             needed = _size(visit)
     sheet = study.pending_columns()
     rows = as_rows({name: cells[:MOST_SHOWN] for name, cells in sheet.items()})

@@ -25,7 +25,7 @@ _TITLES = {
 
 
 def address(study: str, page: str = "") -> str:
-    return f"/studies/{quote(study, safe='')}{page and '/'}{page}"
+    return f"/studies/{quote(study, safe='')}/{page}".removesuffix("/")
 
 
 def cell_text(cell: Any) -> str:

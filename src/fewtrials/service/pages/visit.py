@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 import csv
 import math
 import secrets
@@ -50,7 +49,8 @@ def blaming(name: str) -> Iterator[None]:
 
 def as_number(name: str, text: str, *, whole: bool = False, percent: bool = False) -> Any:
     """As a cell of a sheet is read. None for a blank."""
-    if not (text := text.removesuffix("%") if percent else text):
+    text = text.removesuffix("%") if percent else text
+    if not text:
         return None
     try:
         (value,) = read_table({name: [text]}).numbers(name, whole=whole).tolist()
@@ -59,7 +59,9 @@ def as_number(name: str, text: str, *, whole: bool = False, percent: bool = Fals
     if math.isnan(value) or (whole and not value.is_integer()):
         example = "a whole number, such as 12" if whole else "a plain number, such as 2.5"
         raise FieldError(name, f"“{text}” cannot be read. Write {example}.")
-    return int(value) if whole else float(f"{value / 100:.14g}") if percent else value
+    if percent:
+        return float(f"{value / 100:.14g}")
+    return int(value) if whole else value
 
 
 @dataclass
@@ -80,7 +82,7 @@ class Visit:
             if name not in self.files and not self.text(f"{name}.remove"):
                 try:
                     self.files[name] = Upload(self.text(f"{name}.name"), base64.b64decode(text))
-                except (binascii.Error, ValueError):
+                except ValueError:
                     raise InputError("The file was damaged on its way. Choose it again.") from None
 
     async def _read_form(self, content_type: str, data: bytes) -> None:
@@ -152,8 +154,8 @@ class Visit:
     def rows(self, *names: str, at_least: int = 0) -> list[tuple[str, ...]]:
         """Of fields that recur. The button named after the first asks for one more."""
         rows = [tuple(map(str.strip, row)) for row in zip_longest(*map(self.texts, names), fillvalue="")]
-        more = max(at_least - len(rows), self.action == f"more {names[0]}")
-        return rows + [("",) * len(names)] * more
+        asked = 1 if self.action == f"more {names[0]}" else 0
+        return rows + [("",) * len(names)] * max(at_least - len(rows), asked)
 
     @property
     def sent(self) -> bool:
