@@ -23,7 +23,7 @@ def by_splitting(text, delimiter):
     rows = []
     try:
         for batch in splitting.split(text, delimiter):
-            rows += map(batch.row, range(len(batch)))
+            rows += batch.rows()
     except splitting.EndlessCell:
         return rows, True
     return rows, False

@@ -40,6 +40,8 @@ def adopted(ledger: Ledger, settings: Settings) -> Body:
 
 
 def _read(cell: Level, name: str) -> tuple[float, int]:
+    if isinstance(cell, float):
+        return cell, 0
     cells, sides = split_limits([cell])
     with suppress(CellProblem):
         return read_numbers(cells, name, (), None, whole=False)[0], sides[0]

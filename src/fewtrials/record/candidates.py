@@ -82,7 +82,8 @@ def _decides(table: Table, name: str, blank: Mask) -> bool:
     """Whether the rows are blank for some of this column's labels, and never for the others."""
     labels, codes = table.coded_texts(name)
     few = len(labels) <= 2 or (len(labels) < len(table) and any(map(is_label, labels)))
-    return few and "" not in labels and not (blank.all() or set(codes[blank]) & set(codes[~blank]))
+    blanks, rows = np.bincount(codes, blank), np.bincount(codes)
+    return few and "" not in labels and not (blank.all() or ((blanks > 0) & (blanks < rows)).any())
 
 
 def as_level(value: Any, factor: str) -> Level:

@@ -1,5 +1,6 @@
 """Tables of numbers that are known about a factor's levels, such as a ligand's size and price."""
 
+import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -74,7 +75,7 @@ def _described(factor: Factor, table: Table, outcomes: Collection[str]) -> Facto
             row = int(differs.argmax())
             cause = f"{factor.levels[codes[row]]} has a second row, with another {name}. Keep one."
             raise table.refusal(row, None, cause)
-        columns[name] = tuple(None if np.isnan(value) else value for value in values.tolist())
+        columns[name] = tuple(None if math.isnan(value) else value for value in values.tolist())
     if not columns:
         raise InputError(f"In {table.origin}, there is no column of numbers to describe {factor.name} by.")
     return replace(factor, descriptors=tuple(columns.items()))

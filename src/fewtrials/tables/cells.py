@@ -5,7 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import TypeAlias
+from typing import TypeAlias, cast
 
 Level: TypeAlias = str | int | float | bool
 Cell: TypeAlias = Level | datetime.date  # a blank is ""
@@ -87,7 +87,10 @@ def spell(cell: Cell) -> str:
 
 
 def spelled(cells: Sequence[Cell]) -> list[str]:
-    return list(map(str if set(map(type, cells)) <= {str, int, float, bool} else spell, cells))
+    """`spell` for a column, most of which hold only text or only numbers."""
+    if (kinds := set(map(type, cells))) <= {str}:
+        return cast("list[str]", list(cells))
+    return list(map(repr if kinds <= {int, float} else str if kinds <= {str, int, float} else spell, cells))
 
 
 def tidy(cell: Cell) -> str:

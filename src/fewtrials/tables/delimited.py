@@ -78,7 +78,7 @@ def _fit(text: str, delimiter: str, names: Sequence[str]) -> tuple[int, int, boo
 def _first_rows(text: str, delimiter: str) -> list[Row]:
     rows: list[Row] = []
     with suppress(EndlessCell):  # the sheet reports it
-        every = (row for batch in split(text, delimiter) for row in map(batch.row, range(len(batch))))
+        every = (row for batch in split(text, delimiter) for row in batch.rows())
         rows.extend(islice(every, HEADER_ROWS if delimiter in text else 5))
     return rows
 
@@ -88,11 +88,15 @@ class _TextSheet(Sheet):
     text: str
     delimiter: str
 
-    def rows(self, chosen: Ints | None = None) -> Iterator[Row]:
-        for done, batch in self._batches():
-            here = range(len(batch)) if chosen is None else chosen[chosen < done + len(batch)] - done
-            yield from map(batch.row, here)
-            if chosen is not None and not len(chosen := chosen[len(here) :]):
+    def rows(self) -> Iterator[Row]:
+        return (row for _, batch in self._batches() for row in batch.rows())
+
+    def wide_rows(self, chosen: Ints) -> Iterator[tuple[int, Row]]:
+        for done, batch in self._batches() if len(chosen) else ():
+            start, end = np.searchsorted(chosen, [done, done + len(batch)])
+            rows = chosen[start:end] - done
+            yield from ((done + row, batch.row(row)) for row in rows[batch.filled_from(0)[rows] > 1].tolist())
+            if end == len(chosen):
                 return
 
     def columns(
@@ -121,7 +125,7 @@ class _TextSheet(Sheet):
         try:
             for batch in split(self.text, self.delimiter):
                 require_within(self.origin, batch.widths.max(initial=0), MAX_COLUMNS, "columns")
-                if len(batch.multiline) and self._width > 1:
+                if len(batch.engulfing) and self._width > 1:
                     self._refuse_swallowed_rows(batch, done)
                 if b"#" in batch.data and self._width > 1:
                     _blank_comments(batch)
@@ -134,7 +138,7 @@ class _TextSheet(Sheet):
 
     def _refuse_swallowed_rows(self, batch: Batch, done: int) -> None:
         """Two stray quotation marks, such as ditto marks, make one cell of all the rows between them."""
-        for row in batch.multiline.tolist():
+        for row in batch.engulfing.tolist():
             for line in (line for cell in batch.row(row) for line in cell.splitlines()[1:]):
                 if line.count(self.delimiter) - line.count(f"{self.delimiter} ") >= self._width - 1:
                     raise _open_quote(self.origin, done + row + 1)
@@ -153,13 +157,8 @@ class _TextSheet(Sheet):
                 suspects = np.flatnonzero(digit_first & (overlong | is_blank(header[place]))).tolist()
                 strays += islice(((row, place) for row in suspects if _is_fraction(batch.row(row), place)), 1)
         if overlong.any():
-            lengths, firsts = np.cumsum(batch.lengths), batch.bounds[:-1]
-            beyond = (
-                lengths[firsts + batch.widths - 1] - lengths[firsts + np.minimum(batch.widths, width) - 1]
-            )
-            cells = (
-                (row, *cell) for row in np.flatnonzero(beyond).tolist() for cell in enumerate(batch.row(row))
-            )
+            beyond = np.flatnonzero(batch.filled_from(width)).tolist()
+            cells = ((row, *cell) for row in beyond for cell in enumerate(batch.row(row)))
             strays += islice(((row, at) for row, at, cell in cells if at >= width and not is_blank(cell)), 1)
         if strays:
             row, place = min(strays)

@@ -54,8 +54,7 @@ def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:
 
 def _refuse_later_header(sheet: Sheet, start: int, header: Row, wanted: Wanted, suspects: Mask) -> None:
     ours = wanted.named(header, sheet.origin)
-    numbers = start + 1 + np.flatnonzero(suspects)
-    for number, row in zip(numbers.tolist(), sheet.rows(numbers), strict=False):
+    for number, row in sheet.wide_rows(start + 1 + np.flatnonzero(suspects)):
         if is_header(row, wanted.expected, wanted.names) and not all(
             position < len(row) and fold(row[position]) == fold(header[position])
             for position in ours.values()

@@ -69,9 +69,13 @@ class _Shapes:
 
     def _describe(self, shape: str) -> tuple[int, float]:
         """Its code, and the least that a plain number of this shape is if it does not start with a zero."""
+        if "9" not in shape:
+            return self._codes[shape], np.nan
+        if NEVER_A_NUMBER.search(shape):  # ids have as many shapes as rows, and no rule tells them apart
+            return self._codes["a9"], np.nan
         if plain := _PLAIN.fullmatch(shape):
             return self._codes[shape], 10.0 ** (len(plain["whole"]) - 1)
-        return self._codes[shape] if "9" not in shape or NEVER_A_NUMBER.search(shape) else ALONE, np.nan
+        return ALONE, np.nan
 
 
 def _read_array(cells: NDArray[Any], shapes: _Shapes) -> tuple[Ints, Floats]:

@@ -36,8 +36,12 @@ class Sheet(ABC):
     column_places: Sequence[int] = ()
 
     @abstractmethod
-    def rows(self, chosen: Ints | None = None) -> Iterator[Row]:
-        """From row 1 and column A: all of them, or those at these rising positions."""
+    def rows(self) -> Iterator[Row]:
+        """From row 1 and column A."""
+
+    @abstractmethod
+    def wide_rows(self, chosen: Ints) -> Iterator[tuple[int, Row]]:
+        """The rows at these rising positions, with them. Any with under two filled cells may be left out."""
 
     @abstractmethod
     def columns(

@@ -33,7 +33,7 @@ class Batch:
     starts: Ints  # of each cell
     lengths: Ints
     bounds: Ints  # each row's first cell, and then the number of cells
-    multiline: Ints  # the rows in which a cell holds a line break
+    engulfing: Ints  # the rows whose quotations hold a line break and a delimiter, as whole rows would
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -49,8 +49,8 @@ class Batch:
 
     def below(self, row: int) -> "Batch":
         """From that row on."""
-        bounds, multiline = self.bounds[min(row, len(self)) :], self.multiline[self.multiline >= row] - row
-        return Batch(self.data, self.starts, self.lengths, bounds, multiline)
+        bounds, engulfing = self.bounds[min(row, len(self)) :], self.engulfing[self.engulfing >= row] - row
+        return Batch(self.data, self.starts, self.lengths, bounds, engulfing)
 
     def cell(self, cell: int) -> str:
         return decode(self.data[self.starts[cell] : self.starts[cell] + self.lengths[cell]])
@@ -60,6 +60,16 @@ class Batch:
         spans = zip(self.starts[cells].tolist(), self.lengths[cells].tolist(), strict=True)
         texts = [decode(self.data[start : start + length]) for start, length in spans]
         return [] if texts == [""] else texts
+
+    def rows(self) -> Iterator[list[str]]:
+        return map(self.row, range(len(self)))
+
+    def filled_from(self, position: int) -> Ints:
+        """How many of each row's cells hold anything, from that position on."""
+        before = np.append(0, np.cumsum(self.lengths > 0))
+        return np.asarray(
+            before[self.bounds[1:]] - before[self.bounds[:-1] + np.minimum(position, self.widths)]
+        )
 
     def column(self, position: int) -> tuple[Ints, Ints]:
         """Each row's start and length there. A row that is too short has a blank."""
@@ -87,7 +97,7 @@ def split(text: str, delimiter: str) -> Iterator[Batch]:
         batch, rest = _whole_rows(data, mark)
         if batch.lengths.max(initial=0) > LONGEST_CELL:
             rows = np.searchsorted(batch.bounds, np.argmax(batch.lengths > LONGEST_CELL), "right")
-            yield Batch(batch.data, batch.starts, batch.lengths, batch.bounds[:rows], batch.multiline[:0])
+            yield Batch(batch.data, batch.starts, batch.lengths, batch.bounds[:rows], batch.engulfing[:0])
             raise EndlessCell
         yield batch
         if len(rest) > LONGEST_PIECE or (rest and start >= len(text)):
@@ -103,9 +113,9 @@ def _whole_rows(data: bytes, mark: bytes) -> tuple[Batch, bytes]:
         if code in data:
             special |= codes == code
     ends = np.flatnonzero(special)
-    quotes_before = breaks = ends[:0]
+    quotes_before = inside = ends[:0]
     if _QUOTE in data:
-        ends, quotes_before, breaks = _outside_quotes(codes, ends, delimiter)
+        ends, quotes_before, inside = _outside_quotes(codes, ends, delimiter)
     starts, kinds = np.append(0, ends + 1), codes[ends]
     closing = kinds != delimiter
     used = starts[len(ends) - closing[::-1].argmax()] if closing.any() else 0
@@ -114,19 +124,21 @@ def _whole_rows(data: bytes, mark: bytes) -> tuple[Batch, bytes]:
         paired = (kinds[1:] == _LINE_FEED) & (kinds[:-1] == _RETURN) & (starts[1:-1] == ends[1:])
         cells = np.flatnonzero(np.append(True, ~paired)[cells])
     starts, ends, bounds = starts[cells], ends[cells], np.append(0, np.flatnonzero(closing[cells]) + 1)
-    multiline = np.unique(np.searchsorted(ends[bounds[1:] - 1], breaks[breaks < used]))
+    inside = inside[inside < used]
+    rows, delimits = np.searchsorted(ends[bounds[1:] - 1], inside), codes[inside] == delimiter
+    engulfing = np.flatnonzero(np.bincount(rows[delimits][np.isin(rows[delimits], rows[~delimits])]))
     if _SPACE in data and delimiter != _SPACE:
         _skip_spaces(codes, starts, 1)
     whole, rewritten = data[:used], b""
     if len(quotes_before):
         rewritten = _unquote(whole, starts, ends, np.diff(quotes_before[cells], prepend=0), mark)
     lengths = ends - starts
-    batch = Batch(b"".join([whole, rewritten, room_for(lengths)]), starts, lengths, bounds, multiline)
+    batch = Batch(b"".join([whole, rewritten, room_for(lengths)]), starts, lengths, bounds, engulfing)
     return batch, data[used:]
 
 
 def _outside_quotes(codes: NDArray[np.uint8], special: Ints, delimiter: int) -> tuple[Ints, Ints, Ints]:
-    """The places that end a cell, the number of quotation marks before each, and the quoted line breaks.
+    """The places that end a cell, the number of quotation marks before each, and those that are quoted.
 
     An even run of marks changes nothing. An odd one closes any open quotation, and otherwise opens one if it
     starts a cell. So a place is quoted if an odd number of odd runs have come since one that starts no cell.
@@ -145,8 +157,7 @@ def _outside_quotes(codes: NDArray[np.uint8], special: Ints, delimiter: int) -> 
     open_after: Mask = np.repeat(opening, np.diff(odd, prepend=-1, append=len(quotes)))
     places, quotes_before = special[others], others - np.arange(len(others))
     quoted = open_after[quotes_before]
-    inside = places[quoted]
-    return places[~quoted], quotes_before[~quoted], inside[codes[inside] != delimiter]
+    return places[~quoted], quotes_before[~quoted], places[quoted]
 
 
 def _skip_spaces(codes: NDArray[np.uint8], places: Ints, step: int) -> None:
@@ -165,12 +176,14 @@ def _unquote(data: bytes, starts: Ints, ends: Ints, quotes: Ints, mark: bytes) -
     ends -= plain
     others = np.flatnonzero(quoted & ~plain)
     spans = zip(starts[others].tolist(), ends[others].tolist(), strict=True)
-    texts = [_QUOTED.sub(_unescaped, data[start:end], 1).replace(_STAND_IN, mark) for start, end in spans]
+    texts = [_unescaped(data[start:end]).replace(_STAND_IN, mark) for start, end in spans]
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
     ends[others] = len(data) + np.cumsum(lengths)
     starts[others] = ends[others] - lengths
     return b"".join(texts)
 
 
-def _unescaped(cell: re.Match[bytes]) -> bytes:
-    return cell[1].replace(b'""', b'"') + cell[2]
+def _unescaped(cell: bytes) -> bytes:
+    """Whatever follows the closing mark stays as it is."""
+    within, after = _QUOTED.findall(cell)[0]
+    return bytes(within.replace(b'""', b'"') + after)

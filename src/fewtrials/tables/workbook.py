@@ -36,8 +36,11 @@ _NOT_CALCULATED = Unreadable("(formula)")
 class _Worksheet(Sheet):
     grid: list[list[Cell]]
 
-    def rows(self, chosen: Ints | None = None) -> Iterator[Row]:
-        return iter(self.grid) if chosen is None else map(self.grid.__getitem__, chosen.tolist())
+    def rows(self) -> Iterator[Row]:
+        return iter(self.grid)
+
+    def wide_rows(self, chosen: Ints) -> Iterator[tuple[int, Row]]:
+        return ((row, self.grid[row]) for row in chosen.tolist())
 
     def columns(
         self, header: int, positions: Collection[int], named: Collection[int]

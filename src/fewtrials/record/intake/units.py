@@ -42,7 +42,7 @@ class _Hasher:
 
     def __call__(self, cells: NDArray[Any]) -> Ints:
         part = joined(cells) if cells.dtype.kind == "S" else SEPARATOR.join(map(_text, cells.tolist()))
-        if not any(sign in part for sign in _UNTIDY) and not _THOUSANDS.search(part):
+        if not _is_untidy(part):
             return self.hashed(part)
         texts = part.split(SEPARATOR)
         hashes = self.hashed(SEPARATOR.join(map(_plain, texts)))
@@ -61,6 +61,12 @@ class _Hasher:
         keyed = (key + texts.replace(SEPARATOR, SEPARATOR + key)).encode(errors="replace")
         digests = b"".join(map(methodcaller("digest"), map(blake2s, keyed.split(SEPARATOR.encode()))))
         return np.frombuffer(digests, "<i8")[::4].astype(np.int64)
+
+
+def _is_untidy(texts: str) -> bool:
+    """Single characters are looked for first, which is many times as quick."""
+    found = (sign in texts for sign in _UNTIDY if all(one in texts for one in sign))
+    return any(found) or ("." in texts and bool(_THOUSANDS.search(texts)))
 
 
 def _text(cell: Any) -> str:
