@@ -86,9 +86,7 @@ class PlanRules:
     batch: tuple[int, int] = (8, 48)  # unasked; smaller batches save a few runs, for more trips to the bench
     near_verdict: float = 0.15  # the risk below which the runs that check the noise come first
     failure_penalty: float = 2.0  # the log of the factor by which a failed run lowers its variant's worth
-    plateau: float = (
-        0.15  # a bound such as <0.5 stands for a value this far beyond it, in typical differences
-    )
+    plateau: float = 0.15  # a result such as <0.5 stands for one this far beyond, in typical differences
     check_share: float = 0.2  # while earning, of the runs that go to what a verdict waits for
     doubt: float = 1.5  # standard deviations by which a lead may yet move
     forecast: tuple[float, float, float] = (2.0, 0.4, 0.3)  # effort, overlap and surprises; see `runs_to_go`
@@ -111,17 +109,8 @@ class ControlRules:
     contenders: int = 4  # the best variants, each of which is tried as the one to ship
     doubt: float = 0.75  # standard errors by which a forecast lets a lead move
     alarm: float = 0.004  # the chance that a true split, or a true covariate, is ever objected to
-    tilts: tuple[float, ...] = (
-        0.004,
-        0.012,
-        0.03,
-        0.06,
-        0.11,
-        0.18,
-        0.35,
-        0.9,
-        2.5,
-    )  # of a broken share's log odds
+    # Of a broken share's log odds.
+    tilts: tuple[float, ...] = (0.004, 0.012, 0.03, 0.06, 0.11, 0.18, 0.35, 0.9, 2.5)
     doubtful: float = 1.5  # standard errors short of its share, from which an arm may have lost visitors
     absent: float = 10.0  # a variant that had none of so many expected visitors in a block was not running
 

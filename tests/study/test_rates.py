@@ -29,7 +29,7 @@ def study_of(*tables, variants="AB", seed=0, **options):
 
 
 def column(verdict, name):
-    ranking = verdict.standings.ranking()
+    ranking = verdict.ranking.to_dict("list")
     return dict(zip(ranking["variant"], ranking[name], strict=True))
 
 

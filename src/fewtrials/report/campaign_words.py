@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewtrials.report.phrases import chance, counted, listed, variant
+from fewtrials.report.rankings import level_table
 from fewtrials.report.standings import Standings
 from fewtrials.report.wording import Wording
 
@@ -58,7 +59,7 @@ class CampaignWording(Wording):
     def _levels(self) -> Iterator[str]:
         if self.settings.evaluates:  # single examples' scores say little
             return
-        table, across, outcome = self.standings.by_level(1), self.settings.across, self.standings.lead
+        table, across, outcome = level_table(self.standings, 1), self.settings.across, self.standings.lead
         if not table or not np.isfinite(estimates := np.array(table[outcome.heading("estimate")])).all():
             return
         ends = [
@@ -97,11 +98,9 @@ def step(standings: Standings, start: int, end: int) -> str:
     losses: list[str] = []
     gains: list[str] = []
     for outcome in standings.objectives:
-        name, units, change = (
-            outcome.response.name,
-            outcome.units,
-            outcome.estimates[end] - outcome.estimates[start],
-        )
+        name = outcome.response.name
+        units = outcome.units
+        change = outcome.estimates[end] - outcome.estimates[start]
         side = gains if outcome.merits[end] > outcome.merits[start] else losses
         if units.gap(abs(change)) != units.gap(0):
             side.append(f"{units.gap(abs(change))} {'more' if change > 0 else 'less'} {name}")

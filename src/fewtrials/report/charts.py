@@ -95,14 +95,9 @@ def ranked_by(standings: Standings) -> Standings:
 def leaders(standings: Standings) -> tuple[list[Leader], Ticks, list[Guide]]:
     if standings.assessment.leader is None:
         return [], [], []
-    rows, first = standings.order[standings.available[standings.order]], ranked_by(standings)
-    if not standings.assessment.shown.whole:
-        rows = rows[(standings.counts[rows] > 0) | (np.cumsum(standings.counts[rows] == 0) <= MOST_PREDICTED)]
-    rows = rows[:MOST_LEADERS]
-    figures, response = (
-        np.column_stack([first.estimates[rows], first.lows[rows], first.highs[rows]]),
-        first.response,
-    )
+    rows, first = standings.ranked(standings.available, MOST_PREDICTED)[:MOST_LEADERS], ranked_by(standings)
+    figures = np.column_stack([first.estimates[rows], first.lows[rows], first.highs[rows]])
+    response = first.response
     target = [] if response.target is None else [response.target]
     axis = Axis.around([*figures.ravel().tolist(), *target], rate=response.rate)
 
@@ -159,23 +154,20 @@ def progress(checkpoints: list[Checkpoint], units: Units) -> tuple[list[Round], 
 
 
 def _status(standings: Standings, row: int) -> str:
-    if row == standings.assessment.leader:
-        return "leader" if standings.meeting[row] >= 0.5 else "nearest"
-    if row in standings.front:
-        return "front"
-    if standings.rivals[row]:
-        return "rival"
-    if standings.meeting[row] < 0.5:
-        return "misses limit"
+    """The ranking's, but where that would contradict the chart beside it."""
+    status = str(standings.statuses(np.array([row]))[0])
+    if status == "leader" and standings.meeting[row] < 0.5:
+        return "nearest"
     ahead = not standings.trades_off and standings.merits[row] > standings.merits[standings.front[0]]
-    return "close" if ahead else "behind"
+    return "close" if status == "behind" and ahead else status
 
 
 def _other_figures(standings: Standings, first: Standings, row: int) -> list[tuple[str, str]]:
     others = [one for one in standings.outcomes if one is not first and one.informed]
     figures = [(one.response.name, one.units.value(one.estimates[row])) for one in others]
-    limited = standings.assessment.meeting is not None
-    return figures + [("chance of meeting the limits", chance(standings.meeting[row]))] * limited
+    if standings.assessment.meeting is not None:
+        figures.append(("chance of meeting the limits", chance(standings.meeting[row])))
+    return figures
 
 
 def _runs(standings: Standings, row: int) -> str:

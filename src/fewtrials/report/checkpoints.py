@@ -12,8 +12,9 @@ from fewtrials.store.entry import Entry
 
 # Each one costs a model fit, and more would not show on a plot.
 MOST_CHECKPOINTS = 12
-# Where the variants are not listed, each costs a search too, so about this many results are fitted in all.
-LEAST_CHECKPOINTS, MOST_FITTED = 4, 2_400
+LEAST_CHECKPOINTS = 3
+# About so many measured variants are fitted in all; fewer where none are listed, as each fit needs a search.
+MOST_FITTED, MOST_SEARCHED = 6_000, 2_400
 
 
 @dataclass(frozen=True)
@@ -28,24 +29,34 @@ class Checkpoint:
     settled: bool
     lifts: Columns | None = None  # against a control, the columns of `Verdict.lifts`
 
+    @classmethod
+    def of(cls, round: int, verdict: Verdict) -> "Checkpoint":
+        return cls(
+            round,
+            verdict.observations,
+            verdict.leader,
+            verdict.estimate,
+            verdict.interval,
+            verdict.probability,
+            verdict.rivals,
+            verdict.settled,
+            verdict.readings.lift_columns() if verdict.readings else None,
+        )
+
 
 def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
     """`current` has all of the entries, and may already hold the last fit."""
     entries = by_look(entries)
     last = [entry for entry in entries if entry.kind not in ("plan", "cancel")][-1]
     rounds = sum(entry.kind == "results" for entry in entries)
-    count = MOST_CHECKPOINTS
-    if not current.space.listed:
-        results = sum(len(own.observations) for own in (current.history, *current.history.others))
-        count = min(max(MOST_FITTED // max(results, 1), LEAST_CHECKPOINTS), count)
+    measured = sum(len(own.observations.points) for own in (current.history, *current.history.others))
+    affordable = (MOST_FITTED if current.space.listed else MOST_SEARCHED) // max(measured, 1)
+    count = min(max(affordable, LEAST_CHECKPOINTS), MOST_CHECKPOINTS)
     shown = set(np.linspace(1, rounds, count).round().astype(int).tolist())
     ledger, found, number = Ledger(entries[0]), [], 0
     for entry in entries[1:]:
         ledger.apply(entry)
         number += entry.kind == "results"
         if entry.kind == "results" and number in shown:
-            verdict = Verdict.of(current if entry is last else ledger, None)
-            figures = {name: getattr(verdict, name) for name in list(Checkpoint.__annotations__)[1:-1]}
-            lifts = verdict.readings.lift_columns() if verdict.readings else None
-            found.append(Checkpoint(round=number, lifts=lifts, **figures))
+            found.append(Checkpoint.of(number, Verdict.of(current if entry is last else ledger, None)))
     return found

@@ -78,9 +78,8 @@ def spaced(size: int, most: int) -> Ints:
 def guides(response: Response, axis: Axis, *, upright: bool) -> list[Guide]:
     """An outcome's limits, the zones beyond them and its target, as far as they lie on its axis."""
     low, high = response.allowed
-    spans = [("missed", axis.low, low)] * (low > axis.low) + [("missed", high, axis.high)] * (
-        high < axis.high
-    )
+    beyond = ((axis.low, low), (high, axis.high))
+    spans = [("missed", start, end) for start, end in beyond if start < end]
     lines = (("limit", low), ("limit", high), ("target", response.target))
     spans += [(kind, at, at) for kind, at in lines if at is not None and axis.low <= at <= axis.high]
     places = [(kind, axis.place(start), axis.place(end)) for kind, start, end in spans]

@@ -68,7 +68,7 @@ def changed(change: Body | None) -> str:
         told += [f"{counted(number, noun)} {'was' if number == 1 else 'were'} {verb}"] if number else []
     if change.get("was"):
         told.append(
-            f"{listed(list(change['was']))} became a factor{' of the mixture' * ('mixture' in change)}"
+            f"{listed(list(change['was']))} became a factor{' of the mixture' if 'mixture' in change else ''}"
         )
     elif change["factors"] and not sizes["added"]:
         told.append("the factors' levels or descriptors were extended")
@@ -81,15 +81,19 @@ def _levels(space: Space, place: int) -> str:
     factor = space.factors[place]
     if (span := factor.range) is not None:
         steps = f"in steps of {span.step}" if span.step else "any setting"
-        return f"{span.low:.15g} to {span.high:.15g}, {steps}{', by ratios' * span.log}"
+        return f"{span.low:.15g} to {span.high:.15g}, {steps}{', by ratios' if span.log else ''}"
     levels = [level for level in factor.levels if level != ""]
     told = ", ".join(map(str if factor.numeric else repr, levels[:LEVELS_SHOWN]))
-    told += f" and {len(levels) - LEVELS_SHOWN:,} more" * (len(levels) > LEVELS_SHOWN)
+    if len(levels) > LEVELS_SHOWN:
+        told += f" and {len(levels) - LEVELS_SHOWN:,} more"
     if space.table is not None:
         column = space.table[:, place]
         blank = int((np.isnan(column) | (column == factor.positions.get("", np.nan))).sum())
-        told += f"; blank in {counted(blank, 'candidate')}, to which it does not apply" * (blank > 0)
-    return told + f"; described by {counted(len(factor.descriptors), 'column')}" * bool(factor.descriptors)
+        if blank > 0:
+            told += f"; blank in {counted(blank, 'candidate')}, to which it does not apply"
+    return told + (
+        f"; described by {counted(len(factor.descriptors), 'column')}" if factor.descriptors else ""
+    )
 
 
 def _aims(response: Response, space: Space) -> Iterator[str]:

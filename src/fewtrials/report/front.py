@@ -38,7 +38,7 @@ def steps(standings: Standings, most: int) -> dict[str, list[str]]:
     moves = [""]
     for place in range(1, len(rows)):
         start = place - 1 - int(np.abs(merits[:place] - merits[place]).sum(axis=1)[::-1].argmin())
-        origin = f" (from {numbers[start]})" * (start < place - 1)
+        origin = f" (from {numbers[start]})" if start < place - 1 else ""
         moves.append(step(standings, rows[start], rows[place]) + origin)
     table = {"": list(map(str, numbers))}
     for one in standings.outcomes:

@@ -70,7 +70,7 @@ class Landscape:
             self._nearest_runs(places),
             partial(self._excess, places),
         )
-        title = response.name + ", in %" * response.rate
+        title = f"{response.name}, in %" if response.rate else response.name
         return replace(found, title=title, held="") if found.bands else None
 
     def _curve(self, outcome: Standings, places: tuple[int, ...]) -> Curves | None:
@@ -132,10 +132,8 @@ class Landscape:
         """Above 0 where the estimates miss some limit."""
         excess = np.full(len(points), -1.0)
         for outcome in (one for one in self.standings.outcomes if one.response.limits and one.informed):
-            values, (low, high) = (
-                self._predicted(places, points)[outcome.heading("estimate")],
-                outcome.response.allowed,
-            )
+            values = self._predicted(places, points)[outcome.heading("estimate")]
+            low, high = outcome.response.allowed
             excess = np.fmax(excess, np.maximum(low - values, values - high) / (np.ptp(values) or 1))
         return excess
 

@@ -10,6 +10,7 @@ from fewtrials.record.sheets import Columns
 from fewtrials.report.axis import Axis
 from fewtrials.report.curves import Curves, curve, guides, spaced
 from fewtrials.report.phrases import variant
+from fewtrials.report.rankings import level_table
 from fewtrials.report.standings import Standings
 from fewtrials.space.across import Across
 
@@ -38,9 +39,9 @@ class LevelTable:
 
 def by_level(standings: Standings) -> tuple[list[str], list[LevelTable]]:
     """The leaders' names, and a table for each measured outcome."""
-    if not (columns := standings.by_level(LEADERS)):
+    if not (columns := level_table(standings, LEADERS)):
         return [], []
-    leaders = standings.order[(standings.counts > 0)[standings.order]][:LEADERS]
+    leaders = standings.ranked(standings.counts > 0)[:LEADERS]
     found = (_table(outcome, columns, len(leaders)) for outcome in standings.outcomes if len(outcome.results))
     return [variant(standings.describe(row)) for row in leaders], list(filter(None, found))
 

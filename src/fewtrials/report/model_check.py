@@ -61,7 +61,7 @@ def _chart(outcome: Standings, dots: _Dots, leader_levels: dict[str, Level]) -> 
         kind = "leader" if leader and leader <= levels.items() else "point"
         label = f"{variant(levels)}: observed {value(observed[row])}, predicted {value(predicted[row])}"
         markers.append(Marker.at(axis, axis, [predicted[row]], [observed[row]], kind, label))
-    notes = [f"{len(rows):,} of {len(observed):,} are shown."] * (len(rows) < len(observed))
+    notes = [f"{len(rows):,} of {len(observed):,} are shown."] if len(rows) < len(observed) else []
     if dots.inside is not None:
         miss = float(np.sqrt(np.mean((observed - predicted) ** 2)))
         plain = float(observed.std()) * len(observed) / (len(observed) - 1)

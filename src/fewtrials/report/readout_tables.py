@@ -45,11 +45,9 @@ class Readings:
 
     def __init__(self, standings: Standings, ledger: Ledger) -> None:
         assert isinstance(standings.assessment, ControlAssessment)
-        self.standings, self.settings, self.evidence = (
-            standings,
-            standings.settings,
-            standings.assessment.evidence,
-        )
+        self.standings = standings
+        self.settings = standings.settings
+        self.evidence = standings.assessment.evidence
         self.control, self.calendar = self.evidence.control, Calendar(standings, self.evidence, ledger)
         self.differences, self.lifts = (
             unsigned(values, self.settings.sign)
@@ -104,7 +102,7 @@ class Readings:
             )
         estimate, low, high = (signed(value, units) for value in check[2:5])
         against = "the control" if scale == 1 else f"{scale:.10g} * control"
-        return f"{estimate}{' points' * check.rate} on {against}, from {low} to {high}"
+        return f"{estimate}{' points' if check.rate else ''} on {against}, from {low} to {high}"
 
     def lift_columns(self) -> Columns:
         names = ("difference", "low", "high", "lift", "lift_low", "lift_high")
@@ -143,20 +141,16 @@ class Readings:
         return {name: list(map(str, cells)) for name, cells in self._beside(rows, figures).items()}
 
     def status(self, place: int) -> str:
-        (_, low, high), within = self.evidence.differences[:, place], self.settings.first.within
-        told = (
-            "better"
-            if low > 0
-            else "worse"
-            if high < 0
-            else "no gain that matters"
-            if high < within
-            else "open"
-        )
         if self.split_in_doubt:
             return "in doubt"
+        (_, low, high), within = self.evidence.differences[:, place], self.settings.first.within
+        findings = {"better": low > 0, "worse": high < 0, "no gain that matters": high < within}
+        told = next((finding for finding, holds in findings.items() if holds), "open")
         statuses = {check.status for check in self.checks([place])}
-        told += ", breaks a guardrail" if "broken" in statuses else ", guardrail open" * ("open" in statuses)
+        if "broken" in statuses:
+            told += ", breaks a guardrail"
+        elif "open" in statuses:
+            told += ", guardrail open"
         return told if self.standings.available[place] else f"{told}, retired"
 
     def _beside(self, places: Ints, figures: Columns) -> Columns:

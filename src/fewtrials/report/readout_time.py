@@ -55,7 +55,7 @@ class Calendar:
     @property
     def span(self) -> str:
         first, last = (self.labels[self.order[end]] for end in (0, -1))
-        noun = f"{self._settings.block} " * (self._days is None and self._settings.block is not None)
+        noun = f"{self._settings.block} " if self._days is None and self._settings.block is not None else ""
         return f"{noun}{first} to {last}" if first and last and first != last else ""
 
     @cached_property

@@ -67,7 +67,8 @@ class Receipt:
     def _of_totals(cls, totals: Totals, dry_run: bool) -> "Receipt":
         took, now = ("Would take", "then") if dry_run else ("Took", "now")
         told = f"{took} {counted(totals.looks, 'look')} at the totals, which {now} count {totals.count:,}"
-        told += f"; {counted(totals.known, 'row')} already counted" * bool(totals.known)
+        if totals.known:
+            told += f"; {counted(totals.known, 'row')} already counted"
         notes = {
             "A total fell, which is taken as a revision": totals.revised,
             "Late conversions, or other changes to earlier units, are allowed for": totals.late,

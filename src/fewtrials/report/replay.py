@@ -166,17 +166,17 @@ class CampaignReplay(Replay):
     @property
     def _claim(self) -> str:
         if not self._trades_off:
-            return super()._claim + " that meets the limits" * bool(self.limits)
+            return super()._claim + (" that meets the limits" if self.limits else "")
         gaps = [f"{within:g} in {name}" for name, within in self.withins.items() if within]
-        front = "a front" + " within the limits" * bool(self.limits)
+        front = "a front" + (" within the limits" if self.limits else "")
         return f"{front} that no variant beats" + (f" by more than {listed(gaps, 'or')}" if gaps else "")
 
     @property
     def _loss(self) -> str:
         if self._trades_off:
             return "Mean percent of the table's hypervolume that is missed"
-        return super()._loss + " (to break a limit is to lose as much as the worst variant)" * bool(
-            self.limits
+        return super()._loss + (
+            " (to break a limit is to lose as much as the worst variant)" if self.limits else ""
         )
 
     @property

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -14,16 +13,12 @@ from fewtrials.record.ledger import Ledger
 from fewtrials.record.periods import block_labels
 from fewtrials.record.responses import Response
 from fewtrials.record.settings import Settings
-from fewtrials.record.sheets import Columns, beside
-from fewtrials.report.phrases import Units, chance, counted, listed
-from fewtrials.search.strategy import Assessment, Shown
-from fewtrials.space.across import Across
+from fewtrials.record.sheets import Columns
+from fewtrials.report.phrases import Units, counted, listed
+from fewtrials.search.strategy import Assessment
 from fewtrials.space.factor import Level
 from fewtrials.space.points import PointIndex
 from fewtrials.space.space import Space
-
-# Where the variants are not listed, a ranking has so many that were never run.
-BEST_PREDICTED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,8 +139,8 @@ class Standings:
 
     @property
     def extent(self) -> str:
-        listed_ = self.assessment.shown.whole
-        return f"the {counted(int(self.available.sum()), 'variant')}" if listed_ else "all allowed settings"
+        whole = self.assessment.shown.whole
+        return f"the {counted(int(self.available.sum()), 'variant')}" if whole else "all allowed settings"
 
     def describe(self, place: int) -> dict[str, Level]:
         return self.space.describe(self.points[place])
@@ -202,42 +197,19 @@ class Standings:
                 columns[outcome.heading(figure)] = (sign * values).tolist()
         return columns
 
-    def front_table(self) -> Columns:
-        estimates = {one.response.name: one.estimates[self.front].tolist() for one in self.outcomes}
-        return self.space.columns(self.points[self.front]) | estimates
+    def ranked(self, among: Mask, most_predicted: int = 0) -> Ints:
+        """In their order. Where the variants are not listed, only so many that were never run are kept."""
+        rows = self.order[among[self.order]]
+        never_run = self.counts[rows] == 0
+        return (
+            rows
+            if self.assessment.shown.whole
+            else rows[~never_run | (np.cumsum(never_run) <= most_predicted)]
+        )
 
-    def by_level(self, top: int) -> Columns:
-        """The leaders on each level of the factors that are `across`; empty where there are none."""
-        space, leaders = self.whole_space, self.order[(self.counts > 0)[self.order]][:top]
-        if not self.settings.across or self.assessment.leader is None:
-            return {}
-        across = Across.of(space, self.settings.across)
-        pairs = Space(space.factors, across.crossed(self.points[leaders]))
-        figures = self.predicted(pairs.points)
-        for outcome in (outcome for outcome in self.outcomes if not outcome.response.known):
-            shown, size = Shown.of(pairs, outcome.results), pairs.size
-            figures[outcome.heading("observed")] = (outcome.response.sign * shown.observed[:size]).tolist()
-            figures[outcome.heading("runs")] = shown.runs[:size].astype(np.int64).tolist()
-        return beside(space.columns(pairs.points), figures)
-
-    def written_ranking(self, top: int) -> dict[str, list[str]]:
-        """The head of the ranking as text, with no more decimals than the results support."""
-        units = {outcome.response.name: outcome.units for outcome in self.others}
-
-        def written(name: str, value: Any) -> str:
-            if name in self.space.names or not isinstance(value, float):
-                return "" if value is None else str(value)
-            return chance(value) if name == "feasible" else units.get(name, self.units).value(value)
-
-        return {name: [written(name, x) for x in values] for name, values in self.ranking(top).items()}
-
-    def ranking(self, top: int | None = None) -> Columns:
-        """Points that are forbidden, retired or off the grid are listed only if they have results."""
-        rows = self.order[(self.available | (self.counts > 0))[self.order]]
-        if not self.assessment.shown.whole:
-            rows = rows[(self.counts[rows] > 0) | (np.cumsum(self.counts[rows] == 0) <= BEST_PREDICTED)]
-        rows = rows[:top]
-        standings = {
+    def statuses(self, rows: Ints) -> np.ndarray:
+        """The first that applies to each."""
+        statuses = {
             "leader": self._is_leader[rows],
             "front": np.isin(rows, self.front),
             "off grid": rows >= self.space.size,
@@ -245,21 +217,7 @@ class Standings:
             "rival": self.rivals[rows],
             "misses limit": self.meeting[rows] < 0.5,
         }
-        figures = {
-            "estimate": self.estimates[rows],
-            "low": self.lows[rows],
-            "high": self.highs[rows],
-            "observed": self.observed[rows],
-            **({} if self.assessment.meeting is None else {"feasible": self.meeting[rows]}),
-            "trials" if self.settings.rate else "runs": self.counts[rows],
-            "source": np.where(self.counts[rows] > 0, "measured", "never run"),
-            "status": np.select(list(standings.values()), list(standings), "behind"),
-        }
-        table = self.space.columns(self.points[rows])
-        others = {outcome.response.name: outcome.estimates[rows].tolist() for outcome in self.others}
-        ours = list(beside(table | others, {name: x.tolist() for name, x in figures.items()}).items())
-        ours = ours[len(table) + len(others) :]
-        return table | dict(ours[:4]) | others | dict(ours[4:])
+        return np.select(list(statuses.values()), list(statuses), "behind")
 
     def _predicted(self, points: Floats) -> Floats:
         found = self.assessment

@@ -10,6 +10,7 @@ from fewtrials.models.effects import Effect
 from fewtrials.record.ledger import Ledger
 from fewtrials.report.campaign_words import CampaignWording
 from fewtrials.report.json_values import as_records, plain
+from fewtrials.report.rankings import front_table, level_table, ranking, written_ranking
 from fewtrials.report.readout import ReadoutWording
 from fewtrials.report.readout_tables import Readings
 from fewtrials.report.standings import Standings
@@ -85,7 +86,7 @@ class Verdict:
     @cached_property
     def ranking(self) -> "pd.DataFrame":
         """Every candidate, the leader first. Built on request, since pandas is slow to load."""
-        return as_frame(self.standings.ranking())
+        return as_frame(ranking(self.standings))
 
     @cached_property
     def lifts(self) -> "pd.DataFrame | None":
@@ -99,17 +100,17 @@ class Verdict:
 
     def written(self, top: int) -> dict[str, list[str]]:
         """The table that goes with the sentences."""
-        return self.readings.written(top) if self.readings else self.standings.written_ranking(top)
+        return self.readings.written(top) if self.readings else written_ranking(self.standings, top)
 
     @cached_property
     def front(self) -> "pd.DataFrame | None":
         """With several objectives, the best trade-offs, from the best in the first objective on."""
-        return as_frame(self.standings.front_table()) if self.standings.trades_off else None
+        return as_frame(front_table(self.standings)) if self.standings.trades_off else None
 
     @cached_property
     def by_level(self) -> "pd.DataFrame | None":
         """With `across`, each of the first few leaders on each of its levels."""
-        return as_frame(columns) if (columns := self.standings.by_level(LEADERS_BY_LEVEL)) else None
+        return as_frame(columns) if (columns := level_table(self.standings, LEADERS_BY_LEVEL)) else None
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON holds them: what is unknown or infinite is None."""
@@ -118,9 +119,9 @@ class Verdict:
             **{one.name: plain(getattr(self, one.name)) for one in fields(self) if one.compare},
             "sentences": list(self.sentences),
             "effects": [{name: plain(value) for name, value in vars(one).items()} for one in self.effects],
-            "front": as_records(standings.front_table()) if standings.trades_off else None,
-            "by_level": as_records(standings.by_level(LEADERS_BY_LEVEL)) or None,
-            "ranking": as_records(standings.ranking()),
+            "front": as_records(front_table(standings)) if standings.trades_off else None,
+            "by_level": as_records(level_table(standings, LEADERS_BY_LEVEL)) or None,
+            "ranking": as_records(ranking(standings)),
             "lifts": self.readings and as_records(self.readings.lift_columns()),
             "guardrails": self.readings and as_records(self.readings.guardrail_columns()),
         }

@@ -28,7 +28,8 @@ class Limit(NamedTuple):
         bound = f"{self.constant:.10g}"
         if self.scale:
             bound = CONTROL if self.scale == 1 else f"{self.scale:.10g} * {CONTROL}"
-            bound += f" {'+-'[self.constant < 0]} {abs(self.constant):.10g}" * bool(self.constant)
+            if self.constant:
+                bound += f" {'+-'[self.constant < 0]} {abs(self.constant):.10g}"
         return f"{self.outcome} {'>=' if self.side > 0 else '<='} {bound}"
 
 

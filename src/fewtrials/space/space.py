@@ -181,7 +181,8 @@ class Space:
             raise EmptyRegion(drawing.why_empty(self, self.points))
         alone = [text for text in self.forbid if forbidden(*self.for_conditions(self.points), text).all()]
         cause = f" by {' or '.join(map(repr, alone[:1] or self.forbid))}" if self.forbid else ""
-        cause += " or retired" * (self.retired is not None)
+        if self.retired is not None:
+            cause += " or retired"
         raise EmptyRegion(f"All {self.size:,} candidates are forbidden{cause}; loosen the condition.")
 
     def constrained(self, conditions: Sequence[str]) -> "Space":

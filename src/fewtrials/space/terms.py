@@ -86,7 +86,7 @@ def model_terms(
 
     if padded := constant and () not in owners:
         matrix = np.column_stack([matrix, np.ones(len(points))])
-    reduction, kept = independent_columns(matrix, widths + [1] * padded)
+    reduction, kept = independent_columns(matrix, [*widths, 1] if padded else widths)
     kept = kept[: len(owners)]
     useful = {term for term, count in zip(owners.values(), kept, strict=True) if count}
     if not named and (redundant := [term.label for term in terms if term not in useful]):

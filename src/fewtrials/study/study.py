@@ -220,12 +220,12 @@ class Study:
             if ("results", key) in ledger.keys:
                 return None, Receipt(ALREADY_DONE, changes=False)
             entry, taken = results_entry(ledger, table, old, correct, cumulative)
-            return None if dry_run else entry, replace(
-                Receipt.of_results(taken, dry_run), changes=entry is not None
-            )
+            receipt = replace(Receipt.of_results(taken, dry_run), changes=entry is not None)
+            return None if dry_run else entry, receipt
 
         receipt = self._record.append("results", build, key)
-        self._unadded *= bool(dry_run)
+        if not dry_run:
+            self._unadded = 0
         return receipt
 
     def read_results(self, results: Any, *, ignore: Names = (), encoding: str | None = None) -> Table:

@@ -69,7 +69,7 @@ class Band:
         if self.signs is None:
             return np.zeros(len(self.field.mean), bool)
         signs = self.signs
-        return np.asarray((self._vouched | signs.overstated | signs.passing | signs.failing).any(axis=0))
+        return np.asarray((self._shown_inside | signs.overstated | signs.passing | signs.failing).any(axis=0))
 
     @cached_property
     def scores(self) -> Floats:
@@ -77,13 +77,13 @@ class Band:
             return self._modelled
         # The model took each bound for a value, which says nothing of how far the truth went beyond it.
         floors = np.where(signs.understated, signs.scores, -np.inf)
-        floors = np.where(self._vouched, floors, floors.clip(max=0))
+        floors = np.where(self._shown_inside, floors, floors.clip(max=0))
         ceilings = np.where(signs.outward > 0, signs.scores, np.inf)
         scores = np.minimum(np.maximum(self._modelled, floors), ceilings)
         return np.where(signs.passing, signs.scores.clip(0), scores)
 
     @cached_property
-    def _vouched(self) -> Mask:
+    def _shown_inside(self) -> Mask:
         """Unless the results that do have values may outweigh those that are bounds."""
         assert self.signs is not None
         slight = (self._modelled > OUTWEIGHED) & self.field.posterior.direct
@@ -134,7 +134,7 @@ class Band:
                 risks = np.where(signs.overstated[:, places], np.minimum(risks, counted), risks)
                 risks = np.where(signs.failing[:, places] & alone, counted, risks)
             elif field.goal.outcome.sigma != 0:
-                risks = np.where((self._vouched | signs.passing)[:, places], counted, risks)
+                risks = np.where((self._shown_inside | signs.passing)[:, places], counted, risks)
         return np.asarray(np.minimum(risks.max(axis=0) if inside else risks.min(axis=0), 1))
 
 

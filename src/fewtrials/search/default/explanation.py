@@ -32,7 +32,8 @@ def _holds(judgement: Judgement) -> Iterator[Reason]:
         yield (Why.NONE_FEASIBLE if hopeless else Why.NONE_FEASIBLE_YET)()
     yield from (Why.ONLY_BOUNDS(outcome=outcome, variant=x) for outcome, x in scene.undecided[:1])
     yield from (Why.UNSEEN_OUTCOME(outcome=outcome) for outcome in judgement.unseen)
-    yield from [Why.NEEDS_WITHIN()] * judgement.needs_within
+    if judgement.needs_within:
+        yield Why.NEEDS_WITHIN()
 
 
 def _waits(judgement: Judgement) -> Iterator[Reason]:
@@ -52,7 +53,8 @@ def _waits(judgement: Judgement) -> Iterator[Reason]:
             stuck = any(watch.stuck.any() and not watch.noise.exact for watch in risky)
             yield (Why.RARE_OUTCOME if stuck else Why.REPEATS)(runs=int(work.check_runs(judgement).sum()))
     elif judgement.rival_risk <= delta:
-        yield from [Why.NEAR_LIMIT()] * bool(scene.feasible[judgement.leader] >= 0.5)
+        if scene.feasible[judgement.leader] >= 0.5:
+            yield Why.NEAR_LIMIT()
     elif judgement.model_risk <= delta:
         yield Why.LOOKS()
     counts = scene.lead.goal.outcome.traffic
@@ -87,8 +89,10 @@ def _of_blocks(judgement: Judgement) -> Iterator[Reason]:
         race = judgement.races[0]
         if judgement.settled and not judgement.near_ideal:
             borrowed = int((race.duel_risks[~judgement.duelled[race.rivals]] > judgement.delta).sum())
-            yield from [Why.BORROWED(variants=borrowed)] * (borrowed > 0)
-        yield from [Why.PERIODS(blocks=len(cells.labelled))] * (len(cells.labelled) > 1)
+            if borrowed > 0:
+                yield Why.BORROWED(variants=borrowed)
+        if len(cells.labelled) > 1:
+            yield Why.PERIODS(blocks=len(cells.labelled))
         yield Why.RANDOM_TRIALS()
 
 
@@ -108,12 +112,14 @@ def _of_noises(judgement: Judgement) -> Iterator[Reason]:
         if why not in said or why is Why.STATED_NOISE:
             yield why(outcome=outcome)
         said.add(why)
-    yield from [Why.BLOCKS()] * (scene.lead.goal.blocked and not scene.lead.goal.outcome.traffic)
+    if scene.lead.goal.blocked and not scene.lead.goal.outcome.traffic:
+        yield Why.BLOCKS()
 
 
 def _of_rivals(judgement: Judgement) -> Iterator[Reason]:
     goal = judgement.races[0].field.goal
     if judgement.near_ideal:
-        yield from [Why.IDEAL()] * (goal.target is None and (not goal.outcome.traffic or goal.ideal < np.inf))
+        if goal.target is None and (not goal.outcome.traffic or goal.ideal < np.inf):
+            yield Why.IDEAL()
     elif not judgement.scene.shown.whole:
         yield Why.POOL()

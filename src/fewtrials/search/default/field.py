@@ -21,9 +21,8 @@ class Field:
     ) -> None:
         self.results = results
         self.shown, self.posterior, self.goal, self.own = shown, posterior, goal, posterior.own
-        self.capped: Mask = 2 * capped >= shown.runs.clip(
-            1
-        )  # half its results passed a limit on the good side
+        # Half of its results were written with < or >, on the good side.
+        self.capped: Mask = 2 * capped >= shown.runs.clip(1)
         self.measured: Mask = (shown.runs > 0) | posterior.exact
         self.mean, self.variance = posterior.predict(shown.points)
         self.rounding = ROUNDING * posterior.unit

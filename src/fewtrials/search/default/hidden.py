@@ -84,7 +84,7 @@ class Watch:
         shared = runs - 1 + np.minimum(repeats - runs + 1, (len(noise.runs) - 1) * runs)
         kinds = [(VERDICT.exact, shared, 1.0)]
         if not noise.exact:
-            kinds = [(VERDICT.ordinary, shared, 1.0)] * (noise.kind != "two values")
+            kinds = [(VERDICT.ordinary, shared, 1.0)] if noise.kind != "two values" else []
             kinds += [(VERDICT.suspect, np.where(self.suspect, runs, np.inf), 1.0)]
             # Where few runs make the outcome, one that has had none of them may have rarer and larger ones.
             kinds += [(VERDICT.suspect, np.where(self.suspect & self.stuck, runs, np.inf), noise.event_share)]

@@ -229,10 +229,8 @@ class Judgement:
         whole = int(self.rivals.sum()) < VERDICT.few and not self.never_run.any()
         for race in [] if self.near_ideal else self.races:
             if len(race.rivals) and not race.mirrored:
-                rivals, means = (
-                    self._nearest(race, VERDICT.few if whole else VERDICT.watched - 1),
-                    race.field.means,
-                )
+                rivals = self._nearest(race, VERDICT.few if whole else VERDICT.watched - 1)
+                means = race.field.means
                 slack = means[race.leader] - means[rivals] + race.within
                 places, slack = np.r_[race.leader, rivals], np.r_[slack.min(initial=np.inf), slack]
                 watches += Watch.of(race.field, places, slack, whole=whole)

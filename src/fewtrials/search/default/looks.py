@@ -21,10 +21,8 @@ def duel_scores(own: OwnMeans, leader: int, rivals: Ints, within: float) -> Floa
     a rival whose rare large values have yet to show is not taken to be steady.
     """
     gaps = np.maximum(own.means[leader] - own.means[rivals] + within, 0)
-    rises, fall = (
-        gaps * own.slopes[0, rivals] / own.runs[rivals],
-        gaps * own.slopes[1, leader] / own.runs[leader],
-    )
+    rises = gaps * own.slopes[0, rivals] / own.runs[rivals]
+    fall = gaps * own.slopes[1, leader] / own.runs[leader]
     # The gap would be made up by the two in proportion to their freedom to move.
     theirs, leaders = own.variances[rivals] + rises.clip(0), own.variances[leader] + fall.clip(0)
     share = theirs / np.maximum(theirs + leaders, 1e-300)

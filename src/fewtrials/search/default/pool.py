@@ -35,10 +35,7 @@ class Pool:
         moving = [factor for factor, free in zip(space.factors, space.free, strict=True) if free]
         size, share = int(np.clip(DRAWS_PER_FACTOR * len(moving), *DRAWS)), 1.0
         if space.tied.any() or space.retired is not None:
-            share = max(
-                float(space.allows(scattered(space, size, rng)).mean()),
-                1 / size,
-            )
+            share = max(float(space.allows(scattered(space, size, rng)).mean()), 1 / size)
         if space.mixture is not None:  # one of its parts follows from the others
             share /= max(map(_levels, space.mixture.components))
         variants = share * min(prod(map(_levels, moving)), 10**100)
@@ -59,7 +56,7 @@ class Pool:
         points = np.vstack([starts, sample[np.argsort(-heights, kind="stable")[: CLIMBERS - len(starts)]]])
         seen, joint = [(points, promise(points))], points[:, None][:, :0]
         points, heights = seen[0]
-        for _ in range(STEPS * bool(space.free.any())):
+        for _ in range(STEPS if space.free.any() else 0):
             moves = self._moves(points, rng)
             tried = np.hstack([points[:, None] + moves.reshape(len(points), -1, points.shape[1]), joint])
             flat = settle(space, tried.reshape(-1, points.shape[1]), space.free)
@@ -81,14 +78,10 @@ class Pool:
         """Climbers x factors x tries, each a change of the whole point."""
         space, mixture = self.space, self.space.mixture
         places: Ints = rng.permutation(np.flatnonzero(space.free))[:MOST_MOVES]
-        moves, shape = (
-            np.zeros((len(points), len(places), TRIES, points.shape[1])),
-            (len(places), len(points), TRIES),
-        )
-        chances, sides = (
-            rng.random(shape),
-            np.where(rng.random(shape[:2])[..., None] < 0.5, 1, -1) * (-1) ** np.arange(TRIES),
-        )
+        moves = np.zeros((len(points), len(places), TRIES, points.shape[1]))
+        shape = (len(places), len(points), TRIES)
+        chances = rng.random(shape)
+        sides = np.where(rng.random(shape[:2])[..., None] < 0.5, 1, -1) * (-1) ** np.arange(TRIES)
         strides = STRIDES[0] * (STRIDES[1] / STRIDES[0]) ** chances
         for turn, place in enumerate(places.tolist()):
             levels, now = space.factors[place].ascending, points[:, [place]]

@@ -78,10 +78,8 @@ def escape_chances(scene: Scene, places: np.ndarray) -> Floats:
     lows = np.column_stack([field.mean[front] - doubt * np.sqrt(field.variance[front]) for field in fields])
     boxes, tails = Boxes.beyond(_beyond(scene, lows), np.full(len(fields), -np.inf)), []
     for field, knots in zip(fields, boxes.knots, strict=True):
-        mean, spread = (
-            field.mean[places, None],
-            np.sqrt(field.variance[places, None]).clip(field.rounding / 10),
-        )
+        mean = field.mean[places, None]
+        spread = np.sqrt(field.variance[places, None]).clip(field.rounding / 10)
         scores = (mean - knots - field.rounding) / spread
         if field.goal.target is None:
             tails.append(log_ndtr(scores))

@@ -59,10 +59,8 @@ class DefaultStrategy:
             return self.propose_plate(history, batch, rng, np.full(len(self._space.factors), np.nan), [])
         shown, shares = reading.scene.shown, self._shares(reading)
         if goal.outcome.traffic:  # a new split replaces the last, so what is pending changes nothing
-            counts, kept = (
-                draw_counts(shares, batch or self._period(history.observations), rng),
-                shown.available,
-            )
+            counts = draw_counts(shares, batch or self._period(history.observations), rng)
+            kept = shown.available
         else:
             runs = batch or planning.batch_size(
                 reading.scene, reading.judgement, shown.counts(history.pending)

@@ -1,8 +1,8 @@
 """The chance that a variant which was never run beats the leader.
 
 A Gaussian posterior is too sure of this in both directions, so what it expects is only one feature of a
-logistic layer that was fitted to real experiments, and for ranges to generated surfaces.
- None depends on units, or on the order of the results.
+logistic layer that was fitted to real experiments, and for ranges to generated surfaces. No feature
+depends on units, or on the order of the results.
 """
 
 from dataclasses import dataclass

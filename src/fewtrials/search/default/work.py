@@ -26,7 +26,7 @@ def scouting_runs(judgement: Judgement) -> int:
         return 0
     tried = len(judgement.scene.lead.posterior.measured)
     lacks = int(np.ceil(tried * (judgement.unforeseen_risk / judgement.delta - 1)))
-    return lacks * (judgement.untried.risk < judgement.unforeseen_risk)
+    return lacks if judgement.untried.risk < judgement.unforeseen_risk else 0
 
 
 def runs_to_go(judgement: Judgement) -> int:
