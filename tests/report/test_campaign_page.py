@@ -44,7 +44,7 @@ def test_the_front_is_plotted_where_it_lies_and_each_step_is_priced(tmp_path):
     assert len(page.select("#front g.misses")) == 6
     costs = [float(re.match(r"↓ ([\d.]+) less y, for", text)[1]) for text in texts(page, ".step")]
     assert costs == pytest.approx(-np.diff(front.y), abs=0.02)
-    assert re.fullmatch(r"z 7\.\d+ chance of meeting the limits over 99%", texts(page, ".leader .others")[0])
+    assert re.fullmatch(r"z 7\.\d+ feasible over 99%", texts(page, ".leader .others")[0])
 
 
 def test_contours_mark_what_misses_a_limit_or_is_forbidden(tmp_path):

@@ -66,3 +66,11 @@ def test_a_bench_with_a_control_has_no_visitors():
     assert verdict.summary[0].startswith("Settled: switch to c=new.")
     assert "visitor" not in str(verdict)
     assert "The control is c=old." in str(study)
+
+
+def test_outcomes_whose_noise_differs_in_kind_are_named():
+    study, rng = ft.Study({"c": list("abc")}, maximize="y", require="z <= 9"), np.random.default_rng(0)
+    study.add({"c": list("abc") * 12, "y": rng.normal([1, 2, 3] * 12), "z": [4, 5, 6] * 12})
+    of_y, of_z = study.best().assumptions
+    assert " in y" in of_y
+    assert "the same outcome in z," in of_z

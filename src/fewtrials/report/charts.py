@@ -166,7 +166,7 @@ def _other_figures(standings: Standings, first: Standings, row: int) -> list[tup
     others = [one for one in standings.outcomes if one is not first and one.informed]
     figures = [(one.response.name, one.units.value(one.estimates[row])) for one in others]
     if standings.assessment.meeting is not None:
-        figures.append(("chance of meeting the limits", chance(standings.meeting[row])))
+        figures.append(("feasible", chance(standings.meeting[row])))
     return figures
 
 

@@ -96,19 +96,19 @@ SENTENCES: dict[Kind, str] = {
     ),
     Why.STATED_NOISE: "This assumes independent runs, with {noise}{in_outcome}.",
     Why.TWO_VALUES: (
-        "This assumes independent runs; their outcomes take only two values, which sets their noise."
+        "This assumes independent runs; their outcomes{only_in} take only two values, which sets their noise."
     ),
-    Why.NO_NOISE: "Every repeat has given the same outcome, so this assumes that there is no noise.",
+    Why.NO_NOISE: "Every repeat has given the same outcome{only_in}, so this assumes that there is no noise.",
     Why.EQUAL_NOISE: (
-        "This assumes independent runs, with roughly bell-shaped noise of one size for all variants."
+        "This assumes independent runs, with roughly bell-shaped noise of one size for all variants{only_in}."
     ),
     Why.UNEQUAL_NOISE: (
-        "Some variants are noisier than others, so each is judged by its own noise. This assumes independent "
-        "runs, and no rare outcome far beyond those seen."
+        "Some variants are noisier than others{only_in}, so each is judged by its own noise. This assumes "
+        "independent runs, and no rare outcome far beyond those seen."
     ),
     Why.RARE_VALUES: (
-        "The outcomes are not bell-shaped. This assumes independent runs, and no outcome far rarer and "
-        "larger than those seen."
+        "The outcomes{only_in} are not bell-shaped. This assumes independent runs, and no outcome far "
+        "rarer and larger than those seen."
     ),
     Why.RANDOM_TRIALS: (
         "This assumes that trials are independent, and that each was given its variant at random."
@@ -162,6 +162,7 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "noise": f"noise of at most {response.sigma:g}" if response.sigma else "no noise",
         "in_outcome": f" in {response.name}" if len(settings.responses) > 1 else "",
         "subject": "visitor" if settings.plans_splits else "run",
+        "only_in": "",
         "beat": standings.beat,
     }
     writers: dict[str, Callable[[Any], str]] = {
@@ -171,6 +172,9 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "chance": chance,
         "gain": units.gap,
         "outcome": lambda place: settings.responses[place].name,
+        "only_in": lambda places: (
+            f" in {listed([settings.responses[x].name for x in places])}" if places else ""
+        ),
         "and_others": lambda number: f" (or {counted(number, 'other')})" if number else "",
         "where": lambda place: "" if place is None else f" in {standings.block_name(place)}",
     }

@@ -218,12 +218,12 @@ class Wording:
 
     def _work(self, runs: int) -> str:
         """A range that holds about 4 times in 5, in batches like the user's last."""
-        low, high = runs / PLANS.forecast_range, runs * PLANS.forecast_range
+        ends = np.array([runs / PLANS.forecast_range, runs * PLANS.forecast_range])
         if self.batch < 2:
-            low, high = (math.ceil(float(f"{end:.2g}")) for end in (low, high))
+            low, high = (math.ceil(float(f"{end:.2g}")) for end in ends)
             return f"{low:,} to {counted(high, 'more ' + self.unit)}"
-        low, high = math.ceil(low / self.batch), max(math.ceil(high / self.batch), 2)
-        return f"{low:,} to {high:,} more batches of {self.batch:,}"
+        low, high = (int(float(f"{end:.2g}")) for end in np.ceil(ends / self.batch))
+        return f"{low:,} to {max(high, 2):,} more batches of {self.batch:,}"
 
     def _effects(self) -> Iterator[str]:
         effects = [effect for effect in self.standings.effects if effect.spread > 0]

@@ -97,7 +97,8 @@ def _of_blocks(judgement: Judgement) -> Iterator[Reason]:
 
 
 def _of_noises(judgement: Judgement) -> Iterator[Reason]:
-    scene, said = judgement.scene, set()
+    scene = judgement.scene
+    noises: dict[Why, list[int]] = {}  # the outcomes that have each kind
     for outcome, field in enumerate(scene.fields):
         if field.posterior.likelihood is None or (noise := field.posterior.likelihood.noise) is None:
             continue
@@ -109,9 +110,12 @@ def _of_noises(judgement: Judgement) -> Iterator[Reason]:
             yield Why.CAPPED_LEADER(outcome=outcome)
         suspect = any(watch.suspect.any() for watch in judgement.watches if watch.noise is noise)
         why = Why.RARE_VALUES if suspect and noise.kind not in ("stated", "exact") else NOISES[noise.kind]
-        if why not in said or why is Why.STATED_NOISE:
-            yield why(outcome=outcome)
-        said.add(why)
+        noises.setdefault(why, []).append(outcome)
+    for why, outcomes in noises.items():
+        if why is Why.STATED_NOISE:
+            yield from (why(outcome=outcome) for outcome in outcomes)
+        else:
+            yield why(only_in=outcomes if len(noises) > 1 else [])
     if scene.lead.goal.blocked and not scene.lead.goal.outcome.traffic:
         yield Why.BLOCKS()
 
