@@ -1,6 +1,9 @@
-"""log_v1.db is frozen: a later release must open it whole, and never regenerates it."""
+"""The files log_v1* are frozen: a later release must open them whole, and never regenerates them."""
 
+import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,16 +13,18 @@ from fewtrials.store.log_database import LogDatabase
 from fewtrials.store.log_tables import FORMAT, METADATA, SNAPSHOTS
 
 FROZEN = Path(__file__).with_name("log_v1.db")
+MODELS = FROZEN.with_name("log_v1_models.db")
 
 
-def restore(site):
-    copy = shutil.copyfile(FROZEN, site.folder / "bandits.db")
+def restore(site, frozen=FROZEN):
+    copy = shutil.copyfile(frozen, site.folder / "bandits.db")
     if site.url is None:
         return
     source, target = create_engine(f"sqlite:///{copy}"), LogDatabase.open(site.folder, site.url)
     with source.connect() as reader, target.writing() as writer:
         for table in set(METADATA.tables.values()) - {FORMAT}:
-            writer.execute(table.insert(), [dict(row) for row in reader.execute(table.select()).mappings()])
+            if rows := [dict(row) for row in reader.execute(table.select()).mappings()]:
+                writer.execute(table.insert(), rows)
     source.dispose()
     target.close()
 
@@ -46,3 +51,34 @@ def test_a_log_of_version_1_goes_on(site, snapshot):
     assert log.channel[:2].tolist() == ["web", "app"]
     site.time += 60
     assert api.state()["learned"] == 15
+
+
+@pytest.mark.parametrize("snapshots", [True, False])
+def test_every_kind_of_bandit_opens_as_it_was(site, snapshots):
+    """Logistic; changed to LinUCB with a half-life; retired; and one whose purge was cut short."""
+    restore(site, MODELS)
+    if not snapshots:
+        with closing(LogDatabase.open(site.folder, site.url)) as database, database.writing() as connection:
+            assert connection.execute(SNAPSHOTS.delete()).rowcount == 2
+    expected = json.loads(MODELS.with_suffix(".json").read_text())
+    site.time = expected["time"]
+    api = site.worker()
+    assert api.get("/v1/bandits").json() == list(expected["bandits"])
+    for name, before in expected["bandits"].items():
+        state = api.get(f"/v1/bandits/{name}").json()
+        for field in ("shares", "estimates"):
+            assert state.pop(field) == pytest.approx(before["state"].pop(field), abs=1e-3)
+        assert state == before["state"]
+        assert api.get(f"/v1/bandits/{name}/log").text == before["log"]
+
+
+@pytest.mark.parametrize("frozen", [FROZEN, MODELS], ids=lambda path: path.stem)
+def test_its_tables_are_those_that_this_release_makes(tmp_path, frozen):
+    """If this fails, the tables have changed and need a new version."""
+
+    def tables(path):
+        with closing(sqlite3.connect(path)) as database:
+            return set(database.execute("SELECT name, sql FROM sqlite_master"))
+
+    LogDatabase.open(tmp_path, None).close()
+    assert tables(shutil.copyfile(frozen, tmp_path / "frozen.db")) == tables(tmp_path / "bandits.db")
