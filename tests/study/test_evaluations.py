@@ -245,6 +245,34 @@ def test_a_grader_that_always_fails_is_not_met_with_silence():
         assert "No usable score came from 6 runs" in str(study_of(np.ones((2, 3))).run(lambda row: None))
 
 
+@pytest.mark.parametrize("works", [0, 15])
+def test_a_variant_whose_grader_is_broken_is_set_aside_and_named(works):
+    table, asked = marks([0.5, 0.8, 0.78, 0.7], 2000), []
+
+    def broken(row):
+        if row["prompt"] == "p2":
+            asked.append(row["example"])
+        return None if row["prompt"] == "p2" and len(asked) > works else grader(table)(row)
+
+    with pytest.warns(UserWarning, match="not settled"):
+        verdict = (study := study_of(table, within=0.03)).run(broken)
+    assert len(asked) < works + 40
+    assert verdict.observations < 2500
+    assert (verdict.leader, verdict.rivals) == ({"prompt": "p1"}, 1)
+    assert "runs of prompt=p2 all failed" in verdict.warnings[0]
+    sheet = study.next(4).query("prompt == 'p2'")
+    study.add(graded(table, sheet))
+    assert study.run(grader(table)).settled
+
+
+def test_an_outage_of_all_sets_no_variant_aside():
+    study = study_of(table := marks([0.3, 0.9], 2000), within=0.02)
+    study.run(grader(table), budget=6)
+    with pytest.warns(UserWarning, match="the last 50 runs all failed"):
+        study.run(lambda row: None)
+    assert study.run(grader(table)).settled
+
+
 def test_a_table_with_holes_counts_them_at_their_worst():
     rows = long(marks([0.2, 0.9], 30)).drop([3, 40])
     study = ft.Study(rows, maximize="score", across="example", model="independent", seed=0)
@@ -308,7 +336,7 @@ def test_every_bet_on_the_best_is_exactly_fair_and_a_missing_score_never_helps(i
     terms = 1, np.array([0]), bets.SLOPES, table[0].mean() - bets.SLOPES * table[1].mean()
 
     def wealth(scores, order):
-        placed = bets.Bets(scores, np.array(order), 1)
+        placed = bets.PairedBets(scores, np.array(order), 1)
         return np.exp(
             sum(placed.log_factors(span, *terms).sum(axis=-1) for span in (slice(0, 1), slice(1, 4)))
         )
@@ -345,8 +373,8 @@ def wrong_verdicts(studies, *, adversary):
 
 def test_the_error_rate_holds_where_it_is_tight(monkeypatch):
     assert 3 <= wrong_verdicts(60, adversary=False) <= 18
-    credited = bets.Bets.log_factors
-    monkeypatch.setattr(bets.Bets, "log_factors", lambda *given: credited(*given[:-1], given[-1] + 0.2))
+    credited = bets.PairedBets.log_factors
+    monkeypatch.setattr(bets.PairedBets, "log_factors", lambda *given: credited(*given[:-1], given[-1] + 0.2))
     assert wrong_verdicts(20, adversary=False) > 10
 
 
@@ -354,9 +382,9 @@ def test_the_error_rate_holds_when_failures_and_delays_favour_the_worse(monkeypa
     assert wrong_verdicts(20, adversary=True) <= 6
 
     def missing_as_zero(scores, order, through):
-        return bets.Bets(Scores(np.nan_to_num(scores.values), scores.arrivals, True), order, through)
+        return bets.PairedBets(Scores(np.nan_to_num(scores.values), scores.arrivals, True), order, through)
 
-    monkeypatch.setattr(race, "Bets", missing_as_zero)
+    monkeypatch.setattr(race, "PairedBets", missing_as_zero)
     assert wrong_verdicts(20, adversary=True) > 10
 
 

@@ -14,6 +14,10 @@ SENTENCES: dict[Kind, str] = {
         "all of {variant}. Add scores for those (export shows the failed ones), retire their examples or "
         "that variant, or widen within."
     ),
+    Graded.FAILING: (
+        "The last {runs} of {variant} all failed, and a variant cannot be ruled out without scores. Retire "
+        "it, or mend its grader and add a score of it (export shows the failed runs, and next gives more)."
+    ),
     Graded.LEADER_ALONE: (
         "The scores of {variants} should suffice once the leader has met more examples, so they are not "
         "being graded."

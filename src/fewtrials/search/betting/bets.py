@@ -43,16 +43,16 @@ class Bets(ABC):
         rows = np.flatnonzero(np.isfinite(variances) & (variances > 0))
         factors = np.zeros((len(credits), len(items)))
         if len(rows):
-            pairs = Pairs(challengers[rows], items[rows], gaps[rows], np.sqrt(variances[rows]))
+            pairs = MeasuredPairs(challengers[rows], items[rows], gaps[rows], np.sqrt(variances[rows]))
             factors[:, rows] = self._measured(pairs, credits[:, None], forecast and forecast.take(rows))
         return factors
 
     @abstractmethod
-    def _measured(self, pairs: "Pairs", credits: Floats, forecast: Forecast | None) -> Floats: ...
+    def _measured(self, pairs: "MeasuredPairs", credits: Floats, forecast: Forecast | None) -> Floats: ...
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
+class MeasuredPairs:
     challengers: Ints
     items: Ints
     gaps: Floats
@@ -66,7 +66,7 @@ class NormalBets(Bets):
         super().__init__(comparison)
         self._noise = noise
 
-    def _measured(self, pairs: Pairs, credits: Floats, forecast: Forecast | None) -> Floats:
+    def _measured(self, pairs: MeasuredPairs, credits: Floats, forecast: Forecast | None) -> Floats:
         noise, comparison = self._noise, self.comparison
         if noise.kind == "gaussian":
             return self._studentised((pairs.gaps + credits) / pairs.errors, pairs.errors, forecast)

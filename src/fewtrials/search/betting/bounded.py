@@ -11,7 +11,7 @@ from scipy.special import log_ndtr, ndtri_exp
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import blocks
 from fewtrials.models.observations import Cells
-from fewtrials.search.betting.bets import Bets, Forecast, Pairs, aim
+from fewtrials.search.betting.bets import Bets, Forecast, MeasuredPairs, aim
 from fewtrials.search.betting.geometry import Geometry
 
 # No outcome may take more than this share of the stake.
@@ -47,7 +47,7 @@ class BoundedBets(Bets):
         # A negative slope is a positive one on 1 - Y, so each cell has a mirror image after all the cells.
         self._top_share, self._top = _worst_case(np.r_[self._means, 1 - self._means], np.tile(variance, 2))
 
-    def _measured(self, pairs: Pairs, credits: Floats, forecast: Forecast | None) -> Floats:
+    def _measured(self, pairs: MeasuredPairs, credits: Floats, forecast: Forecast | None) -> Floats:
         factors = []
         for expected, sigma in self._guesses:
             errors = pairs.errors * sigma

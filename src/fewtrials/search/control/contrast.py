@@ -12,7 +12,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.models.outcomes import Outcome
 from fewtrials.search.control.boundary import HIGHEST_SCORE, as_student, boundary, crossing, risks
 from fewtrials.search.control.moments import Moments
-from fewtrials.search.control.pairs import Pairs
+from fewtrials.search.control.pairs import BlockPairs
 from fewtrials.search.control.sides import Side, sides_of
 
 # The arcsinh of the largest ratio that is told from an infinite one.
@@ -45,8 +45,8 @@ class Contrast:
     def between(
         cls, moments: Moments, outcome: Outcome, cells: Ints, pair: Ints, size: int, scale: float = 1.0
     ) -> "Contrast":
-        """The arguments are those of `Pairs`."""
-        pairs = Pairs(moments, cells, pair, size)
+        """The arguments are those of `BlockPairs`."""
+        pairs = BlockPairs(moments, cells, pair, size)
         own, base, shared = sides_of(moments, outcome, pairs)
         runs = pairs.runs if scale else own.runs * (pairs.runs > 0)
         # The boundary is tuned to gaps in the outcome's own spread, whatever a covariate takes out of it.

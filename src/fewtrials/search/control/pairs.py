@@ -21,7 +21,7 @@ class Weighed(NamedTuple):
     scatter: Floats  # of all their runs
 
 
-class Pairs:
+class BlockPairs:
     """Each column of `cells` holds an own and a base cell of one block, and belongs to a `pair`."""
 
     def __init__(self, moments: Moments, cells: Ints, pair: Ints, size: int) -> None:

@@ -13,7 +13,7 @@ from fewtrials.models.noise import binary_bounds
 from fewtrials.models.outcomes import Outcome, Rate
 from fewtrials.rules import CONTROL
 from fewtrials.search.control.moments import Moments
-from fewtrials.search.control.pairs import Pairs, Weighed
+from fewtrials.search.control.pairs import BlockPairs, Weighed
 
 # Bernstein's inequality takes the variance this far along the way to the limit.
 ALONG = 2 / 3
@@ -44,7 +44,7 @@ class Side:
         return replace(self, mean=self.mean - part * np.clip(self.mean, -deviation, deviation))
 
 
-def sides_of(moments: Moments, outcome: Outcome, pairs: Pairs) -> tuple[Side, Side, Floats]:
+def sides_of(moments: Moments, outcome: Outcome, pairs: BlockPairs) -> tuple[Side, Side, Floats]:
     """Both arms of each pair, and the variance that their means share.
 
     The shape of the noise is read from the outcome as it was before any covariate was taken out.
@@ -129,7 +129,7 @@ def _rare(means: Floats, variances: Floats, third: Floats, runs: Floats, sign: i
     return np.array(growth) / runs, events
 
 
-def _ratio(moments: Moments, pairs: Pairs, weighed: Weighed) -> tuple[Floats, Floats]:
+def _ratio(moments: Moments, pairs: BlockPairs, weighed: Weighed) -> tuple[Floats, Floats]:
     """Likewise of a ratio, whose noise grows with its size. It rests on the units with a denominator."""
     (means, variances, _), per = weighed, moments.means[1, pairs.cells]
     squares = pairs.total(moments.scatter[1, 1, pairs.cells] + pairs.counts * per**2)

@@ -36,12 +36,12 @@ def shares(variants: int, examples: int) -> Floats:
     return np.asarray(challengers[:, None, None] * slopes[:, None] * FRACTION_SHARES)
 
 
-class Bets:
+class PairedBets:
     """On the examples drawn so far, in order. `through` is the last table from before the first draw."""
 
     def __init__(self, scores: Scores, order: Ints, through: int) -> None:
         self._scores, self._order, self._through = scores, order, through
-        values = scores.values[:, order]
+        values = scores.values.take(order, axis=1)
         self._least, self._most = np.fmax(values, 0), np.fmin(values, 1)
         self._early = np.flatnonzero(scores.arrivals.min(axis=0) <= through)
 

@@ -12,8 +12,9 @@ def estimates(scores: Scores, asked: Mask, guesses: Floats, delta: float) -> Flo
 
     `guesses` are the means of the variants that have no other scores, or none of those.
     """
-    sizes, sample = np.count_nonzero(asked, axis=1), np.where(asked, scores.values, 0)
-    sums, squares = sample.sum(axis=1), (sample**2).sum(axis=1)
+    asked = asked.take(scores.used, axis=1)
+    sizes, sample = np.count_nonzero(asked, axis=1), scores.filled * asked
+    sums, squares = sample.sum(axis=1), np.vecdot(sample, sample)
     seen, unseen = scores.sums / scores.examples, 1 - scores.counts / scores.examples
     means = np.where((sizes > 0) & (sizes < scores.counts), seen + unseen * sums / sizes.clip(1), guesses)
 

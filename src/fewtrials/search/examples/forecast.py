@@ -6,7 +6,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.search.examples.bets import NO_CHALLENGER
-from fewtrials.search.examples.race import Claim, Race
+from fewtrials.search.examples.race import ExampleRace, LeaderClaim
 from fewtrials.search.examples.scores import TIE
 
 # Imported scores may be a biased pick, so beside those on drawn examples they count as at most this many.
@@ -21,23 +21,22 @@ LOYALTY = 0.3
 HOPE = 2.5
 
 
-class Forecast:
+class ScoreForecast:
     """`lost` marks the scores that will not come, which count at their worst in the bets."""
 
-    def __init__(self, race: Race, lost: Mask) -> None:
+    def __init__(self, race: ExampleRace, lost: Mask) -> None:
         self._race, self._scores = race, race.scores
-        scores, drawn = race.scores, np.zeros(race.scores.examples, bool)
-        drawn[race.order] = True
-        used = np.flatnonzero(scores.known.any(axis=0))
-        known = scores.known[:, used]
+        scores, drawn, used = race.scores, race.drawn, race.scores.used
+        known = scores.known.take(used, axis=1)
         imported = np.count_nonzero(known & ~drawn[used], axis=1, keepdims=True)
         self._weights = known * np.where(drawn[used], 1, IMPORTED_EXAMPLES / imported.clip(IMPORTED_EXAMPLES))
-        self._values = np.fmax(scores.values[:, used], 0)
+        self._values = scores.filled
         self._sizes = self._weights.sum(axis=1)
         self._unseen = 1 - scores.counts / scores.examples
-        losses = np.count_nonzero(lost, axis=1)
+        losers, examples = np.divmod(np.flatnonzero(lost), scores.examples)
+        losses = np.bincount(losers, minlength=len(lost))
         self._to_come = self._unseen - losses / scores.examples
-        self._loss_rates = np.count_nonzero(lost[:, race.order], axis=1) / (self._sizes + losses).clip(1)
+        self._loss_rates = np.bincount(losers, drawn[examples], len(lost)) / (self._sizes + losses).clip(1)
 
     @cached_property
     def means(self) -> Floats:
@@ -48,10 +47,9 @@ class Forecast:
     @cached_property
     def errors(self) -> Floats:
         """Standard errors of the means over this set of examples, which are 0 once all are graded."""
-        scatter = (self._weights * (self._values - self._rest[:, None]) ** 2).sum(axis=1)
         unseen, sizes = self._unseen, self._sizes.clip(1)
         share = unseen**2 / sizes + unseen / self._scores.examples
-        return np.asarray(np.sqrt((scatter + PRIOR_VARIANCE) / sizes * share))
+        return np.asarray(np.sqrt((self._scatter + PRIOR_VARIANCE) / sizes * share))
 
     @property
     def incumbent(self) -> int:
@@ -73,7 +71,7 @@ class Forecast:
         leader, least = self.leader, self._scores.least[self.leader]
         return float(min(self._reachable[leader] + HOPE * self.errors[leader], least + self._to_come[leader]))
 
-    def work(self, claim: Claim) -> Floats:
+    def work(self, claim: LeaderClaim) -> Floats:
         """About how many more gradings of each rival would beat it."""
         gaps, variances = self._against_leader
         edges, size = (gaps + self._race.within).clip(0), self._scores.examples
@@ -90,16 +88,19 @@ class Forecast:
     def _rest(self) -> Floats:
         """The mean of the scores not seen. Having met examples that others found easy is allowed for."""
         weights, values, sizes = self._weights, self._values, self._sizes.clip(1e-300)
-        own, anchor = (weights * values).sum(axis=1) / sizes, int(sizes.argmax())
+        own, anchor = np.vecdot(weights, values) / sizes, int(sizes.argmax())
         ease = np.where(weights[anchor] > 0, values[anchor] - own[anchor], 0)
         luck = weights @ ease / sizes
         slopes = ((weights * values) @ ease - own * luck * sizes) / (weights @ ease**2 + PRIOR_VARIANCE)
         return np.asarray((own - slopes.clip(0, 1) * luck).clip(0, 1))
 
+    @cached_property
+    def _scatter(self) -> Floats:
+        return np.asarray(np.vecdot(self._weights, (self._values - self._rest[:, None]) ** 2))
+
     @property
     def _spread(self) -> float:
-        scatter = (self._weights * (self._values - self._rest[:, None]) ** 2).sum()
-        return float(np.sqrt((scatter + PRIOR_VARIANCE) / (self._sizes.sum() + 1)))
+        return float(np.sqrt((self._scatter.sum() + PRIOR_VARIANCE) / (self._sizes.sum() + 1)))
 
     @cached_property
     def _reachable(self) -> Floats:
@@ -113,7 +114,7 @@ class Forecast:
         leader, rates = self.leader, self._loss_rates
         weights, gaps = np.minimum(self._weights, self._weights[leader]), self._values[leader] - self._values
         sizes = weights.sum(axis=1) + 1
-        scatter = (weights * gaps**2).sum(axis=1) - (weights * gaps).sum(axis=1) ** 2 / sizes
+        scatter = np.vecdot(weights, gaps**2) - np.vecdot(weights, gaps) ** 2 / sizes
         highs = self._reachable + self._unseen - self._to_come * (1 - rates)
         variances = (scatter + PRIOR_VARIANCE) / sizes + (rates + rates[leader]) / 2
         return self._reachable[leader] - highs, variances

@@ -11,7 +11,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.search.betting.accounts import Accounts
-from fewtrials.search.examples.bets import NO_CHALLENGER, SLOPES, Bets, shares
+from fewtrials.search.examples.bets import NO_CHALLENGER, SLOPES, PairedBets, shares
 from fewtrials.search.examples.scores import Scores
 
 # The first step stakes all but this share. The rest follows as the examples grow, so that an account can
@@ -27,7 +27,7 @@ MARGIN_DECADES = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Round:
+class ExampleRound:
     """Its examples are drawn at random from those of no earlier round, once its challenger is chosen."""
 
     examples: Ints
@@ -38,22 +38,24 @@ class Round:
         return vars(self) | {"examples": self.examples.tolist()}
 
     @classmethod
-    def from_json(cls, record: dict[str, Any]) -> "Round":
+    def from_json(cls, record: dict[str, Any]) -> "ExampleRound":
         return cls(np.array(record["examples"], np.int64), record["challenger"], record["through"])
 
 
 @dataclass(frozen=True, eq=False)
-class Claim:
+class LeaderClaim:
     """That no variant is more than `within` better than the leader."""
 
     beaten: Mask  # those of which it is shown
     needed: Floats  # the log growth that the others' accounts still owe
 
 
-class Race:
-    def __init__(self, scores: Scores, rounds: Sequence[Round], delta: float, within: float) -> None:
+class ExampleRace:
+    def __init__(self, scores: Scores, rounds: Sequence[ExampleRound], delta: float, within: float) -> None:
         self.scores, self.rounds, self.within, self._delta = scores, rounds, within, delta
         self.order: Ints = np.concatenate([np.zeros(0, np.int64), *(round.examples for round in rounds)])
+        self.drawn = np.zeros(scores.examples, bool)
+        self.drawn[self.order] = True
         sizes = [len(round.examples) for round in rounds]
         self.challengers: Ints = np.repeat(np.array([round.challenger for round in rounds], np.int64), sizes)
         # A step is a round, or a part of a long one, so that a variant need not see all of that out.
@@ -66,7 +68,7 @@ class Race:
         beaten[leader] = True
         return beaten
 
-    def claim(self, leader: int, hope: float | None = None) -> Claim:
+    def claim(self, leader: int, hope: float | None = None) -> LeaderClaim:
         """With a `hope`, as it would stand if that were the leader's mean, which proves nothing."""
         scores, goal = self.scores, -np.log(self._delta)
         mean = scores.least[leader] if hope is None else hope
@@ -76,7 +78,7 @@ class Race:
             peaks, balances = self._balances(leader, mean, np.flatnonzero(~beaten), goal)
         # The scores themselves have the last word, on the rare occasion that an account is wrong.
         beaten |= (peaks >= goal) & ~scores.above(scores.most[leader] + self.within)
-        return Claim(beaten, np.maximum(goal - balances, 0))
+        return LeaderClaim(beaten, np.maximum(goal - balances, 0))
 
     def margin(self, leader: int, width: float) -> float:
         """The least `within` of two digits at which the claim holds now, for scores of this range."""
@@ -152,11 +154,11 @@ class Race:
         return stop
 
     @cached_property
-    def _bets(self) -> Bets:
-        return Bets(self.scores, self.order, self.rounds[0].through)
+    def _bets(self) -> PairedBets:
+        return PairedBets(self.scores, self.order, self.rounds[0].through)
 
     @cached_property
     def _last_steps(self) -> Ints:
         """The last in which each variant has a score. After that its account could only be guessed at."""
-        graded = np.logical_or.reduceat(self.scores.known[:, self.order], self._starts[:-1], axis=1)
+        graded = np.logical_or.reduceat(self.scores.known.take(self.order, axis=1), self._starts[:-1], axis=1)
         return np.asarray((graded * np.arange(1, len(self._starts))).max(axis=1) - 1)

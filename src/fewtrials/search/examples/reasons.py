@@ -8,6 +8,7 @@ from fewtrials.search.reasons import Kind, Role
 class Graded(Kind):
     UNBOUNDED = (Role.OBJECTION, auto())
     STALLED = (Role.OBJECTION, auto())
+    FAILING = (Role.OBJECTION, auto())
 
     LEADER_ALONE = (Role.WAIT, auto())
     IMPORTED = (Role.WAIT, auto())

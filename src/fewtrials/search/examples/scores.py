@@ -27,12 +27,22 @@ class Scores:
         return np.asarray(self.arrivals != NEVER)
 
     @cached_property
+    def used(self) -> Ints:
+        """The examples that have any score. Early in a large study they are a small part of the table."""
+        return np.flatnonzero(self.known.any(axis=0))
+
+    @cached_property
+    def filled(self) -> Floats:
+        """The scores on those, with 0 for a missing one."""
+        return np.fmax(self.values.take(self.used, axis=1), 0)
+
+    @cached_property
     def counts(self) -> Ints:
-        return np.asarray(np.count_nonzero(self.known, axis=1))
+        return np.asarray(np.count_nonzero(self.known.take(self.used, axis=1), axis=1))
 
     @cached_property
     def sums(self) -> Floats:
-        return np.asarray(np.fmax(self.values, 0).sum(axis=1))
+        return np.asarray(self.filled.sum(axis=1))
 
     @cached_property
     def least(self) -> Floats:

@@ -1,4 +1,4 @@
-"""Where a race stands, and what to grade next."""
+"""Where a race stands: its leader, and the rivals that are still worth grading."""
 
 import math
 from functools import cached_property
@@ -7,26 +7,20 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.search.examples.bets import NO_CHALLENGER
-from fewtrials.search.examples.forecast import Forecast
-from fewtrials.search.examples.race import Claim, Race, Round
+from fewtrials.search.examples.forecast import ScoreForecast
+from fewtrials.search.examples.race import ExampleRace, LeaderClaim
 
-# A batch adds about the same share to each running variant's examples, counted from this many.
-HEAD_START = 6
-# Unasked, that share is this, and the batch is at least the next share of all gradings so far.
-GROWTH = 0.07
-LEAST_BATCH = 0.02
-MOST_UNASKED = 100_000
-# Gradings beyond a rival's forecast need come after the others' have grown this much more.
-DELAY = 2.5
-# A round has at least this share of the examples before it, so that rounds are few however small the batches.
-LEAST_ROUND = 0.05
+# A rival is failing after so many failures in a row, and one more for each doubling of the examples drawn.
+# So it is tried again now and then.
+FAILURES = 6
 
 
 class Standing:
-    def __init__(self, race: Race, pending: Mask, lost: Mask) -> None:
-        self.race, self.forecast = race, Forecast(race, lost)
-        self._open = ~(race.scores.known | pending | lost)
+    def __init__(self, race: ExampleRace, pending: Mask, failed: Mask, barred: Mask) -> None:
+        self.race, self._failed, lost = race, failed, failed | barred
+        self.forecast = ScoreForecast(race, lost)
         self._to_come = ~(race.scores.known | lost)
+        self.open = self._to_come & ~pending
         self.leader, self.claim = self._judged()
 
     @property
@@ -40,60 +34,45 @@ class Standing:
         needed[self.leader] = True
         return not self.settled and not self._to_come[needed].any()
 
+    @cached_property
+    def streaks(self) -> Ints:
+        """Each variant's failures since its last score, in the order drawn.
+
+        Only examples that another variant has a score on count, as the rest may be an outage of all.
+        """
+        known, order = self.race.scores.known, self.race.order
+        streaks, rows = np.zeros(len(known), np.int64), np.flatnonzero(self._failed.any(axis=1))
+        order = order[np.isin(order, self.race.scores.used)][::-1]
+        unscored = np.logical_and.accumulate(~known[rows].take(order, axis=1), axis=1)
+        streaks[rows] = np.count_nonzero(unscored & self._failed[rows].take(order, axis=1), axis=1)
+        return streaks
+
+    @cached_property
+    def failing(self) -> Mask:
+        """Rivals that more gradings would not beat, since a failure counts as a full score against them."""
+        return (self.streaks >= FAILURES + math.log2(len(self.race.order) + 1)) & ~self.claim.beaten
+
     @property
-    def work_left(self) -> int:
-        return max(math.ceil(self._course[1].sum()), 1)
+    def blocked(self) -> bool:
+        """Only failing rivals are left."""
+        return not self.settled and bool((self.claim.beaten | self.failing).all())
+
+    @property
+    def set_aside(self) -> Mask:
+        """The variants that need no gradings. A failing one has its turn again once nothing else is left."""
+        return self.claim.beaten if self.blocked else self.claim.beaten | self.failing
 
     @property
     def contested(self) -> Mask:
         """The rivals that are still being graded. Any others only wait for the leader's own scores."""
         return self._course[0]
 
-    def plan(self, batch: int | None, rng: np.random.Generator) -> tuple[Ints, Ints, Round | None]:
-        """Variants, their examples, and the round that any newly drawn examples make."""
-        race, scores, drawn = self.race, self.race.scores, len(self.race.order)
-        order = np.r_[race.order, rng.permutation(np.setdiff1d(np.arange(scores.examples), race.order))]
-        turns, usual = self._turns()
-        places, variants = np.nonzero((self._open[:, order] & np.isfinite(turns)).T)
-        batch = batch or min(max(usual, int(LEAST_BATCH * scores.counts.sum()), 1), MOST_UNASKED)
-        chosen = np.argsort(turns[variants, places], kind="stable")[:batch]
-        if not len(chosen):
-            return chosen, chosen, None
-        variants, places, due = variants[chosen], places[chosen], len(order) - drawn
-        if len(chosen) == batch:
-            # An example is drawn if its first turn comes. That depends on the earlier ones alone, as the
-            # proof needs, and not on which of its own scores are known.
-            firsts, last = turns[self.leader, drawn:], turns[variants[-1], places[-1]]
-            due = int(((firsts < last) | ((firsts == last) & (drawn + np.arange(due) <= places[-1]))).sum())
-        examples = order[drawn : drawn + max(due, int(LEAST_ROUND * drawn))]
-        challenger = self.leader if scores.counts.any() else NO_CHALLENGER
-        round = Round(examples, challenger, int(scores.arrivals.max(where=scores.known, initial=0)))
-        return variants, order[places], round if due else None
+    @property
+    def work(self) -> Floats:
+        """The gradings that each variant should yet take."""
+        return self._course[1]
 
-    def _turns(self) -> tuple[Floats, int]:
-        """When each variant is due at each place in the order, if at all; and a batch's usual size."""
-        race, everyone = self.race, np.arange(len(self._open))
-        running = self.contested | self.settled | (everyone == self.leader)
-        unasked = np.c_[self._open[:, race.order], np.ones(len(everyone), bool)]
-        reached, places = unasked.argmax(axis=1) + HEAD_START, np.arange(race.scores.examples) + HEAD_START
-        unfinished = running & self._open.any(axis=1)
-        usual = int(np.ceil(GROWTH * reached[unfinished]).sum())
-        # The leader is in every bet, so it is never behind another.
-        furthest = reached[self.leader] = reached[unfinished].max(initial=HEAD_START)
-        turns = places / np.minimum(reached, furthest)[:, None]
-        # In a large batch, a rival that may well be beaten by then gives way. One that only waits for the
-        # leader joins in just as late, so that not all is staked on the hope in that leader.
-        enough = reached + running * (1 + self._course[1] / 2)
-        enough[(everyone == self.leader) | (running & (race.scores.counts == 0)) | self.settled] = np.inf
-        turns[places >= enough[:, None]] *= DELAY
-        last = turns[self.leader, -1] if unfinished[self.leader] else 0
-        turns[~running[:, None] & (self.claim.beaten[:, None] | (turns > last))] = np.inf
-        # A challenger's scores are in its rivals' bets, so it sees its own rounds out.
-        owed = np.flatnonzero(race.challengers != NO_CHALLENGER)
-        turns[race.challengers[owed], owed] = turns[self.leader, owed]
-        return turns, usual
-
-    def _judged(self) -> tuple[int, Claim]:
+    def _judged(self) -> tuple[int, LeaderClaim]:
         """The proof holds for all leaders at once, so any may be tried."""
         race, forecast = self.race, self.forecast
         surest = int(race.scores.least.argmax())
@@ -107,18 +86,16 @@ class Standing:
 
     @cached_property
     def _course(self) -> tuple[Mask, Floats]:
-        """The rivals to grade, and the gradings that each variant should take.
-
-        Grading the leader on every example lets rivals go sooner, which may or may not pay for it.
-        """
-        forecast, scores, leader = self.forecast, self.race.scores, self.leader
+        """Grading the leader on every example lets rivals go sooner, which may or may not pay for it."""
+        forecast, scores, leader, rivals = self.forecast, self.race.scores, self.leader, ~self.set_aside
         if self.settled:
-            return ~self.claim.beaten, np.zeros(len(self._open))
-        in_pairs, rest = forecast.work(self.claim), forecast.leaders_rest
+            return rivals, np.zeros(len(rivals))
+        in_pairs, rest = np.where(rivals, forecast.work(self.claim), 0), forecast.leaders_rest
         in_pairs[leader] = min(in_pairs.max(), rest)
         if scores.bounded and scores.counts[leader] and 0.5 < rest < in_pairs.sum():
-            alone = forecast.work(hoped := self.race.claim(leader, forecast.hope))
+            hoped = self.race.claim(leader, forecast.hope)
+            alone = np.where(self.failing & ~rivals, 0, forecast.work(hoped))
             alone[leader] = rest
             if alone.sum() <= in_pairs.sum():
-                return ~(hoped.beaten | self.claim.beaten), alone
-        return ~self.claim.beaten, in_pairs
+                return rivals & ~hoped.beaten, alone
+        return rivals, in_pairs

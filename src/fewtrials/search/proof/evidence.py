@@ -14,7 +14,7 @@ from fewtrials.search.rounds import Piece
 from fewtrials.search.strategy import Goal, History
 
 
-class Evidence:
+class ProofEvidence:
     """`catch_up` takes observations whose points are the search's arms, and tells it what is new in them."""
 
     def __init__(self, arms: Floats, goal: Goal, restarts: int) -> None:

@@ -13,7 +13,7 @@ from fewtrials.models.linear import LinearModel, LinearPosterior
 from fewtrials.models.noise import binary_bounds
 from fewtrials.models.observations import Observations
 from fewtrials.search.losses import uneven_losses
-from fewtrials.search.proof.evidence import Evidence
+from fewtrials.search.proof.evidence import ProofEvidence
 from fewtrials.search.reasons import Reason, Role, Why
 from fewtrials.search.rounds import apportion
 from fewtrials.search.strategy import Assessment, Goal, History, Proposal, Shown, strategy_for
@@ -29,7 +29,7 @@ class ProofStrategy:
         self._space, self._goal, self._places = space, goal, np.flatnonzero(space.available)
         self._terms = model_terms(space.factors, space.points, goal.model, constant=True)
         self._model = LinearModel(self._terms, goal.blocked or goal.outcome.traffic)
-        self._evidence: Evidence | None = None
+        self._evidence: ProofEvidence | None = None
 
     def propose(self, history: History, batch: int | None, rng: np.random.Generator) -> Proposal:
         evidence, points = self._caught_up(history), self._space.candidates
@@ -95,13 +95,13 @@ class ProofStrategy:
             reasons=(*reasons, *self._assumptions(history, evidence)),
         )
 
-    def _caught_up(self, history: History) -> Evidence:
+    def _caught_up(self, history: History) -> ProofEvidence:
         # A call cut short by Ctrl-C leaves the search half told, so it is kept only once it has heard all.
         evidence, self._evidence = self._evidence, None
         results, lost = self._by_arm(history.observations), self._by_arm(history.lost)
         while evidence is None or not evidence.catch_up(history, results, lost):
             rows = self._terms.matrix
-            evidence = Evidence(
+            evidence = ProofEvidence(
                 rows if len(self._places) == len(rows) else rows[self._places], self._goal, history.restarts
             )
         self._evidence = evidence
@@ -115,7 +115,7 @@ class ProofStrategy:
         rows = replace(rows, point=arms[rows.point])
         return rows.take(rows.point >= 0) if (rows.point < 0).any() else rows
 
-    def _estimated(self, history: History, shown: Shown, evidence: Evidence) -> Assessment:
+    def _estimated(self, history: History, shown: Shown, evidence: ProofEvidence) -> Assessment:
         """Means with ordinary intervals, which take the runs as fixed and are no part of the proof."""
         goal, observations, nobody = (
             self._goal,
@@ -152,7 +152,7 @@ class ProofStrategy:
         means, lows, highs = np.clip([means, lows, highs], low, min(high, goal.ideal))
         return Assessment(shown, means, lows, highs, nobody, posterior)
 
-    def _radius(self, posterior: LinearPosterior, evidence: Evidence, size: int) -> Floats | float:
+    def _radius(self, posterior: LinearPosterior, evidence: ProofEvidence, size: int) -> Floats | float:
         """Half the width of the interval that one outcome would give."""
         sigma, noise, tail = self._goal.outcome.sigma, evidence.search.noise, self._goal.delta / 2
         if sigma is not None:
@@ -182,7 +182,7 @@ class ProofStrategy:
             return listed
         return listed
 
-    def _objections(self, history: History, evidence: Evidence, leader: int) -> Iterator[Reason]:
+    def _objections(self, history: History, evidence: ProofEvidence, leader: int) -> Iterator[Reason]:
         search, suspect = evidence.search, self._by_arm(history.suspect)
         # A rival's results that fell below a limit could only have counted against it.
         suspect = suspect.take((suspect.mean >= 0) | (suspect.point == leader))
@@ -196,7 +196,7 @@ class ProofStrategy:
         if search.settled and not evidence.check.fault and (arm := search.upset()) is not None:
             yield Why.UPSET(variant=int(self._places[arm]))
 
-    def _assumptions(self, history: History, evidence: Evidence) -> Iterator[Reason]:
+    def _assumptions(self, history: History, evidence: ProofEvidence) -> Iterator[Reason]:
         search, outcome, observations = evidence.search, self._goal.outcome, history.observations
         if search.spare:
             yield Why.NAMED_MODEL()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.models.observations import UNPLANNED, Observations
+from fewtrials.models.observations import UNPLANNED, Observations, numbered
 from fewtrials.search.examples.scores import NEVER, Scores
 from fewtrials.search.strategy import Goal, Shown
 from fewtrials.space.across import Across
@@ -28,7 +28,7 @@ class Gradings:
         return (self.low, self.low + self.width) if self.scores.bounded else (-np.inf, np.inf)
 
 
-class Pairs:
+class ExampleTable:
     """Variants and examples that are retired or forbidden altogether are not in the table."""
 
     def __init__(self, space: Space, goal: Goal) -> None:
@@ -66,9 +66,9 @@ class Pairs:
         np.minimum.at(arrivals, cells[inside], results.arrival[inside])
         first = inside[results.arrival[inside] == arrivals[cells[inside]]]
         low, width, bounded = self._range(results.mean[inside])
-        with np.errstate(invalid="ignore"):
-            sums = np.bincount(cells[first], (results.mean[first] - low) / width, len(arrivals))
-            values = sums / np.bincount(cells[first], minlength=len(arrivals))
+        filled, cell = numbered(cells[first])
+        values = np.full(self.barred.size, np.nan)
+        values[filled] = np.bincount(cell, (results.mean[first] - low) / width) / np.bincount(cell)
         scores = Scores(values.reshape(self.barred.shape), arrivals.reshape(self.barred.shape), bounded)
         asked = np.zeros(self.barred.shape, bool)
         asked.ravel()[cells[first[results.round[first] != UNPLANNED]]] = True
