@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import MAX_COUNT, as_counts, as_matrix, as_probability, as_whole
 from fewtrials.errors import FewtrialsError, InputError
-from fewtrials.linalg import Span
+from fewtrials.linalg import Span, blocks
 from fewtrials.models.tally import Tally, as_tally
 from fewtrials.search.rounds import Blocks, Piece, PlanT, Round, apportion, next_piece
 from fewtrials.search.splitting import weighted_part
+from fewtrials.space.points import point_keys
 from fewtrials.threads import one_blas_thread
 
 
@@ -230,5 +231,11 @@ class BatchPolicy(ABC, Generic[PlanT]):
 
 
 def _first_of_each(rows: Floats) -> Ints:
-    packed = np.ascontiguousarray(rows + 0.0)  # adding 0 turns -0.0 into 0.0
-    return np.sort(np.unique(packed.view(f"V{packed.shape[1] * 8}").ravel(), return_index=True)[1])
+    """Only rows that share a hash are sorted, since a sort takes several copies of a large matrix."""
+    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
+    parts = (point_keys(rows[part]).view("<u8").reshape(-1, len(factors)) for part in blocks(*rows.shape))
+    _, kinds, counts = np.unique(
+        np.concatenate([part @ factors for part in parts]), return_inverse=True, return_counts=True
+    )
+    alone, shared = np.flatnonzero(counts[kinds] == 1), np.flatnonzero(counts[kinds] > 1)
+    return np.union1d(alone, shared[np.unique(point_keys(rows[shared]), return_index=True)[1]])

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.designs.minimax import minimax_weights
-from fewtrials.linalg import Span, largest, spanning, squared_norms
+from fewtrials.linalg import Span, blocks, largest, spanning, squared_norms
 from fewtrials.models.comparisons import Comparison, LinearComparison, separate_comparison
 from fewtrials.models.observations import Cells
 
@@ -36,6 +36,10 @@ class Geometry(ABC):
         self, champion: int, rivals: Ints, demands: Floats, variances: Floats, blocked: bool
     ) -> tuple[Floats, float]:
         """Weights and the fewest pulls that bring each rival's gap to a variance of 1 / its demand."""
+
+    def hedged(self, weights: Floats) -> Floats:
+        """A design's weights as they are run, such that they measure every difference."""
+        return weights
 
     @abstractmethod
     def cover(self, active: Ints, weights: Floats) -> Ints:
@@ -73,7 +77,8 @@ class SeparateGeometry(Geometry):
 class LinearGeometry(Geometry):
     def __init__(self, arms: Floats, items: Floats, span: Span) -> None:
         self.n_arms, self.rank = len(arms), span.rank
-        self._arms, self._items = arms / span.scale, items / span.scale
+        self._arms = arms / span.scale
+        self._items = self._arms if items is arms else items / span.scale
         # Designs are solved in the coordinates of a well-spread basis of arms.
         whitened = arms @ span.whitener
         change = np.linalg.inv(whitened[spanning(whitened)]) if span.rank else np.zeros((0, 0))
@@ -89,8 +94,11 @@ class LinearGeometry(Geometry):
     def design(
         self, champion: int, rivals: Ints, demands: Floats, variances: Floats, blocked: bool
     ) -> tuple[Floats, float]:
-        gaps = (self._targets[champion] - self._targets[rivals]) * np.sqrt(demands)[:, None]
-        gaps = gaps[largest(squared_norms(gaps), GAPS_PER_DIMENSION * self.rank)]
+        def gaps_of(some: Ints | slice) -> Floats:
+            return (self._targets[champion] - self._targets[rivals[some]]) * np.sqrt(demands[some])[:, None]
+
+        lengths = np.concatenate([squared_norms(gaps_of(some)) for some in blocks(len(rivals), self.rank)])
+        gaps = gaps_of(largest(lengths, GAPS_PER_DIMENSION * self.rank))
         rows, size = self._rows, np.abs(gaps).max()
         if blocked and not self._spans_constant:  # a block's level costs one more parameter
             rows, gaps = np.column_stack([rows, np.ones(len(rows))]), np.pad(gaps, ((0, 0), (0, 1)))
@@ -100,7 +108,10 @@ class LinearGeometry(Geometry):
             efficiency=DESIGN_EFFICIENCY,
             max_steps=DESIGN_STEPS,
         )
-        return (1 - EXPLORE_SHARE) * solved.weights + EXPLORE_SHARE * self._explore, solved.value * size**2
+        return solved.weights, solved.value * size**2
+
+    def hedged(self, weights: Floats) -> Floats:
+        return (1 - EXPLORE_SHARE) * weights + EXPLORE_SHARE * self._explore
 
     def cover(self, active: Ints, weights: Floats) -> Ints:
         return spanning(self._rows * np.sqrt(weights + 1e-6 / self.n_arms)[:, None])
@@ -128,4 +139,4 @@ def geometry_of(arms: Floats, items: Floats | None = None) -> Geometry:
     span = Span.of(arms)
     if same and span.rank == len(arms):
         return SeparateGeometry(len(arms))
-    return LinearGeometry(arms, arms if items is None else items, span)
+    return LinearGeometry(arms, arms if same or items is None else items, span)

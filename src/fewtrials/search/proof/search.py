@@ -11,6 +11,7 @@ from fewtrials.linalg import largest, squared_norms
 from fewtrials.models.observations import Cells
 from fewtrials.models.posterior import DRAWS, chances_of_best
 from fewtrials.models.tally import Tally
+from fewtrials.rules import PLANS
 from fewtrials.search.best_arm import BestArm
 from fewtrials.search.betting.accounts import share_of_start
 from fewtrials.search.betting.geometry import Geometry
@@ -29,8 +30,7 @@ UNASKED_GROWTH = 4
 UNASKED_RUNS = 20
 # The work left is judged nearer to the estimated gaps than a round is planned.
 ESTIMATE_OPTIMISM = 0.5
-# When earning: the share spread evenly, and a round's size beside the results before it.
-EARNING_FLOOR = 0.02
+# When earning, a round's size beside the results before it.
 EARNING_GROWTH = 0.2
 # Forecasts for traffic are renewed when it has grown by this factor, so that a long study opens quickly.
 RENEWAL = 1.1
@@ -208,4 +208,5 @@ class StudySearch(BestArm):
         errors += self._rng.standard_normal((DRAWS, loadings.shape[1])) @ loadings[drawn].T
         chances = np.isnan(means) / n_arms
         chances[drawn] = chances_of_best(means[drawn] + sigma * errors) * len(known) / n_arms
-        return (1 - EARNING_FLOOR) * chances + EARNING_FLOOR / n_arms
+        even = PLANS.even_traffic[True]
+        return (1 - even) * chances + even / n_arms
