@@ -63,3 +63,14 @@ def test_a_floor_that_the_arms_cannot_all_have_is_refused():
     ):
         with pytest.raises(ValueError, match="at most 1/3"):
             call()
+
+
+def test_the_chances_of_arms_crossed_with_a_context_are_how_often_they_are_chosen():
+    rng = np.random.default_rng(0)
+    policy = ft.Thompson(rng.normal(size=(6, 2)), sigma=1, prior=(0, 1), rng=0)
+    contexts = {"x": rng.normal(size=20), "day": rng.choice(["mon", "tue"], 20)}
+    policy.inform(rng.normal(size=20), arms=rng.integers(6, size=20), contexts=contexts)
+    context = {"x": 1.5, "day": "tue"}
+    chosen = np.bincount(policy.choose_many(contexts=[context] * 5000).arms, minlength=6) / 5000
+    assert np.sort(chosen)[-3] > 0.05
+    assert policy.probabilities(context=context) == pytest.approx(chosen, abs=0.025)

@@ -201,3 +201,17 @@ def test_tables_of_a_later_version_are_refused(site, api):
         connection.execute(log_tables.FORMAT.update().values(version=2))
     with pytest.raises(ft.FewtrialsError, match=r"version 2.*upgrade"):
         LogDatabase.open(site.folder, site.url)
+
+
+def test_choices_go_on_while_the_policy_learns(site, api, monkeypatch):
+    fitting, release = threading.Event(), threading.Event()
+    monkeypatch.setattr(
+        "fewtrials.online.learner.fit", lambda *_: fitting.set() or (release.wait(10) and None)
+    )
+    api.choose([{}] * 200)
+    site.time += 61
+    try:
+        assert fitting.wait(10)
+        assert api.choose()["probability"] == pytest.approx(1 / 3)
+    finally:
+        release.set()

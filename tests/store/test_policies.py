@@ -199,3 +199,8 @@ def test_a_file_of_the_second_format_still_opens_and_goes_on():
         policy.predict(contexts=contexts), [[4 / 6, 3, 1], [0, 1, 0], [4 / 6, 3, 3]], atol=1e-12
     )
     assert policy.probabilities(context={"visits": 100}) == pytest.approx([0.1, 0.9, 0], abs=1e-3)
+
+
+def test_a_file_that_was_only_laid_out_anew_opens(tmp_path):
+    (path := tmp_path / "policy.json").write_text(json.dumps(json.loads(FROZEN.read_text()), indent=2))
+    assert ft.load_policy(path).samples == ft.load_policy(FROZEN).samples

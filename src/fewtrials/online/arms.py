@@ -110,8 +110,7 @@ class ArmSet:
     def takes_no(self, what: str) -> InputError:
         return InputError(
             f"Only a policy made with names or n_arms= takes {what} as an array, and fixed arms with "
-            "features "
-            "take one by name. Where features come with each call, work the context into them."
+            "features take one by name. Where features come with each call, work the context into them."
         )
 
     def features_of(self, offer: Floats) -> Floats:
@@ -119,6 +118,12 @@ class ArmSet:
         if offer.ndim == 1:
             return offer[None, 1:]
         return offer[:, 1:] if offer is self.rows else offer
+
+    def factored(self, offer: Floats) -> tuple[Floats | None, Floats]:
+        """The [1, context] that it is crossed with, if any, and what is crossed."""
+        if self.rows is None or not self.n_crossed:
+            return None, offer
+        return np.append(1.0, offer[0])[:: self.rows.shape[1]], self.rows
 
     def row_of(self, offer: Floats, arm: int) -> Floats:
         if offer is self.rows:

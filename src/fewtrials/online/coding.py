@@ -239,13 +239,12 @@ class FeatureCoding:
 
 def _distinct(column: Any, name: str) -> tuple[list[Any], Any]:
     """In order of first appearance, with each row's position among them."""
-    seen: dict[Any, int] = {}
     values = column.tolist()
     try:
-        codes = np.array([seen.setdefault(value, len(seen)) for value in values], dtype=np.int64)
+        places = {value: place for place, value in enumerate(dict.fromkeys(values))}
     except TypeError:  # a list or a dict, for which as_value has the message
         return [as_value(value, name) for value in values], np.arange(len(values))
-    return list(seen), codes
+    return list(places), np.fromiter(map(places.__getitem__, values), np.int64, len(values))
 
 
 def _number_in(text: str) -> str | float | None:

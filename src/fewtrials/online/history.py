@@ -1,6 +1,7 @@
 """Every reward that a policy has seen: the newest one by one, the rest in summary."""
 
 from collections.abc import Callable
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,14 +13,13 @@ from fewtrials.online.summary import RewardSummary
 
 # Rewards held singly. More would spread the cost of summarising thinner, and make a saved state larger.
 BUFFER = 1024
+Compaction: TypeAlias = Callable[[RewardSummary], RewardSummary]
 
 
 class RewardHistory:
     """Fits read `summary`, which no save or load disturbs. The lineage holds the same rewards by writer."""
 
-    def __init__(
-        self, width: int, half_life: float | None, compact: Callable[[RewardSummary], RewardSummary]
-    ) -> None:
+    def __init__(self, width: int, half_life: float | None, compact: Compaction) -> None:
         self.count = 0
         self._half_life = half_life
         self._compact = compact
@@ -38,7 +38,7 @@ class RewardHistory:
             self._start_writer()
         place = len(self._groups)
         if place == BUFFER:
-            self._keep(self.summary())
+            self._keep(self._compact(self.summary()))
             place = 0
         self._rows[place] = row
         self._groups.append(group)
@@ -46,27 +46,23 @@ class RewardHistory:
         self.count += 1
         return self.count
 
-    def add_many(
-        self, groups: Ints, rows: Floats, rewards: Floats, refit: Callable[[RewardSummary], None]
-    ) -> None:
-        """`refit` runs before anything is folded, since a logistic fold is only as good as the estimate."""
+    def add_many(self, groups: Ints, rows: Floats, rewards: Floats, refitted: Compaction) -> None:
+        """`refitted` fits to all rewards, and gives them compacted."""
         if self._forks != Forks.count:
             self._start_writer()
         news = self._weighted(groups, rows, rewards.copy())  # they may be the caller's own array
         whole = self._followed_by(self.summary(), news)
         self.count += len(news)
-        refit(whole)
-        self._keep(whole, news)
+        self._keep(refitted(whole), news)
 
-    def merge(self, others: list[Lineage], refit: Callable[[RewardSummary], None]) -> None:
+    def merge(self, others: list[Lineage], refitted: Compaction) -> None:
         lineage = self.lineage()
         for other in others:
             lineage = lineage.merged(other)
         self._lineage, whole = lineage, lineage.total()
         self.count = self._credited = sum(lineage.counts.values())
         self._forks = -1  # the others may have pooled this writer, which then must not grow
-        refit(whole)
-        self._keep(whole)
+        self._keep(refitted(whole))
 
     def recode(self, matrix: Floats) -> None:
         rows, used = np.empty((BUFFER, matrix.shape[1])), len(self._groups)
@@ -101,7 +97,7 @@ class RewardHistory:
         """Empty the buffer. `whole` holds everything, which includes the buffer and then `news`."""
         if self._credited:
             self._credit(news)
-        self._older, self._groups, self._rewards = self._compact(whole), [], []
+        self._older, self._groups, self._rewards = whole, [], []
 
     def _credit(self, news: RewardSummary | None = None) -> None:
         """Until this is first needed there is one writer, whose part is the whole and needs no upkeep."""

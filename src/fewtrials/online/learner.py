@@ -11,6 +11,7 @@ from fewtrials.online.fitting import fit
 from fewtrials.online.history import RewardHistory
 from fewtrials.online.inputs import State
 from fewtrials.online.learned_prior import WARM_UP
+from fewtrials.online.lineage import Lineage
 from fewtrials.online.moments import FeatureMoments
 from fewtrials.online.posterior import OnlinePosterior
 from fewtrials.online.reward_model import RewardModel
@@ -58,8 +59,8 @@ class Learner:
     def observe_many(self, groups: Ints, rows: Floats, rewards: Floats) -> bool:
         """True if they led to a refit, which for many rewards costs less than an update for each."""
         due = self.history.count + len(rewards) >= self._due
-        if due or len(rewards) >= max(self._lines, LINEAR_LINES) // 2:
-            self.history.add_many(groups, rows, rewards, self.refit)
+        if due or len(rewards) >= max(self._lines, LINEAR_LINES, self.n_groups * self.width) // 2:
+            self.history.add_many(groups, rows, rewards, self._refitted)
             return True
         for group, row, reward in zip(groups.tolist(), rows, rewards.tolist(), strict=True):
             self.observe(group, row, reward)
@@ -78,6 +79,14 @@ class Learner:
         else:
             wait = max(GROWTH * count, min(count, EARLY * self.n_groups * self.width))
         self._set_due(count + math.ceil(min(wait, half_life / REFITS_IN_HALF_LIFE) if half_life else wait))
+
+    def _refitted(self, summary: RewardSummary) -> RewardSummary:
+        """Compacted. That comes last where lines are kept, as a logistic fold needs a good estimate."""
+        self.refit(summary := summary if self._lines else self._compact(summary))
+        return self._compact(summary)
+
+    def merge(self, others: list[Lineage]) -> None:
+        self.history.merge(others, self._refitted)
 
     def recode(self, matrix: Floats, indicators: Mask) -> None:
         """Turn every row into row @ matrix, which has more features."""

@@ -17,15 +17,13 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.checks import as_whole
 from fewtrials.errors import InputError
 from fewtrials.online.arms import with_ones
-from fewtrials.online.chances import CELLS, with_uniform
+from fewtrials.online.chances import with_uniform
 from fewtrials.online.choice import Choice, Choices
 from fewtrials.online.inputs import SHORT, as_choices, as_reward, as_rewards
 from fewtrials.online.offers import OfferReader
 from fewtrials.online.posterior import THREADED_WORK, OnlinePosterior
 from fewtrials.threads import one_blas_thread
 
-# Scores in one block of a batch: small enough to stay in cache, large enough to hide Python's overhead.
-BATCH_VALUES = 60_000
 # Draws behind the probability that comes with a choice, where arms share a parameter.
 CHOICE_DRAWS = 1000
 # An arm that was chosen had some chance, however far out in the tail its draw was.
@@ -157,16 +155,19 @@ class OnlinePolicy(OfferReader, ABC):
                 np.array(labels, dtype=self._arms.labels(NO_PICKS).dtype),
                 chances if probability else None,
             )
-        posterior, picks = self._learner.posterior, np.zeros(len(contexts), dtype=np.int64)
-        if posterior is not None:
-            for rows, means, variances in _moments_in_blocks(posterior, contexts):
-                scores = self._own_scores(posterior, means, variances)
-                picks[rows] = best_open(scores, None if closed is None else closed[rows])
-        arms = self._explored(picks, np.ones(self._arms.count, dtype=bool) if closed is None else ~closed)
-        if not probability:
-            return self._pending.open_many(arms, contexts, None)
-        chosen = self._chances_for(contexts, closed, CHOICE_DRAWS)[np.arange(len(arms)), arms]
-        return self._pending.open_many(arms, contexts, np.maximum(chosen, LEAST_CHANCE))
+        picks, shares = np.zeros(len(contexts), dtype=np.int64), []
+        if (posterior := self._learner.posterior) is not None:
+            for rows, means, variances in posterior.of_contexts(contexts):
+                barred = None if closed is None else closed[rows]
+                picks[rows] = best_open(self._own_scores(posterior, means, variances), barred)
+                if probability:
+                    shares.append(self._own_shares(posterior, means, variances, barred))
+        open_arms = np.ones(self._arms.count, dtype=bool) if closed is None else ~closed
+        arms, chosen = self._explored(picks, open_arms), None
+        if probability:
+            chances = self._with_exploration(shares, open_arms, len(arms))
+            chosen = np.maximum(chances[np.arange(len(arms)), arms], LEAST_CHANCE)
+        return self._pending.open_many(arms, contexts, chosen)
 
     def update_many(self, choices: Choices | Iterable[Choice], rewards: ArrayLike) -> None:
         """Credit all of these rewards or, if one is refused, none."""
@@ -174,7 +175,8 @@ class OnlinePolicy(OfferReader, ABC):
         values = as_rewards(rewards, len(batch), self._model.logistic)
         with self._lock:
             arms, rows = self._pending.close_many(batch)
-            if len(rows) and self._learner.observe_many(arms * self._arms.own, rows, values):
+            groups = arms if self._arms.own else np.zeros_like(arms)
+            if len(rows) and self._learner.observe_many(groups, rows, values):
                 self._pending.stop_waiting()
 
     @one_blas_thread
@@ -258,24 +260,18 @@ class OnlinePolicy(OfferReader, ABC):
             return np.array(
                 [self._chances(*offer, draws, NO_PICKS) for offer in self._crossed(contexts, closed, False)]
             )
-        posterior, shares = self._learner.posterior, np.zeros((len(contexts), self._arms.count))
-        if posterior is not None:
-            for rows, means, variances in _moments_in_blocks(posterior, contexts, 2 * CELLS):
-                shares[rows] = self._own_shares(
-                    posterior, means, variances, None if closed is None else closed[rows]
-                )
+        shares = []
+        if (posterior := self._learner.posterior) is not None:
+            for rows, means, variances in posterior.of_contexts(contexts):
+                barred = None if closed is None else closed[rows]
+                shares.append(self._own_shares(posterior, means, variances, barred))
         open_arms = np.ones(self._arms.count, dtype=bool) if closed is None else ~closed
-        return with_uniform(shares, open_arms, self._epsilon(open_arms))
+        return self._with_exploration(shares, open_arms, len(contexts))
 
-
-def _moments_in_blocks(
-    posterior: OnlinePosterior, contexts: Floats, values_an_arm: int = 0
-) -> Iterator[tuple[slice, Floats, Floats]]:
-    n_arms, height, _ = posterior.blocks.shape
-    step = max(16, BATCH_VALUES // (n_arms * max(height, values_an_arm)))
-    for start in range(0, len(contexts), step):
-        rows = slice(start, start + step)
-        yield rows, *posterior.of_groups(with_ones(contexts[rows]))
+    def _with_exploration(self, shares: list[Floats], open_arms: Mask, contexts: int) -> Floats:
+        """The arms' chances, from their shares in blocks of contexts. Without a posterior there are none."""
+        joined = np.vstack(shares) if shares else np.zeros((contexts, self._arms.count))
+        return with_uniform(joined, open_arms, self._epsilon(open_arms))
 
 
 def _require_only_contexts(features: Any, context: Any) -> None:

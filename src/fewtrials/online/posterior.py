@@ -1,6 +1,7 @@
 """The Gaussian posterior that both policies consult, kept current at O(d^2) a reward."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy.linalg.blas import ddot, dger
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.checks import as_number
-from fewtrials.linalg import BLOCK_VALUES
+from fewtrials.linalg import BLOCK_VALUES, triangle_of
+from fewtrials.online.arms import with_ones
 from fewtrials.online.clicks import mode_after
 from fewtrials.online.inputs import SHORT, State, read_floats
 from fewtrials.online.tracking import TrackedArms
@@ -19,6 +21,10 @@ TIE_BREAK = 1e-6
 # Multiplications in one product from which BLAS may use threads. Below, holding it to one would cost more
 # than all else.
 THREADED_WORK = 250_000
+# Scores in one block of a batch: small enough to stay in cache, large enough to hide Python's overhead.
+BATCH_VALUES = 60_000
+# A block has at least this many contexts, or else reading the posterior would take longer than the product.
+LEAST_CONTEXTS = 256
 # Normals made at once. More would gain little, and be saved with the state.
 SPARE_NORMALS = 400
 
@@ -44,9 +50,8 @@ class OnlinePosterior:
         self.blocks = np.ascontiguousarray(blocks)
         self.small = blocks.size < THREADED_WORK and len(blocks) <= SHORT
         self.noise = noise  # the variance of one reward; in log odds at the overall rate, if logistic
-        self.information_gains: list[float] = (
-            information_gains.tolist()
-        )  # log det of the precision, less that of the prior's
+        # The log determinant of each group's precision, less that of its prior's.
+        self.information_gains: list[float] = information_gains.tolist()
         self.sd_scales = sd_scales  # the share of each group's sd that choices explore with
         self.epsilon = epsilon  # the chance that a choice is made at random, as a check on the noise
         self.indicator_sd = indicator_sd  # the fitted prior sd of a category's coefficient, or 0
@@ -57,8 +62,9 @@ class OnlinePosterior:
         self._free_normals = self._normals[:-1]
         # For one row at a time, with views that would cost more to make anew.
         self._images = np.empty(len(self._stack))
-        self._images_apart = self._apart(self._images)
-        self.spare_normals: list[Floats] = []  # of normals
+        by_group = self._images.reshape(len(blocks), -1)
+        self._means, self._spreads = by_group[:, -1], by_group[:, :-1]
+        self.spare_normals: list[Floats] = []
         self._tracked: TrackedArms | None = None
 
     @property
@@ -92,6 +98,9 @@ class OnlinePosterior:
         blocks, old = np.zeros((len(self.blocks), len(new) + 1, len(new))), np.flatnonzero(~new)
         blocks[:, np.append(old, len(new))[:, None], old] = self.blocks
         blocks[:, np.flatnonzero(new), np.flatnonzero(new)] = self.indicator_sd
+        return self.with_blocks(blocks)
+
+    def with_blocks(self, blocks: Floats) -> "OnlinePosterior":
         gains = np.array(self.information_gains)
         return OnlinePosterior(
             blocks,
@@ -116,9 +125,13 @@ class OnlinePosterior:
         coefficients: Floats = self._normals.dot(self._stack)
         return coefficients
 
-    def draws(self, rng: np.random.Generator, count: int) -> Floats:
-        normals = rng.standard_normal((count, len(self._free_normals)))
-        return np.asarray(normals @ self._stack[:-1] + self._stack[-1])
+    def draws(self, rng: np.random.Generator, count: int, context: Floats | None = None) -> Floats:
+        """With the [1, context] that the arms are crossed with, of their own features' few coefficients."""
+        root, mean = self._stack[:-1], self._stack[-1]
+        if context is not None:
+            block = context @ self._stack.reshape(len(self._stack), len(context), -1)
+            root, mean = triangle_of(block[:-1]), block[-1]
+        return np.asarray(rng.standard_normal((count, len(root))) @ root + mean)
 
     def of_arms(self, features: Floats) -> tuple[Floats, Floats]:
         """The mean and variance of each arm's mean reward, where the arms share their coefficients."""
@@ -146,18 +159,25 @@ class OnlinePosterior:
             self._tracked = TrackedArms(rows, means, variances)
         return self._tracked.moments()
 
-    def of_groups(self, rows: Floats) -> tuple[Floats, Floats]:
-        """The same where each arm has its own coefficients. One row's means last until the next call."""
-        if rows.ndim == 1:
-            self._stack.dot(rows, self._images)
-            means, spreads = self._images_apart
-        else:
-            means, spreads = self._apart(rows @ self._stack.T)
-        return means, np.vecdot(spreads, spreads)
+    def of_groups(self, row: Floats) -> tuple[Floats, Floats]:
+        """The same where each arm has its own coefficients. The means last until the next call."""
+        self._stack.dot(row, self._images)
+        return self._means, np.vecdot(self._spreads, self._spreads)
 
-    def _apart(self, images: Floats) -> tuple[Floats, Floats]:
-        images = images.reshape(*images.shape[:-1], len(self.blocks), -1)
-        return images[..., -1], images[..., :-1]
+    def of_contexts(self, contexts: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
+        """The same for many contexts: blocks of them, each with a row for a context."""
+        n_groups, height, width = self.blocks.shape
+        step = max(LEAST_CONTEXTS, BATCH_VALUES // (n_groups * height))
+        for start in range(0, len(contexts), step):
+            rows = with_ones(contexts[start : start + step])
+            means, variances = np.empty((2, len(rows), n_groups))
+            together = max(BATCH_VALUES // (len(rows) * height), 1)
+            for first in range(0, n_groups, together):
+                groups = slice(first, first + together)
+                images = (rows @ self.blocks[groups].reshape(-1, width).T).reshape(len(rows), -1, height)
+                spreads = images[..., :-1]
+                means[:, groups], variances[:, groups] = images[..., -1], np.vecdot(spreads, spreads)
+            yield slice(start, start + step), means, variances
 
     def to_dict(self) -> State:
         return {

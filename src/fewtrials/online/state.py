@@ -1,6 +1,7 @@
 """An online policy's whole state: how it is saved, copied and merged."""
 
 import copy
+import threading
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -39,6 +40,17 @@ class PolicyState(LearningPolicy):
             worker._learner.posterior.spare_normals.clear()
         return worker
 
+    def _frozen(self) -> Self:
+        """Gives `probabilities` and `predict` as of now, without waiting while this one learns. No more."""
+        with self._lock:
+            frozen = object.__new__(type(self))
+            vars(frozen).update(vars(self))
+            frozen._lock, frozen._arms = threading.RLock(), copy.copy(self._arms)
+            frozen._learner = copy.copy(self._learner)
+            if (posterior := self._learner.posterior) is not None:
+                frozen._learner.posterior = posterior.with_blocks(posterior.blocks.copy())
+            return frozen
+
     def merge(self, *others: "PolicyState") -> None:
         """Learn what the others have learned. A reward counts once, however many know of it."""
         for other in others:
@@ -73,7 +85,7 @@ class PolicyState(LearningPolicy):
         if not learner.moments.count:
             learner.moments = reports[0].moments.recoded(maps[0], learner.moments.indicators)
         lineages = [report.lineage.recoded(matrix) for report, matrix in zip(reports, maps, strict=True)]
-        learner.history.merge(lineages, learner.refit)
+        learner.merge(lineages)
 
     def _require_alike(self, other: object) -> None:
         if not isinstance(other, PolicyState):

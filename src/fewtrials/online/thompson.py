@@ -4,9 +4,9 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.online.chances import chances_of_largest
-from fewtrials.online.policy import BATCH_VALUES, OnlinePolicy, best_open
-from fewtrials.online.posterior import OnlinePosterior
+from fewtrials.online.chances import CELLS, chances_of_largest
+from fewtrials.online.policy import OnlinePolicy, best_open
+from fewtrials.online.posterior import BATCH_VALUES, OnlinePosterior
 
 
 class Thompson(OnlinePolicy):
@@ -47,7 +47,10 @@ class Thompson(OnlinePolicy):
         self, posterior: OnlinePosterior, offer: Floats, closed: Mask | None, draws: int, picks: Ints
     ) -> Floats:
         if offer.ndim == 1:
-            shares: Floats = self._own_shares(posterior, *posterior.of_groups(offer[None]), closed)[0]
+            means, variances = posterior.of_groups(offer)
+            shares: Floats = chances_of_largest(
+                means[None], (np.sqrt(variances) * posterior.sd_scales)[None], closed
+            )[0]
             return shares
         # The draws that made the picks count among the rest. A pick is then a random one of these winners, so
         # its share among them is its true chance, and not an estimate whose inverse would be biased.
@@ -58,7 +61,11 @@ class Thompson(OnlinePolicy):
     def _own_shares(
         self, posterior: OnlinePosterior, means: Floats, variances: Floats, closed: Mask | None
     ) -> Floats:
-        return chances_of_largest(means, np.sqrt(variances) * posterior.sd_scales, closed)
+        sds, step = np.sqrt(variances) * posterior.sd_scales, BATCH_VALUES // (CELLS * means.shape[1]) + 1
+        parts = (slice(start, start + step) for start in range(0, len(means), step))
+        return np.vstack(
+            [chances_of_largest(means[x], sds[x], None if closed is None else closed[x]) for x in parts]
+        )
 
     def _winners(
         self,
@@ -70,7 +77,8 @@ class Thompson(OnlinePolicy):
     ) -> Ints:
         """The best arm for each of `count` separate draws."""
         winners = np.empty(count, dtype=np.int64)
-        step = max(32, BATCH_VALUES // max(self._arms.size_of(offer), offer.shape[-1]))
+        context, rows = self._arms.factored(offer)
+        step = max(32, BATCH_VALUES // max(self._arms.size_of(offer), rows.shape[-1]))
         for start in range(0, count, step):
             size = min(step, count - start)
             if offer.ndim == 1:
@@ -79,7 +87,7 @@ class Thompson(OnlinePolicy):
                     means, variances, posterior.sd_scales, rng.standard_normal((size, len(means)))
                 )
             else:
-                scores = posterior.draws(rng, size)[:, -offer.shape[1] :] @ offer.T
+                scores = posterior.draws(rng, size, context)[:, -rows.shape[1] :] @ rows.T
             winners[start : start + size] = best_open(scores, closed)
         return winners
 

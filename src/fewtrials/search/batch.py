@@ -232,8 +232,8 @@ class BatchPolicy(ABC, Generic[PlanT]):
 
 def _first_of_each(rows: Floats) -> Ints:
     """Only rows that share a hash are sorted, since a sort takes several copies of a large matrix."""
-    factors = np.random.default_rng(0).integers(2**63, size=rows.shape[1], dtype=np.uint64) * 2 + 1
-    parts = (point_keys(rows[part]).view("<u8").reshape(-1, len(factors)) for part in blocks(*rows.shape))
+    factors = np.random.default_rng(0).integers(2**62, size=(rows.shape[1],)) * 2 + 1
+    parts = (point_keys(rows[part]).view("<i8").reshape(-1, len(factors)) for part in blocks(*rows.shape))
     _, kinds, counts = np.unique(
         np.concatenate([part @ factors for part in parts]), return_inverse=True, return_counts=True
     )

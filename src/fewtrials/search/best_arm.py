@@ -118,7 +118,9 @@ class BestArm(BatchPolicy[BettingPlan]):
             size = max(FIRST_PULLS * self._geometry.rank, LEAST_GROWTH * pulls) if self.sigma != 0 else 0
             return self._geometry.explore(self._active), size
         weights, need = outlook.design(self._accounts.needed(outlook.rivals, outlook.champion), self.within)
-        return self._geometry.hedged(weights), float(np.clip(need, LEAST_GROWTH * self.samples, MOST_GROWTH * pulls))
+        return self._geometry.hedged(weights), float(
+            np.clip(need, LEAST_GROWTH * self.samples, MOST_GROWTH * pulls)
+        )
 
     def _allocate(self, weights: Floats, size: float) -> Floats:
         if self.sigma == 0:  # one pull of each arm is all there is to learn

@@ -19,8 +19,7 @@ from fewtrials.service.settings import POLICIES, BanditSettings
 from fewtrials.store.decision_log import STEP_CHOICES, BanditHead, DecisionLog
 from fewtrials.store.log_database import LogDatabase
 
-# A snapshot is due after this many steps or choices, which a restart then has to follow: under a second's
-# work.
+# A snapshot is due after this many steps or choices, which a restart then has to follow.
 SNAPSHOT_STEPS, SNAPSHOT_CHOICES = 500, 40_000
 Contexts = Sequence[Mapping[str, Any]]
 
@@ -32,9 +31,9 @@ class Replica:
         """From the snapshot, or else from the start."""
         self._database, self._origin = database, head.origin
         self.lock = threading.Lock()  # of whoever follows the log; choosing does not wait for it
-        self._arms_lock = threading.Lock()  # keeps the arms as they are during a question
         self.step = self.learned = 0
         self.policy: LinUCB | Thompson | None = None
+        self._serving: LinUCB | Thompson | None = None  # a copy, so that no choice waits for a fit
         self._settings = BanditSettings()
         with database.reading() as connection:
             snapshot = DecisionLog(database, connection).snapshot(head)
@@ -46,6 +45,10 @@ class Replica:
                 self._take(POLICIES[settings.policy].from_dict(orjson.loads(snapshot.policy)))
                 self._settings, self.step, self.learned = settings, snapshot.step, snapshot.closed
                 self._saved = self.step, self.learned
+        self._publish()
+
+    def _publish(self) -> None:
+        self._serving = self.policy and self.policy._frozen()
 
     def _take(self, policy: LinUCB | Thompson) -> None:
         policy._learner.history.claim(self._origin)
@@ -56,8 +59,11 @@ class Replica:
 
         One that is not `patient` stops short of new settings under which a long log must be read again.
         """
-        if self.step >= head.steps:
-            return
+        if self.step < head.steps:
+            self._take_steps(head, patient)
+            self._publish()
+
+    def _take_steps(self, head: BanditHead, patient: bool) -> None:
         enough = self.learned + SNAPSHOT_CHOICES
         with self._database.reading() as connection:
             log = DecisionLog(self._database, connection)
@@ -83,8 +89,7 @@ class Replica:
             self._take(policy)
             self._relearned = self.learned > SNAPSHOT_CHOICES
         elif new := settings.all_arms[len(self.policy.arms) :]:
-            with self._arms_lock:
-                self.policy.add_arms(new)
+            self.policy.add_arms(new)
         self._settings = settings
 
     def save_if_due(self, head: BanditHead) -> None:
@@ -119,22 +124,21 @@ class Replica:
 
         An arm that it has yet to hear of has an even share.
         """
-        counts, policy = available.sum(axis=1, keepdims=True), self.policy
+        counts, policy = available.sum(axis=1, keepdims=True), self._serving
         shares = available / counts
         if policy is not None:
-            with self._arms_lock:
-                width = len(policy.arms)
-                known = np.zeros((len(available), width), dtype=bool)
-                known[:, : available.shape[1]] = available[:, :width]
-                share = known.sum(axis=1, keepdims=True) / counts
-                chances = policy.probabilities(contexts=contexts, available=known | (share == 0))
+            width = len(policy.arms)
+            known = np.zeros((len(available), width), dtype=bool)
+            known[:, : available.shape[1]] = available[:, :width]
+            share = known.sum(axis=1, keepdims=True) / counts
+            chances = policy.probabilities(contexts=contexts, available=known | (share == 0))
             shares[:, :width] = (share * chances)[:, : available.shape[1]]
         return with_uniform(shares, available, np.minimum(settings.least_chance * counts[:, 0], 1))
 
     def estimates(self, contexts: Contexts) -> dict[str, float]:
         """None until the rewards have a scale."""
-        if (policy := self.policy) is not None:
-            with self._arms_lock, suppress(FewtrialsError):
+        if (policy := self._serving) is not None:
+            with suppress(FewtrialsError):
                 return dict(
                     zip(policy.arms, policy.predict(contexts=contexts).mean(axis=0).tolist(), strict=True)
                 )

@@ -38,8 +38,8 @@ def save_policy(policy: LinUCB | Thompson, path: FilePath, *, overwrite: bool = 
         if earlier and earlier not in policy._files and not overwrite:
             raise _refusal(path)
         ancestors = [digest for digest in policy._files if digest != earlier][-KEPT_FILES:]
-        state = {**policy.to_dict(), "ancestors": ancestors}
-        data = _encoded({**state, "sha256": _checksum(state)})
+        data = _encoded({**policy.to_dict(), "ancestors": ancestors})
+        data = data[:-1] + _ending(hashlib.sha256(data).hexdigest())
         with replacing(path) as temporary:
             temporary.write_bytes(data)
         policy._files = [*ancestors, _digest(data)]
@@ -63,9 +63,8 @@ def _refusal(path: Path) -> FewtrialsError:
     if is_policy:
         return FewtrialsError(
             f"{path} holds a policy that this one did not come from, or that another has saved since. Keep "
-            "what "
-            "both have learned with policy.merge(load_policy(path)) and save again, choose another name, or "
-            "replace it with overwrite=True."
+            "what both have learned with policy.merge(load_policy(path)) and save again, choose another "
+            "name, or replace it with overwrite=True."
         )
     return FewtrialsError(
         f"{path} already exists, and is not a saved policy. Choose another name, or replace it with "
@@ -97,7 +96,7 @@ def _decoded(data: bytes) -> LinUCB | Thompson:
         state = None
     name = policy_name(state)
     # A state that its owner wrote out from to_dict has no checksum.
-    if "sha256" in state and state.pop("sha256") != _checksum(state):
+    if "sha256" in state and not _matches(state.pop("sha256"), data, state):
         raise InputError(
             "The file is damaged: it has changed since it was saved. Go back to an earlier copy."
         )
@@ -112,5 +111,15 @@ def _encoded(state: State) -> bytes:
     return json.dumps(state, separators=(",", ":")).encode()
 
 
-def _checksum(state: State) -> str:
-    return hashlib.sha256(_encoded(state)).hexdigest()
+def _ending(checksum: str) -> bytes:
+    """The checksum is the last field, and is of the object without it."""
+    return f',"sha256":"{checksum}"}}'.encode(errors="replace")
+
+
+def _matches(checksum: str, data: bytes, state: State) -> bool:
+    """A file that an editor has only laid out anew is as good as the one saved."""
+    saved = data.removesuffix(_ending(checksum)) + b"}"
+    return (
+        checksum == hashlib.sha256(saved).hexdigest()
+        or checksum == hashlib.sha256(_encoded(state)).hexdigest()
+    )

@@ -95,7 +95,8 @@ class LinearGeometry(Geometry):
         self, champion: int, rivals: Ints, demands: Floats, variances: Floats, blocked: bool
     ) -> tuple[Floats, float]:
         def gaps_of(some: Ints | slice) -> Floats:
-            return (self._targets[champion] - self._targets[rivals[some]]) * np.sqrt(demands[some])[:, None]
+            gaps: Floats = self._targets[champion] - self._targets[rivals[some]]
+            return gaps * np.sqrt(demands[some])[:, None]
 
         lengths = np.concatenate([squared_norms(gaps_of(some)) for some in blocks(len(rivals), self.rank)])
         gaps = gaps_of(largest(lengths, GAPS_PER_DIMENSION * self.rank))
