@@ -53,10 +53,11 @@ def test_a_reward_model_narrows_the_interval(log):
 def test_the_reward_model_never_sees_the_row_that_it_scores():
     rng = np.random.default_rng(0)
     contexts, rewards = {"x": rng.random(60), "id": np.arange(60).astype(str).astype(object)}, rng.random(60)
-    logged = LoggedChoices(np.arange(60) % 2, rewards, np.full(60, 0.5), contexts)
+    logged = LoggedChoices(np.arange(60) % 2, rewards, np.full(60, 0.5), contexts, np.arange(60))
 
     def predicted(rewards):
-        rows, values = map(np.concatenate, zip(*_cross_fitted(logged, rewards, 2, fit=True), strict=True))
+        folds = [(rows, predict(rows)) for rows, predict in _cross_fitted(logged, rewards, 2, fit=True)]
+        rows, values = map(np.concatenate, zip(*folds, strict=True))
         return values[np.argsort(rows)]
 
     for row in (0, 31, 59):
@@ -182,3 +183,12 @@ def test_a_function_gets_a_files_contexts_as_they_were(tmp_path):
     seen, names = [], ["vip", "zip", "spend", "visits", "region"]
     ft.evaluate(lambda row: seen.append(tuple(row.values())) or "a", tmp_path / "log.csv", context=names)
     assert repr(seen[:2]) == "[(False, '007', None, 3, 'NA'), (True, '010', 2.5, None, 'EU')]"
+
+
+def test_many_arms_cost_a_row_for_each_distinct_context_and_too_many_are_refused():
+    rows = np.arange(60_000)
+    log = {"arm": rows % 20_000, "reward": rows % 2, "probability": np.full(len(rows), 1 / 20_000)}
+    odd = dict.fromkeys(range(1, 20_000, 2), 1 / 10_000)
+    assert ft.evaluate(odd, log, method="ipw").value == pytest.approx(1)
+    with pytest.raises(ft.InputError, match="20,000 arms in 60,000 contexts are past the limit"):
+        ft.evaluate(lambda _: 1 / 0, log | {"age": rows + 0.5}, context="age")

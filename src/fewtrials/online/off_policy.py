@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,6 +34,7 @@ class LoggedChoices:
     rewards: Floats
     probabilities: Floats
     contexts: NamedColumns = field(repr=False)
+    kinds: Ints  # numbered from 0; rows of one kind have equal contexts
 
     def contexts_of(self, rows: Ints) -> NamedColumns | Floats:
         return {name: column[rows] for name, column in self.contexts.items()} or np.zeros((len(rows), 0))
@@ -48,18 +50,26 @@ class OffPolicyEstimate(NamedTuple):
 
 
 def off_policy_value(
-    log: LoggedChoices, chances_of: Callable[[Ints], Floats], n_arms: int, method: str, confidence: float
+    log: LoggedChoices,
+    chances_of: Callable[[Ints], Floats],
+    n_arms: int,
+    method: str,
+    confidence: float,
+    advance: Callable[[int, int], None],
 ) -> OffPolicyEstimate | None:
-    """`chances_of` gives the policy's chance of each arm in those rows. None if no row has any weight."""
+    """`chances_of` gives the policy's chance of each arm in some rows. None if no row has any weight."""
     low, high = _reward_range(log.rewards)
     rewards = (log.rewards - low) / (high - low)
     weights, expected, predicted = np.zeros((3, len(rewards)))
     shares = np.zeros(n_arms)
-    for rows, predictions in _cross_fitted(log, rewards, n_arms, fit=method == "dr"):
-        chances, taken = chances_of(rows), (np.arange(len(rows)), log.arms[rows])
-        weights[rows] = chances[taken] / log.probabilities[rows]
-        expected[rows], predicted[rows] = np.vecdot(chances, predictions), predictions[taken]
-        shares += chances.sum(axis=0) / len(rewards)
+    done = 0
+    for scored, predict in _cross_fitted(log, rewards, n_arms, fit=method == "dr"):
+        for rows, firsts, kind in _by_kind(scored, log.kinds[scored], max(BLOCK_VALUES // n_arms, 1)):
+            chances, predictions, taken = chances_of(firsts), predict(firsts), (kind, log.arms[rows])
+            weights[rows] = chances[taken] / log.probabilities[rows]
+            expected[rows], predicted[rows] = np.vecdot(chances, predictions)[kind], predictions[taken]
+            shares += np.bincount(kind) @ chances / len(rewards)
+            advance(done := done + len(rows), len(rewards))
     if not weights.any():
         return None
     scores = expected + weights * (rewards - predicted)
@@ -85,26 +95,30 @@ def _reward_range(rewards: Floats) -> tuple[float, float]:
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0)) if low else (0.0, 1.0)
 
 
+def _by_kind(rows: Ints, kinds: Ints, step: int) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """Blocks of `step` kinds: their rows, a row of each kind, and each row's place among those."""
+    order = np.argsort(kinds, kind="stable")
+    rows, opens = rows[order], np.diff(kinds[order], prepend=-1) > 0
+    for start, stop in pairwise([*np.flatnonzero(opens)[::step].tolist(), len(rows)]):
+        yield rows[start:stop], rows[start:stop][opens[start:stop]], np.cumsum(opens[start:stop]) - 1
+
+
 def _cross_fitted(
     log: LoggedChoices, rewards: Floats, n_arms: int, *, fit: bool
-) -> Iterator[tuple[Ints, Floats]]:
-    """Blocks of rows, with each arm's reward as predicted by a model that has seen none of those rows."""
-    order, step = np.random.default_rng(0).permutation(len(rewards)), max(BLOCK_VALUES // n_arms, 1)
+) -> Iterator[tuple[Ints, Callable[[Ints], Floats]]]:
+    """Each fold's rows, and each arm's reward in them as predicted from the other folds."""
+    order = np.random.default_rng(0).permutation(len(rewards))
     for fold in range(FOLDS):
-        scored, others = np.sort(order[fold::FOLDS]), np.delete(order, np.s_[fold::FOLDS])[:MAX_FITTED]
-        model, level = None, 0.0
-        if fit and len(others):
-            model, level = _reward_model(log, rewards, others, n_arms), rewards[others].mean()
-        for start in range(0, len(scored), step):
-            rows = scored[start : start + step]
-            if model is None:
-                yield rows, np.full((len(rows), n_arms), level)
-            else:
-                yield rows, model.predict(contexts=log.contexts_of(rows)).clip(0, 1)
+        others = np.delete(order, np.s_[fold::FOLDS])[: MAX_FITTED if fit else 0]
+        yield np.sort(order[fold::FOLDS]), _reward_model(log, rewards, others, n_arms)
 
 
-def _reward_model(log: LoggedChoices, rewards: Floats, rows: Ints, n_arms: int) -> LinUCB | None:
-    """A regression for each arm, shrunk by a fitted prior. None if the rewards are too few or too alike."""
+def _reward_model(log: LoggedChoices, rewards: Floats, fitted: Ints, n_arms: int) -> Callable[[Ints], Floats]:
+    """A regression for each arm, shrunk by a fitted prior; one level if the rewards are too few or alike."""
+    if not len(fitted):
+        return lambda rows: np.zeros((len(rows), n_arms))
     model = LinUCB(n_arms=n_arms, max_categories=math.isqrt(MODEL_VALUES // n_arms), rng=0)
-    model.inform(rewards[rows], arms=log.arms[rows], contexts=log.contexts_of(rows))
-    return None if model._learner.posterior is None else model
+    model.inform(rewards[fitted], arms=log.arms[fitted], contexts=log.contexts_of(fitted))
+    if model._learner.posterior is None:
+        return lambda rows: np.full((len(rows), n_arms), rewards[fitted].mean())
+    return lambda rows: model.predict(contexts=log.contexts_of(rows)).clip(0, 1)

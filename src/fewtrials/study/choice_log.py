@@ -8,6 +8,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
+from fewtrials.models.observations import numbered
 from fewtrials.online.coding import OWN_CATEGORIES
 from fewtrials.online.inputs import LARGEST
 from fewtrials.online.named import as_label
@@ -31,7 +32,6 @@ LEAST_PROBABILITY = 1e-30
 class ChoiceLog:
     choices: LoggedChoices
     arms: list[str]
-    kinds: Ints | None  # equal for rows with equal contexts; None where a column is continuous
     left_out: int  # choices that were still open
 
 
@@ -66,9 +66,8 @@ def read_choice_log(
     _require(table, probability, valid, "the logged arm's probability must be above 0 and at most 1. Mend it")
     if all(name in table for name in SERVICE_COLUMNS):
         _require_each_once(table, arms)
-    contexts, kinds = _contexts(table, context, categories)
-    choices = LoggedChoices(arms, rewards, chances, contexts)
-    return ChoiceLog(choices, _unguarded(table, labels), kinds, len(whole) - len(table))
+    choices = LoggedChoices(arms, rewards, chances, *_contexts(table, context, categories))
+    return ChoiceLog(choices, _unguarded(table, labels), len(whole) - len(table))
 
 
 def _require(table: Table, name: str, good: Mask, problem: str) -> None:
@@ -98,7 +97,8 @@ def _unguarded(table: Table, cells: Sequence[Any]) -> list[Any]:
 
 def _contexts(
     table: Table, names: Sequence[str], categories: Mapping[str, list[str]]
-) -> tuple[dict[str, Any], Ints | None]:
+) -> tuple[dict[str, Any], Ints]:
+    """The columns, and each row's kind. Where a column is continuous, no two rows are of one kind."""
     columns: dict[str, Any] = {}
     kinds: Ints | None = np.zeros(len(table), dtype=np.int64)
     head = table.take(np.linspace(0, len(table) - 1, min(len(table), SAMPLED_ROWS)).astype(np.int64))
@@ -115,8 +115,8 @@ def _contexts(
         whole = all(type(value) is int and abs(value) < 2**63 for value in values)
         columns[name] = np.array(values, dtype=np.int64 if whole else object)[codes]
         if kinds is not None:
-            kinds = np.unique(kinds * len(values) + codes, return_inverse=True)[1]
-    return columns, kinds
+            kinds = numbered(kinds * len(values) + codes)[1]
+    return columns, np.arange(len(table)) if kinds is None else kinds
 
 
 def _as_known(cells: Sequence[Cell], known: list[str]) -> list[Any]:

@@ -11,6 +11,7 @@ from fewtrials.checks import as_option, as_probability
 from fewtrials.errors import InputError
 from fewtrials.online.off_policy import METHODS, NEGLIGIBLE, OffPolicyEstimate, off_policy_value
 from fewtrials.online.policy import OnlinePolicy
+from fewtrials.progress import progress
 from fewtrials.study.choice_log import read_choice_log
 from fewtrials.study.target_policy import TargetPolicy
 from fewtrials.tables.cells import quote
@@ -45,8 +46,8 @@ class Evaluation:
         left_out = f" {self.open_rows:,} open choices were left out." if self.open_rows else ""
         lines = (
             f"The policy would earn {self.value:.4g} a choice ({100 * self.confidence:g}% interval "
-            f"{low:.4g} to "
-            f"{high:.4g}; {METHOD_NAMES[self.method]}). The logged choices earned {self.logged_value:.4g}.",
+            f"{low:.4g} to {high:.4g}; {METHOD_NAMES[self.method]}). "
+            f"The logged choices earned {self.logged_value:.4g}.",
             f"The {self.rows:,} rows are worth {self.effective_size:,.0f} of the policy's own.{left_out}",
         )
         return "\n".join((*self.warnings, *lines))
@@ -77,7 +78,10 @@ def evaluate(
     columns = list(dict.fromkeys(map(str, [*needed, *given])))
     logged = read_choice_log(log, arm, reward, probability, columns, categories, encoding)
     target = TargetPolicy(policy, logged)
-    estimate = off_policy_value(logged.choices, target.chances, len(target.arms), method, confidence)
+    with progress("Evaluating") as advance:
+        estimate = off_policy_value(
+            logged.choices, target.chances, len(target.arms), method, confidence, advance
+        )
     if estimate is None:
         raise InputError(
             "The log cannot judge this policy, which would have made none of the logged choices. "
@@ -105,8 +109,7 @@ def _doubts(estimate: OffPolicyEstimate, arms: list[str], rows: int) -> tuple[st
     elif estimate.weights_misfit:
         reasons.append(
             f"the weights average {estimate.mean_weight:.3g} and should average 1. Check that each "
-            "probability "
-            "is that of the arm chosen, and that no rows were dropped."
+            "probability is that of the arm chosen, and that no rows were dropped."
         )
     if estimate.effective_size < FEW_ROWS:
         reasons.append(f"its {rows:,} rows are worth only {estimate.effective_size:.0f} of the policy's own.")

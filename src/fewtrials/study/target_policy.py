@@ -5,10 +5,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_floats
 from fewtrials.errors import InputError
+from fewtrials.online.arms import MAX_OWN_ARMS
 from fewtrials.online.policy import OnlinePolicy
 from fewtrials.study.choice_log import ChoiceLog
 from fewtrials.study.spellings import require_distinct_arms
@@ -16,8 +18,10 @@ from fewtrials.tables.cells import as_text
 
 # Chances that were rounded for typing, as 0.33 three times, may miss a sum of 1 by this much.
 SUM_TOLERANCE = 0.011
-# Where arms share a parameter, the draws for each context. Their noise averages out over the rows.
-DRAWS, DRAWS_WITHOUT_CONTEXT = 200, 200_000
+# Where arms share a parameter, the draws for all contexts together, and the fewest for each.
+DRAWS, LEAST_DRAWS = 200_000, 200
+# Each arm's chance and reward are worked out for each distinct context.
+MAX_CHANCES = 10**9
 
 
 class _NoContext(dict[str, Any]):
@@ -38,8 +42,9 @@ class TargetPolicy:
         self._log = log
         self._named: set[str] = set()
         self._online: OnlinePolicy | None = None
-        # A row for each distinct context, and each logged row's place among those.
-        self._table, self._kinds = np.zeros((1, 0)), np.zeros(len(log.choices.arms), dtype=np.int64)
+        self._contexts = int(log.choices.kinds.max()) + 1
+        self._require_room()
+        self._table = csr_array((1, 0))  # a row for each kind of context, or one for all
         if isinstance(policy, OnlinePolicy):
             self._set_online(copy.copy(policy))
         elif callable(policy):
@@ -51,6 +56,7 @@ class TargetPolicy:
                 "policy must be a Thompson or LinUCB policy, a function from a context to each arm's chance, "
                 f"or a dict of chances; not {type(policy).__name__}."
             )
+        self._require_room()
         require_distinct_arms(self._places, self._named)
 
     @property
@@ -58,26 +64,32 @@ class TargetPolicy:
         return list(self._places)
 
     def chances(self, rows: Ints) -> Floats:
+        log = self._log.choices
         if self._online is None:
-            return self._table[self._kinds[rows]]
-        firsts, places = self._distinct(rows)
-        names = self._online.context_columns or self._log.choices.contexts
-        contexts = {name: self._log.choices.contexts[name][firsts] for name in names}
-        chances = np.zeros((len(firsts), len(self._places)))
-        chances[:, self._columns] = self._online.probabilities(contexts=contexts, draws=DRAWS)
-        return chances[places]
+            table = self._table[log.kinds[rows] if self._table.shape[0] > 1 else np.zeros_like(rows)]
+            return np.asarray(table.toarray())
+        contexts = {name: log.contexts[name][rows] for name in self._online.context_columns or log.contexts}
+        chances, draws = np.zeros((len(rows), len(self._places))), max(DRAWS // self._contexts, LEAST_DRAWS)
+        chances[:, self._columns] = self._online.probabilities(contexts=contexts, draws=draws)
+        return chances
 
-    def _distinct(self, rows: Ints) -> tuple[Ints, Ints]:
-        if self._log.kinds is None:
-            return rows, np.arange(len(rows))
-        _, firsts, places = np.unique(self._log.kinds[rows], return_index=True, return_inverse=True)
-        return rows[firsts], places
+    def _require_room(self) -> None:
+        arms = len(self._places)
+        if arms > MAX_OWN_ARMS:
+            raise InputError(
+                f"There are {arms:,} arms, past the limit of {MAX_OWN_ARMS:,}. Check the column of arms."
+            )
+        if arms * self._contexts > MAX_CHANCES:
+            raise InputError(
+                f"{arms:,} arms in {self._contexts:,} contexts are past the limit of {MAX_CHANCES:,} "
+                "chances. Judge on a random part of the log, or on fewer columns of context."
+            )
 
     def _set_online(self, policy: OnlinePolicy) -> None:
         if not policy.arms:
             raise InputError("This policy has no arms of its own. Judge it as a function of the context.")
         if not policy._arms.context_width:
-            chances = policy.probabilities(draws=DRAWS_WITHOUT_CONTEXT)
+            chances = policy.probabilities(draws=DRAWS)
             self._table = self._tabulated([dict(zip(policy.arms, chances, strict=True))])
         elif not self._log.choices.contexts:
             raise InputError(
@@ -88,7 +100,7 @@ class TargetPolicy:
 
     def _set_function(self, function: Callable[[dict[str, Any]], Any]) -> None:
         contexts = self._log.choices.contexts
-        firsts, self._kinds = self._distinct(np.arange(len(self._kinds)))
+        firsts = np.unique(self._log.choices.kinds, return_index=True)[1]
         columns = [_with_none(column[firsts]) for column in contexts.values()]
         rows = (dict(zip(contexts, row, strict=True)) for row in zip(*columns, strict=True))
         self._table = self._tabulated(map(function, rows if columns else [_NoContext()]))
@@ -101,7 +113,7 @@ class TargetPolicy:
             raise InputError(f"A log cannot tell all of the arms {list(arms)} apart; rename them.")
         return columns
 
-    def _tabulated(self, answers: Any) -> Floats:
+    def _tabulated(self, answers: Any) -> csr_array:
         """Answers that list the same arms are converted together."""
         alike: dict[Any, tuple[list[int], list[Any]]] = {}
         for row, answer in enumerate(answers):
@@ -109,19 +121,13 @@ class TargetPolicy:
             rows, chances = alike.setdefault(arms, ([], []))
             rows.append(row)
             chances.append(values)
-        columns = {arms: self._columns_of(arms) for arms in alike}
-        table = np.zeros((sum(len(rows) for rows, _ in alike.values()), len(self._places)))
+        parts = []
         for arms, (rows, chances) in alike.items():
-            table[np.ix_(rows, columns[arms])] = as_floats(chances, "The policy's chances")
-        totals = table.sum(axis=1)
-        if not (good := (table.min(axis=1) >= 0) & (np.abs(totals - 1) <= SUM_TOLERANCE)).all():
-            shown = {
-                arm: chance
-                for arm, chance in zip(self._places, table[good.argmin()].tolist(), strict=True)
-                if chance
-            }
-            raise InputError(f"The policy's chances must be at least 0 and sum to 1, but it gave {shown}.")
-        return np.asarray(table / totals[:, None])
+            columns, block = np.array(self._columns_of(arms), np.int64), _normalised(arms, chances)
+            given = np.nonzero(block)
+            parts.append((block[given], np.array(rows)[given[0]], columns[given[1]]))
+        shares, *cells = map(np.concatenate, zip(*parts, strict=True))
+        return csr_array((shares, tuple(cells)), (cells[0].max() + 1, len(self._places)))
 
     def _split(self, answer: Any) -> tuple[Any, tuple[Any, ...]]:
         if type(answer) is not dict:
@@ -139,6 +145,15 @@ class TargetPolicy:
                 "a list of chances will do only where the arms are numbered from 0."
             )
         return range(len(answer)), tuple(answer)
+
+
+def _normalised(arms: Any, answers: list[Any]) -> Floats:
+    chances = as_floats(answers, "The policy's chances")
+    totals = chances.sum(axis=1)
+    if not (good := (chances >= 0).all(axis=1) & (np.abs(totals - 1) <= SUM_TOLERANCE)).all():
+        shown = {as_text(arm): x for arm, x in zip(arms, chances[good.argmin()].tolist(), strict=True) if x}
+        raise InputError(f"The policy's chances must be at least 0 and sum to 1, but it gave {shown}.")
+    return np.asarray(chances / totals[:, None])
 
 
 def _with_none(column: Any) -> list[Any]:
