@@ -12,3 +12,9 @@ Mask: TypeAlias = NDArray[np.bool_]
 Seed: TypeAlias = (
     "int | Sequence[int] | np.random.SeedSequence | np.random.BitGenerator | np.random.Generator | None"
 )
+
+
+def grouped_positions(keys: Ints) -> list[Ints]:
+    """Where each distinct key stands, in rising order of keys."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []

@@ -1,19 +1,15 @@
 """Every reward that a policy has seen: the newest one by one, the rest in summary."""
 
-from collections.abc import Callable
-from typing import TypeAlias
-
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_whole
 from fewtrials.online.inputs import State
 from fewtrials.online.lineage import Forks, Lineage
-from fewtrials.online.summary import RewardSummary
+from fewtrials.online.summary import Compaction, RewardSummary
 
 # Rewards held singly. More would spread the cost of summarising thinner, and make a saved state larger.
 BUFFER = 1024
-Compaction: TypeAlias = Callable[[RewardSummary], RewardSummary]
 
 
 class RewardHistory:

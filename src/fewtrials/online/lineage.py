@@ -6,17 +6,15 @@ so a writer's rewards only ever grow in one place, and of two reports on it the 
 
 import os
 import secrets
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from fewtrials.arrays import Floats
 from fewtrials.checks import as_whole
 from fewtrials.errors import InputError
 from fewtrials.online.inputs import State
-from fewtrials.online.summary import RewardSummary
+from fewtrials.online.summary import Compaction, RewardSummary
 
-# Writers whose rewards are kept apart. More would let workers restart more often between merges, in larger
-# files.
+# Writers whose rewards are kept apart. More allow more restarts between merges, in larger files.
 KEPT_WRITERS = 32
 
 
@@ -40,18 +38,12 @@ class Lineage:
     parts: dict[str, RewardSummary] = field(default_factory=dict)  # oldest first
     counts: dict[str, int] = field(default_factory=dict)  # of every writer
 
-    def start_writer(self, compact: Callable[[RewardSummary], RewardSummary]) -> str:
+    def start_writer(self, compact: Compaction) -> str:
         for writer in list(self.parts)[:-KEPT_WRITERS]:
             self.pool = compact(self.pool + self.parts.pop(writer))
         return secrets.token_hex(8)
 
-    def credit(
-        self,
-        writer: str,
-        rewards: RewardSummary,
-        count: int,
-        compact: Callable[[RewardSummary], RewardSummary],
-    ) -> None:
+    def credit(self, writer: str, rewards: RewardSummary, count: int, compact: Compaction) -> None:
         self.counts[writer] = self.counts.get(writer, 0) + count
         self.parts[writer] = compact(self.parts.pop(writer) + rewards if writer in self.parts else rewards)
 

@@ -6,11 +6,12 @@ are folded into a triangle with the same sums of squares and products, which for
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg.lapack import dgeqrf
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Floats, Ints, Mask, grouped_positions
 from fewtrials.checks import as_counts
 from fewtrials.online.inputs import State, read_floats
 
@@ -53,9 +54,7 @@ class RewardSummary:
         return replace(self, rows=self.rows @ matrix)
 
     def by_group(self) -> Iterator[tuple[int, Ints]]:
-        order = np.argsort(self.groups, kind="stable")
-        groups, starts = np.unique(self.groups[order], return_index=True)
-        return zip(groups.tolist(), np.split(order, starts[1:]), strict=False)
+        return ((int(self.groups[lines[0]]), lines) for lines in grouped_positions(self.groups))
 
     def distinct(self) -> "RewardSummary":
         """With equal rows on one line, in the order of their latest reward."""
@@ -114,6 +113,7 @@ class RewardSummary:
         )
 
 
+Compaction: TypeAlias = Callable[[RewardSummary], RewardSummary]
 _COLUMNS = tuple(field.name for field in fields(RewardSummary))
 
 

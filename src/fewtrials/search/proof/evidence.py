@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, grouped_positions
 from fewtrials.models.observations import UNPLANNED, Cells, Observations, numbered
 from fewtrials.models.tally import Tally
 from fewtrials.search.betting.planning import BettingPlan
@@ -81,7 +81,7 @@ class ProofEvidence:
         periods = np.column_stack([keys // (turn.max() + 1), latest, np.bincount(period)])[order]
         if not np.array_equal(periods[: len(self._periods)], self._periods):
             return False
-        rows = _grouped(period)
+        rows = grouped_positions(period)
         for number in order[len(self._periods) :].tolist():
             ((block, tally),) = self._tallies(counts.take(rows[number]))
             self.search.receive_period(tally, block)
@@ -90,14 +90,9 @@ class ProofEvidence:
         return True
 
     def _tallies(self, rows: Observations) -> Iterator[tuple[Hashable, Tally]]:
-        for group in _grouped(rows.block) if len(rows) else ():
+        for group in grouped_positions(rows.block):
             part = rows.take(group)
             yield int(part.block[0]) if self._blocked else None, part.tally(part.point, len(self.search.arms))
 
     def _cells(self, rows: Observations) -> Cells | None:
         return rows.cells(labelled=self._blocked) if len(rows) else None
-
-
-def _grouped(keys: Ints) -> list[Ints]:
-    order = np.argsort(keys, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
