@@ -12,13 +12,9 @@ from fewtrials.online.named import row_names
 
 def listed_names(arms: Any) -> list[Any] | None:
     """The names, if `arms` is a collection with text in it and not a matrix."""
-    if (
-        not isinstance(arms, Iterable)
-        or isinstance(arms, str | bytes | dict)
-        or getattr(arms, "ndim", 1) != 1
-    ):
+    if not isinstance(arms, Iterable) or isinstance(arms, str | bytes | dict):
         return None
-    if hasattr(arms, "columns"):
+    if getattr(arms, "ndim", 1) != 1 or hasattr(arms, "columns"):
         return None
     names = sorted(arms, key=str) if isinstance(arms, set | frozenset) else list(arms)
     return names if any(isinstance(name, str) for name in names) else None

@@ -38,8 +38,7 @@ class Codings:
         if unnamed and (len(grown) != width or grown.indicators.any()):
             raise InputError(
                 f"This policy's {width} features have had no names so far. To name them, give {width} "
-                "columns "
-                "of numbers in their order, with none missing; not "
+                "columns of numbers in their order, with none missing; not "
                 f"{', '.join(map(str, grown.places)) or 'none'}."
             )
         return grown.encode(rows)[0], replace(self, **{side: grown})

@@ -19,12 +19,10 @@ from fewtrials.online.variances import RidgeLikelihood, balanced_noise
 # A logistic fit first finds the mode under these prior sds, in log odds, of the signal and of an intercept.
 FIRST_SIGNAL_SD, FIRST_LEVEL_SD = 0.7, 2.0
 # Varied contexts explore for free, so an arm with its even share of the rewards needs only this share of its
-# sd. The share rises by SD_SCALE_GROWTH for each factor of e that the arm falls behind, so that none is
-# starved.
+# sd. The share rises by SD_SCALE_GROWTH for each factor of e that the arm falls behind, so none is starved.
 LEAST_SD_SCALE, SD_SCALE_GROWTH = 0.25, 0.2
 # A gamble that has not yet paid looks like an arm with no noise. So while the signal seems HIGH_SIGNAL times
-# the noise or more, a choice is made at random with chance EPSILON_RATE / rewards: about 20 in the first
-# 10,000.
+# the noise or more, a choice is random with chance EPSILON_RATE / rewards: about 20 in the first 10,000.
 HIGH_SIGNAL, EPSILON_RATE, MAX_EPSILON = 20, 2.5, 0.1
 
 

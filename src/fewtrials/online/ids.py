@@ -13,8 +13,7 @@ from fewtrials.checks import as_counts
 
 # Ids start below this. The 2^48 above it leave room to count, while ids stay exact in any JSON reader.
 ID_RANGE = 2**53 - 2**48
-# Earlier ranges kept though they have no open choice, so that a second reward is refused for the right
-# reason.
+# Earlier ranges kept with no open choice, so that a second reward is refused for the right reason.
 KEPT_RANGES = 32
 UNKNOWN = -1
 

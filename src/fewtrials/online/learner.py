@@ -22,9 +22,8 @@ from fewtrials.threads import one_blas_thread
 GROWTH, EARLY = 0.25, 8
 # With forgetting, they also come this often in a half-life. Old rewards lose weight only at a refit.
 REFITS_IN_HALF_LIFE = 8
-# Distinct rows kept unfolded, for a linear and a logistic model. The first needs them only to compare the
-# noise of arms that share a group. The second is exact for these, and takes the rest at the curvature they
-# had when they were folded.
+# Distinct rows kept unfolded. A linear model needs them only to compare the noise of arms that share a group.
+# A logistic one is exact for these, and takes the rest at the curvature they had when they were folded.
 LINEAR_LINES, LOGISTIC_LINES = 256, 8192
 # From this many coefficients BLAS would spread an update over threads, at a loss.
 THREADED_WIDTH = 90

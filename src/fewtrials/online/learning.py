@@ -220,8 +220,8 @@ class LearningPolicy:
         if (given := listed_names([arms] if isinstance(arms, str) else arms)) is None:
             raise InputError(f"This policy's arms have names; add a list of names, not {arms!r}.")
         given, removed = ArmNames(given).names, arm_set.removed
-        back = [name for name in given if name in arm_set.names and removed is not None]
-        back = [name for name in back if removed is not None and removed[arm_set.names.index(name)]]
+        gone = set() if removed is None else set(arm_set.labels(np.flatnonzero(removed)))
+        back = [name for name in given if name in gone]
         names = ArmNames([*arm_set.names.names, *(name for name in given if name not in back)])
         self._require_floor_fits(len(given))
         if len(given) > len(back):

@@ -12,8 +12,7 @@ from fewtrials.online.moments import FeatureMoments
 from fewtrials.online.named import many_named, one_named
 from fewtrials.online.state import PolicyState
 
-# Features on offer are added to their moments each time the choices grow by this share, this many rows at
-# most.
+# Features on offer join their moments each time the choices grow by this share, up to this many rows.
 LOOK_GROWTH, LOOK_ROWS = 1 / 16, 256
 
 

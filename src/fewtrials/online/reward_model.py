@@ -83,5 +83,5 @@ def _positive_definite(covariance: Floats) -> bool:
         np.linalg.cholesky(covariance)
     except np.linalg.LinAlgError:
         return False
-    moments = np.sqrt(covariance.diagonal())
-    return bool((np.abs(covariance - covariance.T) <= 1e-8 * np.outer(moments, moments)).all())
+    deviations = np.sqrt(covariance.diagonal())
+    return bool((np.abs(covariance - covariance.T) <= 1e-8 * np.outer(deviations, deviations)).all())

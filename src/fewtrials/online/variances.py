@@ -6,8 +6,7 @@ from scipy.linalg import lstsq, svd
 from fewtrials.arrays import Floats
 from fewtrials.online.summary import RewardSummary
 
-# Candidates for signal variance over noise variance. A grid, unlike a search, gives the same answer in any
-# units.
+# Candidates for signal over noise, as variances. A grid, unlike a search, gives one answer in any units.
 RATIOS = 10.0 ** np.arange(-7, 11.01, 0.2)
 # Noise is taken to be at least this share of the signal, which keeps rewards with none inside the grid.
 LEAST_NOISE = 1e-9
@@ -28,9 +27,8 @@ class RidgeLikelihood:
     def __init__(self, design: Floats, targets: Floats) -> None:
         try:
             axes, self._strengths, self._directions = np.linalg.svd(design)
-        except (
-            np.linalg.LinAlgError
-        ):  # LAPACK's quicker driver can fail on dummies, which are far from full rank
+        except np.linalg.LinAlgError:
+            # LAPACK's quicker driver can fail on dummies, which are far from full rank.
             axes, self._strengths, self._directions = map(
                 np.array, zip(*(svd(block, lapack_driver="gesvd") for block in design), strict=True)
             )
@@ -97,8 +95,7 @@ def _residuals(triangles: Floats) -> tuple[Floats, Floats]:
     squares, freedom = triangles[:, -1, -1] ** 2, counts - designs.shape[1]
     lengths = np.linalg.norm(designs, axis=1)
     collinear = (np.abs(designs.diagonal(axis1=1, axis2=2)) <= COLLINEAR * lengths).any(axis=1)
-    # Where categories add up to the intercept, rounding decides how much of the residual QR puts in their
-    # rows.
+    # Where categories add up to the intercept, QR leaves a chance part of the residual in their rows.
     for group in np.flatnonzero(collinear & (freedom >= 1)):
         design, targets = (
             designs[group] / np.where(lengths[group], lengths[group], 1),

@@ -8,7 +8,7 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel
 
-from fewtrials.service.bandits import Bandits, Call
+from fewtrials.service.bandits import BanditCall, Bandits
 from fewtrials.service.bodies import documented, is_list, parse, read_body
 from fewtrials.service.export import csv_header
 from fewtrials.service.group_commit import GroupCommit, Threads
@@ -28,7 +28,7 @@ NAME_PARAMETER = {"name": "name", "in": "path", "required": True, "schema": {"ty
 LEAST_ITEMS, ITEM_BYTES = 10, 1000
 
 
-def add_decision_routes(app: FastAPI, commits: GroupCommit[Call]) -> None:
+def add_decision_routes(app: FastAPI, commits: GroupCommit[BanditCall]) -> None:
     """Choosing and rewarding. Add these first, since routes are tried in order."""
     verbs: list[tuple[str, type[BaseModel], Any, str]] = [
         ("choose", ChooseBody, ChoiceReply | list[ChoiceReply], "Choose an arm. A list gives a list."),
@@ -54,13 +54,13 @@ def add_decision_routes(app: FastAPI, commits: GroupCommit[Call]) -> None:
 
 
 def _endpoint(
-    commits: GroupCommit[Call], verb: str, body: type[BaseModel]
+    commits: GroupCommit[BanditCall], verb: str, body: type[BaseModel]
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
         name, data = checked_name(request.path_params["name"]), await read_body(request)
         items = parse(body, data, lists=True)
         size = max(len(items), LEAST_ITEMS, len(data) // ITEM_BYTES)
-        replies = await commits.submit(Call(name, verb, items), size)
+        replies = await commits.submit(BanditCall(name, verb, items), size)
         return _json(replies if is_list(data) else replies[0])
 
     endpoint.__name__ = verb

@@ -29,7 +29,7 @@ RECENT_CONTEXTS, RECENT_CHOICES = 200, 2000
 CATCH_UP = 1.0
 
 
-class Call(NamedTuple):
+class BanditCall(NamedTuple):
     bandit: str
     verb: str  # choose or reward
     items: list[Any]
@@ -45,7 +45,7 @@ class Bandits:
         with self._database.writing() if write else self._database.reading() as connection:
             yield DecisionLog(self._database, connection)
 
-    def commit(self, calls: list[Call]) -> list[Outcome]:
+    def commit(self, calls: list[BanditCall]) -> list[Outcome]:
         """In one transaction."""
         groups: dict[tuple[str, str], list[int]] = {}
         for place, call in enumerate(calls):
@@ -73,8 +73,8 @@ class Bandits:
                 if count >= limits.BANDITS:
                     raise RequestError(
                         HTTPStatus.CONFLICT,
-                        f"There are {count} bandits, which is the limit. Purge one with DELETE "
-                        "...?purge=true.",
+                        f"There are {count} bandits, which is the limit. "
+                        "Purge one with DELETE ...?purge=true.",
                     )
                 log.create(head := BanditHead(0, name, secrets.token_hex(8), BanditSettings().to_json()))
             old = BanditSettings.parse(head.settings)

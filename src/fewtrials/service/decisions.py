@@ -35,8 +35,7 @@ class Chooser:
         self._by_user = log.by_user(head, {str(item.user) for item in items if item.user is not None})
         self._new: list[tuple[LoggedChoice, str | None, str]] = []
         self._aliases: dict[str, int] = {}
-        # Ids sort by time, which keeps their index quick, and never recur, even in a database that is
-        # restored.
+        # Ids sort by time, which keeps their index quick, and never recur, even in a restored database.
         self._prefix = f"c{int(head.latest * 1000):011x}{secrets.token_hex(4)}"
 
     def choose(self, replica: Replica, rng: np.random.Generator) -> list[Outcome]:
@@ -120,9 +119,8 @@ class Chooser:
         return None
 
     def _reply(self, item: ChooseBody, choice: LoggedChoice) -> dict[str, Any]:
-        key = (
-            item.id if item.id is not None and str(item.id) == choice.id else choice.id
-        )  # a number stays one
+        given = item.id is not None and str(item.id) == choice.id
+        key = item.id if given else choice.id  # a number stays one
         return {"id": key, "arm": self._settings.as_given(choice.arm), "probability": choice.probability}
 
 
@@ -136,16 +134,18 @@ def _with_names(known: dict[str, None], given: dict[str, None]) -> dict[str, Non
     if len(names) > limits.CONTEXT_NAMES:
         raise InputError(
             f"This bandit's contexts would have {len(names)} names, past the limit of "
-            f"{limits.CONTEXT_NAMES}. "
-            "An id belongs in a value, not in a name."
+            f"{limits.CONTEXT_NAMES}. An id belongs in a value, not in a name."
         )
     taken = {fold(name): name for name in ("", *COLUMNS, *known)}
     for name in given:
-        if name not in known and (fold(name) in taken or taken.setdefault(fold(name), name) != name):
+        if name in known:
+            continue
+        if fold(name) in taken:
             raise InputError(
-                f"A context cannot have {name!r}, since the log has a column {taken[fold(name)]!r}. Rename "
-                "it."
+                f"A context cannot have {name!r}, since the log has a column {taken[fold(name)]!r}. "
+                "Rename it."
             )
+        taken[fold(name)] = name
     return names
 
 

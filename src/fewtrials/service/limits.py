@@ -11,8 +11,7 @@ CATEGORIES = 180
 NAME_LENGTH, LABEL_LENGTH, TEXT_LENGTH = 64, 200, 1000
 LARGEST_NUMBER = 1e30
 LONGEST_WAIT = 366 * 86_400
-# Choices and rewards that may be waiting for a commit in one worker, and the seconds that any request may
-# wait.
+# Choices and rewards that may wait for a commit in one worker, and the seconds that a request may wait.
 WAITING_ITEMS, PATIENCE = 20_000, 3.0
 # One file of a form; and a whole form, or a body about a study. A file is kept in its page as base64.
 UPLOAD_BYTES, FORM_BYTES, FORM_FIELDS = 25_000_000, 64_000_000, 100_000

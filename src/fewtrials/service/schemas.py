@@ -30,9 +30,8 @@ EXPECTED = {
     "reward": f"a number within {limits.LARGEST_NUMBER:g} of 0, or true or false",
     "context": (
         f"an object of up to {limits.CONTEXT_NAMES} names of 1 to {limits.NAME_LENGTH} characters, each "
-        "for a "
-        f"number within {limits.LARGEST_NUMBER:g} of 0, text of up to {limits.TEXT_LENGTH} characters, true, "
-        "false or null"
+        f"for a number within {limits.LARGEST_NUMBER:g} of 0, text of up to {limits.TEXT_LENGTH} characters, "
+        "true, false or null"
     ),
 }
 

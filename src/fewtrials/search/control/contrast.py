@@ -83,13 +83,12 @@ class Contrast:
         scores, known = as_student(boundary(self.runs, risk), self._freedom), np.isfinite(self.estimate)
         turn = np.full(len(known), self.sign) if self.sign else np.where(self.base.mean < 0, -1, 1)
         own, base = (turn * np.nan_to_num(side.mean) for side in (self.own, self.base))
-        (own_down, own_up), (base_down, base_up) = (
-            np.where(turn < 0, ways[::-1], ways)
-            for ways in (
-                np.minimum([side.reach(scores, False), side.reach(scores, True)], FAR)
-                for side in (self.own, self.base)
-            )
-        )
+
+        def reaches(side: Side) -> Floats:
+            ways = np.minimum([side.reach(scores, False), side.reach(scores, True)], FAR)
+            return np.where(turn < 0, ways[::-1], ways)
+
+        (own_down, own_up), (base_down, base_up) = reaches(self.own), reaches(self.base)
         shared = scores * np.sqrt(self.shared)
 
         def too_low(r: Floats) -> Mask:
@@ -102,14 +101,9 @@ class Contrast:
 
         low = _last(too_low, len(own), (1, 0, -np.inf))
         high = -_last(lambda r: too_high(-r), len(own), (-1, -np.inf))
+        low = np.where(known & (self.sign != 0) & (own >= 0), low.clip(0), low)
         with np.errstate(divide="ignore", invalid="ignore"):
-            ratios = np.array(
-                [
-                    own / np.abs(base.clip(0)),
-                    np.where(known & bool(self.sign) & (own >= 0), low.clip(0), low),
-                    high,
-                ]
-            )
+            ratios = np.array([own / np.abs(base.clip(0)), low, high])
         return np.asarray(np.where(turn < 0, 1 - ratios[[0, 2, 1]], ratios - 1))
 
     @property

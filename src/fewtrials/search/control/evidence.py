@@ -45,12 +45,9 @@ class Evidence:
             found = self.decision.behind(base).contrast
             return replace(found, own=found.own.diluted(lost), base=found.base.diluted(lost[base]))
 
-        # Such visitors would change no ratio.
-        return (
-            self.decision
-            if len(self.moments.means) > 1
-            else self._decision(against, self.decision.guardrails)
-        )
+        if len(self.moments.means) > 1:  # such visitors would change no ratio
+            return self.decision
+        return self._decision(against, self.decision.guardrails)
 
     @cached_property
     def differences(self) -> Floats:
@@ -75,7 +72,7 @@ class Evidence:
             if moments is not self.moments:
                 cells = moments.observations(self.cells.points)
                 tally = cells.tally(np.minimum(cells.point, size), size + 1)
-                runs = tally.counts[:size] * (np.arange(size) < self.size)
+                runs = np.where(np.arange(size) < self.size, tally.counts[:size], 0)
                 shown = replace(
                     shown, runs=runs.astype(np.float64), observed=np.where(runs, tally.means[:size], np.nan)
                 )

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints
-from fewtrials.models.observations import Observations, numbered
+from fewtrials.models.observations import UNPLANNED, Observations, numbered
 from fewtrials.models.tally import Tally
 
 # Rows are reduced so many at a time, which stay in the processor's cache and need no fresh memory.
@@ -43,7 +43,7 @@ class Moments:
         ]
         keys, count, means, *rest = (np.concatenate(column, axis=-1) for column in zip(*parts, strict=True))
         keys, count, means, scatter, third = _pooled(keys, count, list(means), *rest)
-        sign = int(rows.mean.min(initial=0) >= 0) or -int(rows.mean.max() <= 0)
+        sign = 1 if rows.mean.min(initial=0) >= 0 else -1 if rows.mean.max() <= 0 else 0
         moments = cls(keys // width, keys % width, count, means, scatter, third, sign)
         return moments if rows.covariate is None else moments._adjusted()
 
@@ -53,7 +53,14 @@ class Moments:
             self.arm, self.count, list(self.means), self.scatter, self.third
         )
         return Moments(
-            arms, 0 * arms, count, means, scatter, third, self.sign, self.plain and self.plain.merged()
+            arms,
+            np.zeros_like(arms),
+            count,
+            means,
+            scatter,
+            third,
+            self.sign,
+            self.plain and self.plain.merged(),
         )
 
     def paired(self, base: int) -> Ints:
@@ -89,12 +96,14 @@ class Moments:
         """A row for each cell. A ratio is linearised, so that each arm's mean is its ratio."""
         mean, scatter = self.means[0], self.scatter[0, 0]
         if len(self.means) > 1:
-            outcome, per, count = sums(self.arm, self.count * np.vstack([self.means, mean**0]))[:, self.arm]
+            outcome, per, count = sums(self.arm, self.count * np.vstack([self.means, np.ones_like(mean)]))[
+                :, self.arm
+            ]
             ratio, slopes = ratio_and_slopes(np.array([outcome, per]) / count)
             mean = ratio + (slopes * self.means).sum(axis=0)
             scatter = np.einsum("ic,ijc,jc->c", slopes, self.scatter, slopes)
-        none = np.zeros(len(mean), np.int64)
-        return Observations(points, self.arm, self.count, mean, scatter.clip(0), self.block, none - 1, none)
+        rounds, arrivals = np.full(len(mean), UNPLANNED), np.zeros(len(mean), np.int64)
+        return Observations(points, self.arm, self.count, mean, scatter.clip(0), self.block, rounds, arrivals)
 
     def _adjusted(self) -> "Moments":
         """Less the last column's part, by one slope for all cells (Deng, Xu, Kohavi and Walker 2013)."""
@@ -107,7 +116,9 @@ class Moments:
             means=self.means[:-1] - slopes * (self.means[-1] - in_block[self.block]),
             scatter=self.scatter[:-1, :-1] - explained,
             plain=replace(self, means=self.means[:-1], scatter=self.scatter[:-1, :-1]),
-            covariate=Moments(self.arm, self.block, self.count, self.means[-1:], own[None, None], 0 * own, 0),
+            covariate=replace(
+                self, means=self.means[-1:], scatter=own[None, None], third=np.zeros_like(own), sign=0
+            ),
         )
 
 

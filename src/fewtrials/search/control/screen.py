@@ -47,11 +47,8 @@ class Screen:
         if not self._many or (leader := self._leader) is None:
             return []
         evidence = self._evidence
-        return (
-            [leader]
-            if evidence.decision.seems_feasible[leader] and evidence.differences[0, leader] > 0
-            else []
-        )
+        promising = evidence.decision.seems_feasible[leader] and evidence.differences[0, leader] > 0
+        return [leader] if promising else []
 
     def lowered(self, leader: int, risks: Floats) -> Floats:
         """The model may rule out the rivals of a variant to ship. Only intervals can keep the control."""
@@ -64,13 +61,11 @@ class Screen:
 
     def in_the_way(self, leader: int) -> Mask:
         """The variants that the model has not ruled out."""
-        evidence, found = self._evidence, self._found if leader in self.favoured else None
-        if found is None:
+        evidence = self._evidence
+        if leader not in self.favoured:
             return np.ones(evidence.size, bool)
-        return np.isin(
-            np.arange(evidence.size),
-            [*evidence.space.find(found.shown.points[found.rivals]), evidence.control],
-        )
+        rivals = evidence.space.find(self._found.shown.points[self._found.rivals])
+        return np.isin(np.arange(evidence.size), [*rivals, evidence.control])
 
     def shares(self, batch: int, rng: np.random.Generator) -> Floats:
         goal, space = self._evidence.goal, self._evidence.space
@@ -92,9 +87,6 @@ class Screen:
 
     @property
     def _leader(self) -> int | None:
-        found = self._found
-        return (
-            None
-            if found.leader is None
-            else int(self._evidence.space.find(found.shown.points[[found.leader]])[0])
-        )
+        if (found := self._found).leader is None:
+            return None
+        return int(self._evidence.space.find(found.shown.points[[found.leader]])[0])

@@ -53,9 +53,8 @@ def sides_of(moments: Moments, outcome: Outcome, pairs: BlockPairs) -> tuple[Sid
     means, variances, scatter = adjusted = pairs.weighed(moments)
     whole = adjusted if plain is moments else pairs.weighed(plain)
     # The covariate's mean in these results is not its true one, which moves both arms alike.
-    shared = (whole.scatter - scatter).sum(axis=0).clip(0) / pairs.total(pairs.counts).sum(axis=0).clip(
-        1
-    ) ** 2
+    results = pairs.total(pairs.counts).sum(axis=0).clip(1)
+    shared = (whole.scatter - scatter).sum(axis=0).clip(0) / results**2
     left = np.divide(variances, whole.variances, out=np.ones_like(runs), where=whole.variances > variances)
     ends, curves, known = np.array(outcome.ends), np.zeros_like(means), np.tile(pairs.runs > 0, (2, 1))
     if ratio := len(moments.means) > 1:

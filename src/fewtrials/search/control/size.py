@@ -24,10 +24,15 @@ def visitors_needed(
 
     def short(logs: Floats) -> Mask:
         counts = np.ceil(np.outer(shares, np.exp(logs.ravel()))).astype(np.int64) + 1
-        cells, scatter = np.arange(counts.size).reshape(2, -1), (counts - 1) * deviations[:, None] ** 2
-        columns = np.repeat(means, logs.size)[None], scatter.reshape(1, 1, -1), np.zeros(counts.size)
+        arms, cells = np.arange(counts.size), np.arange(counts.size).reshape(2, -1)
         moments = Moments(
-            cells.ravel(), 0 * cells.ravel(), counts.ravel(), *columns, int(np.sign(means).sum() / 2)
+            arms,
+            block=np.zeros_like(arms),
+            count=counts.ravel(),
+            means=np.repeat(means, logs.size)[None],
+            scatter=((counts - 1) * deviations[:, None] ** 2).reshape(1, 1, -1),
+            third=np.zeros(counts.size),
+            sign=int(np.sign(means).sum() / 2),
         )
         found = Contrast.between(moments, outcome, cells, cells[0], logs.size)
         needed = found.reach(boundary(found.runs, risk), bool(gap < 0))

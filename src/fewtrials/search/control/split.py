@@ -86,8 +86,10 @@ def departure(traffic: Traffic) -> Departure | None:
     rows: Ints = np.r_[starts[1:], len(counts)] - 1  # the latest split of each block
     rows = rows if block is None else rows[[block]]
     seen, meant = counts[rows].sum(axis=0), (totals * shares)[rows].sum(axis=0)
-    variant = int((np.abs(seen - meant) / np.sqrt(np.maximum(meant, 1)) - 1e-9 * (seen > meant)).argmax())
-    variant = int((seen - meant).argmin()) if np.count_nonzero(meant) == 2 else variant
+    if np.count_nonzero(meant) == 2:  # each departs as far as the other, so name the one that is short
+        variant = int((seen - meant).argmin())
+    else:
+        variant = int((np.abs(seen - meant) / np.sqrt(np.maximum(meant, 1)) - 1e-9 * (seen > meant)).argmax())
     total = float(seen.sum())
     label = None if block is None else int(traffic.labels[traffic.block[rows[0]]])
     return Departure(variant, seen[variant] / total, meant[variant] / total, int(total), label)

@@ -52,17 +52,18 @@ class ControlStrategy:
         first, *others = evidence.estimated
         found = ControlAssessment(**vars(replace(first, others=tuple(others))), evidence=evidence)
         if not shown.runs[self._control]:
-            return replace(found, reasons=(Readout.NO_CONTROL(),) * bool(shown.runs.any()))
+            return replace(found, reasons=(Readout.NO_CONTROL(),) if shown.runs.any() else ())
 
         leader, rivals = self._leader(evidence, screen)
         reasons = [*self._objections(evidence, leader)]
-        risk = max(float(rivals.max()), float(decision.meets(by_risk)[leader]), EVEN_ODDS * bool(reasons))
+        risk = max(float(rivals.max()), float(decision.meets(by_risk)[leader]), EVEN_ODDS if reasons else 0)
         if risk <= delta and history.traffic is not None and (lost := shortfalls(history.traffic)).any():
             # A loss can settle a test before the split's own test is sure of it.
             restored = evidence.restored(lost)
             risk = max(risk, float(screen.lowered(leader, restored.rivals(leader, by_risk)).max()))
             short = leader if lost[leader] else int(lost.argmax())
-            reasons += [Readout.DOUBTFUL_SPLIT(variant=short, part=lost[short])] * (risk > delta)
+            if risk > delta:
+                reasons.append(Readout.DOUBTFUL_SPLIT(variant=short, part=lost[short]))
         settled = risk <= delta
         borrowed = int((decision.rivals(leader, by_risk) > delta).sum()) if settled else 0
         reasons += [*([] if settled else self._waits(evidence)), *self._assumptions(evidence, borrowed)]
@@ -161,9 +162,8 @@ class ControlStrategy:
             *((one.outcome, one.meets.contrast) for one in decision.guardrails),
         ]
         for outcome, contrast in contrasts:
-            if (
-                others & (np.minimum(contrast.own.freedom, contrast.base.freedom) == 0) & (contrast.runs >= 2)
-            ).any():
+            unvaried = np.minimum(contrast.own.freedom, contrast.base.freedom) == 0
+            if (others & unvaried & (contrast.runs >= 2)).any():
                 yield Readout.NO_SPREAD(outcome=outcome)
                 break
 
@@ -177,7 +177,8 @@ class ControlStrategy:
             yield Readout.COVARIATE(part=evidence.moments.explained)
         if not isinstance(self._goal.outcome, Rate) and not evidence.decision.beats.contrast.own.curve.any():
             yield Readout.NO_RARER()
-        yield from [Why.BORROWED(variants=borrowed)] * (borrowed > 0)
+        if borrowed:
+            yield Why.BORROWED(variants=borrowed)
 
 
 def _meeting(evidence: Evidence) -> Floats | None:

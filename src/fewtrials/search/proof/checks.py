@@ -67,11 +67,8 @@ class ModelCheck:
             return [why(misfit=fault.misfit, noise=fault.noise)]
         if not self._search.spare:
             return []
-        return [
-            Why.CHECKED(comparisons=self._comparisons)
-            if self._comparisons and self.sufficient
-            else Why.UNCHECKED()
-        ]
+        checked = self._comparisons and self.sufficient
+        return [Why.CHECKED(comparisons=self._comparisons) if checked else Why.UNCHECKED()]
 
     @property
     def _comparisons(self) -> int:

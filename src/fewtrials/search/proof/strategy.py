@@ -1,6 +1,7 @@
 """Plans and verdicts under a model that the user named."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -55,13 +56,9 @@ class ProofStrategy:
         search, check = evidence.search, evidence.check
         found = self._estimated(history, shown, evidence)
         means = found.means[self._places]
-        standing = (
-            np.arange(len(means))
-            if check.fault
-            else np.array([search.best])
-            if search.settled
-            else search.active
-        )
+        standing = np.array([search.best]) if search.settled else search.active
+        if check.fault:
+            standing = np.arange(len(means))
         standing = standing[np.isfinite(means[standing])]
         if not len(standing):
             return replace(
@@ -117,11 +114,8 @@ class ProofStrategy:
 
     def _estimated(self, history: History, shown: Shown, evidence: ProofEvidence) -> Assessment:
         """Means with ordinary intervals, which take the runs as fixed and are no part of the proof."""
-        goal, observations, nobody = (
-            self._goal,
-            self._modelled(history.observations),
-            np.zeros(len(shown.points), bool),
-        )
+        goal, observations = self._goal, self._modelled(history.observations)
+        nobody = np.zeros(len(shown.points), bool)
         low, high = goal.outcome.ends
         if not len(observations):
             means, lows, highs = np.tile([[np.nan], [low], [high]], len(shown.points))
@@ -173,13 +167,11 @@ class ProofStrategy:
         return replace(observations, points=points).take(self._has_row(points)[observations.point])
 
     def _has_row(self, points: Floats) -> Mask:
+        if not self._terms.products:
+            return np.ones(len(points), bool)
         listed = self._space.find(points) >= 0
-        try:
-            listed[~listed] = not self._terms.products or np.isfinite(self._terms.rows(points[~listed])).all(
-                axis=1
-            )
-        except InputError:  # such as the log of a setting of 0
-            return listed
+        with suppress(InputError):  # such as the log of a setting of 0
+            listed[~listed] = np.isfinite(self._terms.rows(points[~listed])).all(axis=1)
         return listed
 
     def _objections(self, history: History, evidence: ProofEvidence, leader: int) -> Iterator[Reason]:
@@ -204,14 +196,10 @@ class ProofStrategy:
             yield Why.FIXED_SPLITS()
         elif outcome.sigma is not None or outcome.bounds is not None:
             yield Why.BOUNDED() if outcome.sigma is None else Why.STATED_NOISE()
+        elif not search.proven:
+            yield Why.IRREGULAR()
         else:
-            yield (
-                Why.IRREGULAR()
-                if not search.proven
-                else Why.BINARY()
-                if search.noise.kind == "bounded"
-                else Why.GAUSSIAN()
-            )
+            yield Why.BINARY() if search.noise.kind == "bounded" else Why.GAUSSIAN()
         if self._goal.blocked and not search.traffic:
             yield Why.BLOCKS()
         if len(history.lost):
