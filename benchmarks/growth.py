@@ -39,7 +39,7 @@ def names(count, prefix="v"):
     return np.array([f"{prefix}{number}" for number in range(count)], object)
 
 
-def looks(study, table, batch=None):
+def looks(study, table):
     if table is not None:
         with step("add"):
             study.add(table)
@@ -49,7 +49,9 @@ def looks(study, table, batch=None):
         size = len(json.dumps(verdict.to_dict()))
     print(f"{size / 1e6:.1f} MB", end="; ")
     with step("next"):
-        study.next(batch)
+        study.next()
+    with tempfile.TemporaryDirectory() as folder, step("report"):
+        ft.write_report(study, Path(folder, "report.html"))
 
 
 @case((2, 14), (30, 1000), (300, 1000), (3000, 100), (2, 100_000))

@@ -265,6 +265,12 @@ def test_a_variant_whose_grader_is_broken_is_set_aside_and_named(works):
     assert study.run(grader(table)).settled
 
 
+@pytest.mark.parametrize(("examples", "rows"), [(50, 100), (5001, 0)])
+def test_json_leaves_out_the_scores_of_a_large_set(examples, rows):
+    verdict = study_of(table := marks([0.1, 0.9], examples), within=0.1).run(grader(table))
+    assert (len(verdict.to_dict()["by_level"] or ()), len(verdict.by_level)) == (rows, 2 * examples)
+
+
 def test_an_outage_of_all_sets_no_variant_aside():
     study = study_of(table := marks([0.3, 0.9], 2000), within=0.02)
     study.run(grader(table), budget=6)

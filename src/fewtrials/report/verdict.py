@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from fewtrials.models.effects import Effect
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.limits import MAX_LEVELS
 from fewtrials.report.campaign_words import CampaignWording
 from fewtrials.report.json_values import as_records, plain
 from fewtrials.report.rankings import front_table, level_table, ranking, written_ranking
@@ -15,6 +16,7 @@ from fewtrials.report.readout import ReadoutWording
 from fewtrials.report.readout_tables import Readings
 from fewtrials.report.standings import Standings
 from fewtrials.report.wording import Wording
+from fewtrials.space.across import Across
 from fewtrials.space.factor import Level
 from fewtrials.tables.writing import as_frame
 
@@ -115,12 +117,15 @@ class Verdict:
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON holds them: what is unknown or infinite is None."""
         standings = self.standings
+        # Past this, the levels are test examples and `by_level` is their scores, which `export` gives.
+        levels = Across.of(standings.whole_space, standings.settings.across)
+        listed = standings.settings.across and levels.level_space.size <= MAX_LEVELS
         return {
             **{one.name: plain(getattr(self, one.name)) for one in fields(self) if one.compare},
             "sentences": list(self.sentences),
             "effects": [{name: plain(value) for name, value in vars(one).items()} for one in self.effects],
             "front": as_records(front_table(standings)) if standings.trades_off else None,
-            "by_level": as_records(level_table(standings, LEADERS_BY_LEVEL)) or None,
+            "by_level": (as_records(level_table(standings, LEADERS_BY_LEVEL)) or None) if listed else None,
             "ranking": as_records(ranking(standings)),
             "lifts": self.readings and as_records(self.readings.lift_columns()),
             "guardrails": self.readings and as_records(self.readings.guardrail_columns()),
