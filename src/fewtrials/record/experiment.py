@@ -41,7 +41,7 @@ class Experiment:
     block: str | None
     plot: str | None
     others: list[str]  # the columns that may be factors
-    lost: int  # rows with no result
+    whole: Table  # with the rows that have no result
     last_groups: tuple[int, int]  # the highest numbers of a block and a plot, in those rows too
 
     @classmethod
@@ -77,7 +77,7 @@ class Experiment:
         if outcome is not None:
             done = table.take(~np.isnan(table.limited(outcome, NO_RESULT)[0]))
         others = [name for name in others if not done.says(name, "").all()]
-        rows = len(table)
+        whole = table
         if (
             named == [outcome]
             and others
@@ -85,12 +85,17 @@ class Experiment:
         ):
             # The reader leaves out rows with nothing in the named columns, and those are the lost runs.
             with suppress(InputError):
-                rows = len(read_table(source, named, others[:1], encoding=encoding))
+                whole = read_table(source, named, others[:1], others=True, encoding=encoding)
         block, plot = block or found["block"], plot or found["plot"]
         last_block, last_plot = (
             int(table.serials(name).max(initial=0)) if name else 0 for name in (block, plot)
         )
-        return cls(done, outcome, block, plot, others, rows - len(done), (last_block, last_plot))
+        return cls(done, outcome, block, plot, others, whole, (last_block, last_plot))
+
+    @property
+    def lost(self) -> int:
+        """How many rows have no result."""
+        return len(self.whole) - len(self.table)
 
     def without(self, ignore: Sequence[str]) -> "Experiment":
         block, plot = (None if name in ignore else name for name in (self.block, self.plot))
