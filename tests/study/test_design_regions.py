@@ -284,3 +284,24 @@ def test_whitened_runs_have_the_information_of_their_nested_groups():
     groups = Groups(9, np.array([0] * 5 + [1] * 4), np.array([0, 0, 0, 1, 1, 2, 3, 3, 3]), 2.5)
     whitened = groups.whitened(np.eye(9))
     assert whitened.T @ whitened == pytest.approx(groups.precision())
+
+
+def test_the_call_in_the_next_step_fits_the_sheet():
+    factors = {"a b": ft.Range(1, 100, log=True), "c": ft.Range(0, 1)}
+    sheet = ft.design(factors, 9, model="quadratic", forbid="c > 0.9", effort=0, seed=0)
+    table = sheet.table.assign(y=np.log10(sheet["a b"]) ** 2 + sheet["c"])
+    fit = eval(sheet.summary[-1].partition("run: ")[2], {"ft": ft, "table": table, "OUTCOME": "y"})
+    assert fit.r_squared == pytest.approx(1)
+
+
+def test_ranges_that_are_run_only_at_their_ends_are_named_unless_it_is_a_screen():
+    def told(count, **options):
+        return "No curve can show" in " ".join(ft.design(cube(count), 20, effort=0, **options).summary)
+
+    assert [told(3), told(3, center=2), told(3, model="quadratic"), told(12)] == [True, False, False, False]
+
+
+def test_the_report_of_factors_with_many_levels(tmp_path):
+    factors = {name: [f"{name}{level}" for level in range(75)] for name in "ab"}
+    ft.design(factors, 300, effort=0, seed=0).write_report(tmp_path / "design.html")
+    assert 'id="correlations"' in (tmp_path / "design.html").read_text()

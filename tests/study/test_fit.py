@@ -279,3 +279,40 @@ def test_plots_past_the_limit_of_blocks_are_fitted_and_each_limit_is_named():
         ft.fit(table, "y", block="plot")
     with pytest.raises(ft.InputError, match="3,001 parameters, past the limit of 2,000"):
         ft.fit(table.rename(columns={"plot": "c"}), "y", model="a + C(c)")
+
+
+def test_a_prediction_far_from_the_runs_is_warned_of():
+    fit = ft.fit(COMPOSITE, "y", model="quadratic")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        fit.predict(COMPOSITE)
+        fit.predict({"x1": 1.45, "x2": 0})
+    with pytest.warns(UserWarning, match="lie") as told:
+        fit.predict({"x1": [0, 5, 1.414, -3], "x2": [0, 0, 1.414, 0]})
+    outside, corner = (str(one.message) for one in told)
+    assert "lie outside the runs, as in x1=5.0, which ran from -1.414 to 1.414" in outside
+    assert "lies far from the settings that were run" in corner
+
+
+@pytest.mark.parametrize(
+    ("table", "model", "step"),
+    [
+        (COMPOSITE, "quadratic", "confirm the setting"),
+        (COMPOSITE, "x1 + x2", "find what the model misses"),
+        (SPLIT.assign(y=SPLIT["y"] + 5 * SPLIT["B"] * SPLIT["C"]), "main", "fit the interactions model"),
+        (SPLIT.assign(y=SPLIT["y"].mask(SPLIT.index == 5, 5.89)), "main", "check row"),
+        (SPLIT[["C", "y"]], "main", "add runs"),
+        (SPLIT[:3].drop(columns=["plot", "A"]), "main", "fit a smaller model"),
+    ],
+)
+def test_the_summary_ends_with_the_next_step(table, model, step):
+    fit = ft.fit(table, "y", model=model)
+    assert fit.summary[-1].startswith(f"Next: {step}")
+    assert len(fit.summary) - len(fit.warnings) == 4
+    assert repr(fit).split("\n\n")[0].splitlines() == fit.summary
+
+
+@pytest.mark.parametrize("lost", [None, "failed"])
+def test_a_level_whose_runs_were_all_lost_is_named(lost):
+    table = {"x": [0, 1] * 3 + [0], "g": [*"ppqqrrp"], "y": [1, 2, 3, 5, lost, lost, 1.5]}
+    assert "No run with g=r has a result" in " ".join(ft.fit(table, "y").warnings)

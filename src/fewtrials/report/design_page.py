@@ -18,19 +18,19 @@ MOST_TERMS, MOST_CORRELATED, MOST_RUNS = 200, 45, 2_000
 WIDEST_OTHER = 50
 
 
-def design_page(judgement: Appraisal, runs: dict[str, list[Any]]) -> Page:
-    sought, total = judgement.sought, len(judgement.assessment.points)
-    headline, *sentences = judgement.sentences
+def design_page(appraisal: Appraisal, runs: dict[str, list[Any]]) -> Page:
+    sought, total = appraisal.sought, len(appraisal.quality.points)
+    headline, *sentences = [*appraisal.summary, *appraisal.details]
     shown = {"run": list(range(1, total + 1))} | runs
     return Page(
         "design",
         headline=headline,
         sentences=sentences,
-        warnings=judgement.warnings,
-        enough=not (judgement.warnings or judgement.short),
+        warnings=appraisal.warnings,
+        enough=not (appraisal.warnings or appraisal.short),
         sought=sought,
         change=sought.change * sought.sigma,
-        ratio=judgement.assessment.groups.ratio if judgement.assessment.groups.plots is not None else None,
+        ratio=appraisal.quality.groups.ratio if appraisal.quality.groups.plots is not None else None,
         powers=[
             {
                 "name": term.name,
@@ -39,23 +39,23 @@ def design_page(judgement: Appraisal, runs: dict[str, list[Any]]) -> Page:
                 "error": figure(term.error * sought.sigma, 3),
                 "df": figure(term.df_error, 3),
             }
-            for term in judgement.powers[:MOST_TERMS]
+            for term in appraisal.powers[:MOST_TERMS]
         ],
-        terms=len(judgement.powers),
-        correlations=_correlations(judgement),
-        variance=_variance(judgement),
+        terms=len(appraisal.powers),
+        correlations=_correlations(appraisal),
+        variance=_variance(appraisal),
         runs={
             name: ["" if cell is None else cell for cell in cells[-MOST_RUNS:]]
             for name, cells in shown.items()
         },
         total=total,
-        earlier=judgement.earlier,
+        earlier=appraisal.earlier,
     )
 
 
-def _correlations(judgement: Appraisal) -> dict[str, Any] | None:
+def _correlations(appraisal: Appraisal) -> dict[str, Any] | None:
     """Between the model's terms, and the products of two factors that it leaves out, as far as they fit."""
-    terms = judgement.assessment.region.terms
+    terms = appraisal.quality.region.terms
     own = [product for product in terms.products if product][:MOST_CORRELATED]
     variables = sorted({v for product in own for v in product}, key=terms.coding.positions)
     others = [p for pair in combinations(variables, 2) if (p := tuple(sorted(pair))) not in terms.products]
@@ -64,7 +64,7 @@ def _correlations(judgement: Appraisal) -> dict[str, Any] | None:
         return None
     margins = [(), *((variable,) for variable in variables), *terms.products]
     columns = Expansion(terms.coding, every := dict.fromkeys([*products, *margins])).rows(
-        judgement.assessment.points
+        appraisal.quality.points
     )
     bases = []
     for block in np.split(
@@ -83,8 +83,8 @@ def _correlations(judgement: Appraisal) -> dict[str, Any] | None:
     }
 
 
-def _variance(judgement: Appraisal) -> Curves | None:
-    runs = judgement.assessment
+def _variance(appraisal: Appraisal) -> Curves | None:
+    runs = appraisal.quality
     if runs.root is None:
         return None
     shares = np.linspace(0, 1, 201)

@@ -4,13 +4,16 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 
-from fewtrials.designs.assessment import DesignQuality
+import numpy as np
+
+from fewtrials.designs.quality import DesignQuality
 from fewtrials.models.regression.columns import Columns
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.models.regression.power import TermPower, term_powers
 from fewtrials.report.fit_warnings import measured_factors
 from fewtrials.report.phrases import counted, listed
 from fewtrials.report.term_words import alias_sentence, figure, model_name, never_varies
+from fewtrials.space.terms import NAMED_MODELS
 
 AIMS = {
     "D": "the most precise estimates overall",
@@ -40,7 +43,7 @@ class Sought:
 
 @dataclass(frozen=True, eq=False)
 class Appraisal:
-    assessment: DesignQuality  # of all the runs, the earlier ones first
+    quality: DesignQuality  # of all the runs, the earlier ones first
     criterion: str
     efficiency: float | None
     sought: Sought
@@ -54,18 +57,18 @@ class Appraisal:
     @cached_property
     def columns(self) -> Columns:
         """As a fit will see the runs."""
-        terms, runs = self.assessment.region.terms, self.assessment
+        terms, runs = self.quality.region.terms, self.quality
         return Columns.of(terms.coding, terms.products, runs.points, runs.groups.blocks)
 
     @cached_property
     def powers(self) -> list[TermPower]:
-        return self.powers_at(self.assessment.groups.ratio)
+        return self.powers_at(self.quality.groups.ratio)
 
     def powers_at(self, ratio: float) -> list[TermPower]:
-        terms = self.assessment.region.terms
+        terms = self.quality.region.terms
         if not terms.products:
             return []
-        planned = Mixed.planned(self.columns.matrix, self.assessment.groups.plots, ratio)
+        planned = Mixed.planned(self.columns.matrix, self.quality.groups.plots, ratio)
         return term_powers(
             self.columns, planned, [p for p, width in zip(terms.products, terms.widths, strict=True) if width]
         )
@@ -82,8 +85,8 @@ class Appraisal:
     @cached_property
     def lost(self) -> dict[str, list[str]]:
         """The terms that the region could show but these runs cannot, each with those that hide it."""
-        terms = self.assessment.region.terms
-        if not terms.products or (self.assessment.root is not None and self.assessment.groups.blocks is None):
+        terms = self.quality.region.terms
+        if not terms.products or (self.quality.root is not None and self.quality.groups.blocks is None):
             return {}
         names = (
             self.columns.name(p)
@@ -94,7 +97,7 @@ class Appraisal:
 
     @cached_property
     def warnings(self) -> list[str]:
-        runs, region = self.assessment, self.assessment.region
+        runs, region = self.quality, self.quality.region
         warnings = list(measured_factors(region.space, runs.points)) if self.inferred else []
         for varies, cause in ((False, ": no other setting is allowed"), (True, " in these runs")):
             if still := [p for p in runs.unvaried if region.varying[p] == varies]:
@@ -104,8 +107,8 @@ class Appraisal:
         if self.lost:
             needed = region.rank + self.columns.shifts.stop
             subject = "The model and the blocks need" if needed > region.rank else "The model needs"
-            remedy = f" {subject} {needed} runs or more."
-            warnings.append(alias_sentence(self.lost) + remedy * (len(runs.points) < needed))
+            remedy = f" {subject} {needed} runs or more." if len(runs.points) < needed else ""
+            warnings.append(alias_sentence(self.lost) + remedy)
         elif runs.root is None:
             warnings.append("These runs cannot estimate the model.")
         if self.unheeded:
@@ -119,21 +122,44 @@ class Appraisal:
             )
         return warnings
 
-    @property
-    def sentences(self) -> list[str]:
-        runs = self.assessment
-        sentences = [*self.warnings, self._layout(), *self._efficiency()]
-        if runs.root is not None:
-            bound = "at most" if runs.region.listed else "up to about"
-            sentences.append(
-                f"The prediction variance is {bound} {runs.max_variance:.3g}, and on average "
-                f"{runs.mean_variance:.3g}, times the noise variance of one run."
-            )
+    @cached_property
+    def summary(self) -> list[str]:
+        """What is wrong, what the runs are, and whether they are enough."""
+        runs = self.quality
         blocks = 0 if runs.groups.blocks is None else runs.groups.blocks.max()
         if runs.region.rank <= len(runs.points) <= runs.region.rank + blocks and not self.lost:
-            return [*sentences, "No run is left over to estimate the noise or to check the model."]
-        affordable = len(runs.points) * runs.region.rank**2 <= POWER_WORK
-        return sentences + (self._power() if (affordable or self.sought.detect) and self.powers else [])
+            enough = ["No run is left over to estimate the noise or to check the model."]
+        else:
+            affordable = len(runs.points) * runs.region.rank**2 <= POWER_WORK
+            enough = [" ".join(self._power())] if (affordable or self.sought.detect) and self.powers else []
+        return [*self.warnings, self._layout(), *enough, *self._straight()]
+
+    @cached_property
+    def details(self) -> list[str]:
+        runs = self.quality
+        if runs.root is None:
+            return []
+        bound = "at most" if runs.region.listed else "up to about"
+        variance = (
+            f"The prediction variance is {bound} {runs.max_variance:.3g}, and on average "
+            f"{runs.mean_variance:.3g}, times the noise variance of one run."
+        )
+        return [*self._efficiency(), variance]
+
+    def next_step(self, call: str) -> str:
+        """`call` is the one that fits the filled sheet."""
+        if self.quality.groups.runs == self.earlier:
+            if self.quality.root is None or self.lost or self._falls_short:
+                return "Next: ask for more runs, to join these."
+            return f"Next: to fit their results, run: {call}"
+        afresh = f", setting {listed(self.hard)} afresh for each plot" if self.hard else ""
+        joined = (
+            "put them with their results below the earlier ones"
+            if self.earlier
+            else "add a column of results"
+        )
+        more = "leave out the number of runs to see how many are needed; or " if self._falls_short else ""
+        return f"Next: {more}make the runs in this order{afresh}, {joined}, and run: {call}"
 
     def power_table(self) -> dict[str, list[str]]:
         terms = self.powers
@@ -144,8 +170,12 @@ class Appraisal:
             "df": [figure(term.df_error, 3) for term in terms],
         }
 
+    @property
+    def _falls_short(self) -> bool:
+        return self.sought.detect is not None and bool(self.short)
+
     def _layout(self) -> str:
-        region, groups = self.assessment.region, self.assessment.groups
+        region, groups = self.quality.region, self.quality.groups
         model = f"{model_name(region.model, region.space)} ({counted(region.rank, 'parameter')})"
         new = groups.runs - self.earlier
         counts = [
@@ -171,25 +201,40 @@ class Appraisal:
         )
         return f"{counted(new, 'run')}{grouped}{order}{centres}{joining}, chosen{among} for {model}.{held}"
 
+    def _straight(self) -> list[str]:
+        """Whoever gives a range may expect to learn what happens inside it."""
+        runs, space = self.quality, self.quality.region.space
+        if runs.region.model not in NAMED_MODELS or runs.groups.runs == self.earlier:
+            return []
+        ranges = [
+            place for place, factor in enumerate(space.factors) if factor.range and not space.tied[place]
+        ]
+        names = [space.names[place] for place in ranges if len(np.unique(runs.points[:, place])) == 2]
+        # A screen has too few runs for squares anyway.
+        if not names or len(runs.points) < math.comb(len(space.factors) + 1, 2) + len(names):
+            return []
+        return [
+            f"No curve can show in {listed(names, 'or')}, with only two settings"
+            f"{' each' if len(names) > 1 else ''}. To find a peak between them, ask for the quadratic model."
+        ]
+
     def _efficiency(self) -> list[str]:
-        chosen = self.assessment.groups.runs > self.earlier
+        chosen = self.quality.groups.runs > self.earlier
         if self.efficiency is None:
-            return [f"They aim at {AIMS[self.criterion]}."] * chosen
+            return [f"The runs aim at {AIMS[self.criterion]}."] if chosen else []
         # Down, so that it stays a lower bound; only the certificate's own slack is forgiven.
         shown = (
             "100%" if self.efficiency > 0.99999 else f"at least {math.floor(self.efficiency * 1000) / 10}%"
         )
-        opening = f"They aim at {AIMS[self.criterion]}: their" if chosen else "Their"
+        opening = f"The runs aim at {AIMS[self.criterion]}: their" if chosen else "The runs'"
         return [
             f"{opening} {self.criterion}-efficiency is {shown}, "
             "against an ideal that may split runs into fractions."
-        ] * (self.assessment.root is not None)
+        ]
 
     def _power(self) -> list[str]:
-        sought, terms = (
-            self.sought,
-            sorted(self.main_effects, key=lambda term: term.power(self.sought.change)),
-        )
+        sought = self.sought
+        terms = sorted(self.main_effects, key=lambda term: term.power(sought.change))
         least, *others = (share(term.power(sought.change)) for term in terms)
         change = "twice the noise" if sought.detect is None else f"{sought.detect:g}"
         opening = "The" if sought.detect is None else f"At a noise of {sought.sigma:g}, the"
@@ -198,19 +243,17 @@ class Appraisal:
             spread = f"at least {spread}"
         elif set(others) - {least}:
             rest = "the other main effects" if len(others) > 1 else terms[1].name
-            bound = "at least " * (len(set(others)) > 1)
+            bound = "at least " if len(set(others)) > 1 else ""
             spread = f"{least} for {terms[0].name}, and {bound}{others[0]} for {rest}"
         sentences = [f"{opening} power to find a change of {change} from low to high is {spread}."]
         if untestable := [t.name for t in self.powers if not t.df_error and t.error < math.inf]:
             spare = (
-                "run"
-                if self.assessment.groups.plots is None or len(untestable) == len(self.powers)
-                else "plot"
+                "run" if self.quality.groups.plots is None or len(untestable) == len(self.powers) else "plot"
             )
             sentences.append(
                 f"No {spare} is left over to test {listed(untestable)}; that needs more {spare}s."
             )
-        if self.least and self.earlier == self.assessment.groups.runs:
+        if self.least and self.earlier == self.quality.groups.runs:
             sentences.append(
                 f"They already reach {share(sought.power)} on every main effect, so no run is added."
             )
@@ -218,8 +261,10 @@ class Appraisal:
             sentences.append(
                 f"This is the smallest design found that reaches {share(sought.power)} on every main effect."
             )
-        elif sought.detect is not None and (short := [term.name for term in self.short]):
-            remedy = "plots" if set(short) <= set(self.hard) else "runs"
+        elif self._falls_short:
+            short = [term.name for term in self.short]
+            held = [name in self.hard for name in short]
+            remedy = "plots" if all(held) else "runs and plots" if any(held) else "runs"
             sentences.append(
                 f"That is short of {share(sought.power)} for {listed(short)}; more {remedy} would help."
             )

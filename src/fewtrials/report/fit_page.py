@@ -20,7 +20,7 @@ MOST_BARS = 40
 def fit_page(findings: Findings) -> Page:
     analysis = findings.analysis
     slices = Slices(analysis)
-    headline, *sentences = findings.conclusions
+    headline, *sentences = [*findings.conclusions, *findings.details]
     return Page(
         "fit",
         findings=findings,

@@ -1,4 +1,4 @@
-"""What a fitted experiment shows, in sentences and in tables of text."""
+"""What a fitted experiment shows, in sentences."""
 
 import math
 from collections.abc import Iterator
@@ -10,102 +10,53 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import largest
-from fewtrials.models.regression.analysis import Analysis
+from fewtrials.models.regression.doubts import missing_terms, outlier
 from fewtrials.models.regression.matrix import ModelMatrix
-from fewtrials.models.regression.mixed import ALPHA
+from fewtrials.models.regression.mixed import ALPHA, FTest
 from fewtrials.models.regression.optimum import DRAWS, lowest_point
-from fewtrials.report.fit_warnings import extrapolations, fit_warnings
-from fewtrials.report.phrases import Units, counted, listed, variant
-from fewtrials.report.term_words import figure, model_name, p_equals, p_value
+from fewtrials.report.fit_tables import FitTables
+from fewtrials.report.fit_warnings import extrapolations, fit_warnings, wider_model
+from fewtrials.report.phrases import counted, listed, variant
+from fewtrials.report.term_words import figure, model_name, p_equals
 from fewtrials.space.drawing import settle
 from fewtrials.space.formulas import Variable
 from fewtrials.space.terms import NAMED_MODELS
 
 EFFECTS_TOLD = 5
-Text = dict[str, list[str]]
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    analysis: Analysis
-    outcome: str
+class Findings(FitTables):
     model: str
     lost: int  # rows with no result
+    lost_levels: list[str]  # such as tin=glass, which only those rows have
     row_numbers: Ints  # each run's, in the user's table
 
     def best(self, *, maximize: bool) -> Floats:
         return self._highest if maximize else self._lowest
 
     @cached_property
-    def units(self) -> Units:
-        errors = self.analysis.coefficients[1]["error"]
-        errors = errors[errors > 0]
-        return Units(False, float(errors.min()) if len(errors) else 0.0)
-
-    @cached_property
     def warnings(self) -> list[str]:
-        warnings = list(fit_warnings(self.analysis, self.outcome, self.model, self.row_numbers))
-        if np.ptp(self.analysis.runs.outcomes):
-            warnings += extrapolations(self.analysis, self.outcome, self._highest, self._lowest)
+        analysis = self.analysis
+        warnings = list(
+            fit_warnings(analysis, self.outcome, self.model, self.row_numbers, self._missing, self._stray)
+        )
+        if self.lost_levels:
+            warnings.append(
+                f"No run with {listed(self.lost_levels, 'or')} has a result, so the fit says nothing of it."
+            )
+        if self._varies:
+            warnings += extrapolations(analysis, self.outcome, self._highest, self._lowest)
         return warnings
 
     @cached_property
-    def sentences(self) -> list[str]:
-        return [*self.warnings, *self.conclusions]
+    def conclusions(self) -> list[str]:
+        """What matters, the best settings and the next step."""
+        return [self._headline(), *self._best_settings(), f"Next: {self._next_step()}."]
 
     @cached_property
-    def conclusions(self) -> list[str]:
-        return [*self._headline(), *self._effects(), *self._best_settings(), *self._basis()]
-
-    @property
-    def equation(self) -> str:
-        def times(name: str) -> str:
-            return "" if name == "intercept" else f"*{name.replace(':', '*')}"
-
-        # Far from the origin the terms nearly cancel, and need more digits.
-        scales = self.analysis.columns.expansion.scales.values()
-        offset = max([1, *(abs(origin) / unit for origin, unit in scales)])
-        degree = max(map(len, self.analysis.columns.spans))
-        digits = min(6 + int(degree * math.log10(offset)), 17)
-        size = np.abs(self.analysis.runs.outcomes).max()
-        digits = min(
-            digits + int(math.log10(size / (np.ptp(self.analysis.runs.outcomes) or size) if size else 1)), 17
-        )
-        terms = (
-            f"{'-' if x < 0 else '+'} {abs(x):.{digits}g}{times(name)}"
-            for name, x in self.analysis.equation.items()
-        )
-        return f"{self.outcome} = {' '.join(terms).removeprefix('+ ')}".replace(" = - ", " = -")
-
-    @property
-    def coding(self) -> str:
-        """What the coefficients stand for."""
-        columns, space = self.analysis.columns, self.analysis.space
-        parts = ["numbers run from -1 to 1"] * any(
-            v not in columns.coding.shares for v in columns.expansion.scales
-        )
-        parts += ["a mixture's components are shares of 1"] * bool(columns.coding.shares)
-        for variable in columns.expansion.slots:
-            if variable.categorical and len(levels := columns.coding.levels(variable)) == 2:
-                low, high = space.factors[columns.coding.positions(variable)[0]].written(levels)
-                parts.append(f"{variable.label} is -1 for {low} and 1 for {high}")
-        return (
-            f"Coefficients, where {listed(parts)}:" if parts else "Coefficients, from the mean of the levels:"
-        )
-
-    def coefficient_table(self) -> Text:
-        names, found = self.analysis.coefficients
-        writers = {"error": figure, "df": lambda df: figure(df, 3), "p": p_value}
-        return {"term": names} | {
-            name: list(map(writers.get(name, self.units.value), found[name].tolist())) for name in found
-        }
-
-    def anova_table(self) -> Text:
-        names, found = self.analysis.anova
-        shown = ("df", "sum_sq" if self.analysis.runs.plots is None else "df_error", "F", "p")
-        return {"term": names} | {
-            name: list(map(p_value if name == "p" else figure, found[name].tolist())) for name in shown
-        }
+    def details(self) -> list[str]:
+        return [*self._effects(), *self._basis()]
 
     @cached_property
     def _highest(self) -> Floats:
@@ -120,24 +71,56 @@ class Findings:
         starts = analysis.runs.points[largest(-sign * analysis.fitted, DRAWS)]
         return lowest_point(analysis.space, lambda points: sign * analysis.mean(points), starts)
 
-    def _headline(self) -> Iterator[str]:
-        tests = {name: test for name, test in self.analysis.tests.items() if name != self.analysis.runs.block}
-        p = {name: tests[name][0].p for name in sorted(tests, key=lambda name: -tests[name][1])}
-        clear, unclear = [name for name in p if p[name] < ALPHA], [name for name in p if p[name] >= ALPHA]
-        if not np.ptp(self.analysis.runs.outcomes):
-            yield f"{self.outcome} is the same in every run."
-        elif not any(squares for _, squares in tests.values()):
-            yield "The model has no effect that these runs can show."
-        elif not (clear or unclear):
-            strongest = [name for name in p if tests[name][1]][:3]
-            yield f"The largest effects on {self.outcome} are those of {listed(strongest)}."
-        elif not clear:
-            yield f"No term has a clear effect on {self.outcome} (p < {ALPHA})."
-        else:
-            clear.sort(key=lambda name: ":" in name or "^" in name)
-            yield f"{self.outcome} depends on {listed(clear)} (p < {ALPHA})."
-            if unclear:
-                yield f"No clear effect shows for {listed(unclear, 'or')}."
+    @cached_property
+    def _missing(self) -> list[str]:
+        return missing_terms(self.analysis) if self.model in NAMED_MODELS else []
+
+    @cached_property
+    def _stray(self) -> int | None:
+        return outlier(self.analysis)
+
+    @property
+    def _varies(self) -> bool:
+        return bool(np.ptp(self.analysis.runs.outcomes))
+
+    @cached_property
+    def _tests(self) -> dict[str, tuple[FTest, float]]:
+        """Of the terms, from the largest down."""
+        ranked = sorted(self.analysis.tests.items(), key=lambda item: -item[1][1])
+        return {name: test for name, test in ranked if name != self.analysis.runs.block}
+
+    def _headline(self) -> str:
+        clear = [name for name, (test, _) in self._tests.items() if test.p < ALPHA]
+        unclear = [name for name, (test, _) in self._tests.items() if test.p >= ALPHA]
+        if not self._varies:
+            return f"{self.outcome} is the same in every run."
+        if not (shown := [name for name, (_, squares) in self._tests.items() if squares]):
+            return "The model has no effect that these runs can show."
+        if not (clear or unclear):
+            return f"The largest effects on {self.outcome} are those of {listed(shown[:3])}."
+        if not clear:
+            return f"No term has a clear effect on {self.outcome} (p < {ALPHA})."
+        clear.sort(key=lambda name: ":" in name or "^" in name)
+        others = f" No clear effect shows for {listed(unclear, 'or')}." if unclear else ""
+        return f"{self.outcome} depends on {listed(clear)} (p < {ALPHA}).{others}"
+
+    def _next_step(self) -> str:
+        analysis, chances = self.analysis, [test.p for test, _ in self._tests.values()]
+        if not self._varies:
+            return "check the column of results, or try settings that lie further apart"
+        if self._stray is not None:
+            return f"check row {self.row_numbers[self._stray]}, and fit again if it was a slip"
+        if self._missing:
+            return f"fit the {wider_model(self._missing)} model, before you rely on these figures"
+        if analysis.lack_of_fit.p < ALPHA:
+            return "find what the model misses, before you rely on these figures"
+        if analysis.mixed.noise and np.isnan(chances).all():
+            return "fit a smaller model or add runs, to tell the effects from the noise"
+        if analysis.mixed.noise and not any(p < ALPHA for p in chances):
+            return (
+                "add runs or try settings that lie further apart, if an effect as small as the noise matters"
+            )
+        return "confirm the setting that you want with a run or two"
 
     def _effects(self) -> Iterator[str]:
         """The clear main effects, from the largest down."""
@@ -152,12 +135,13 @@ class Findings:
                     if product in columns.constant
                     else self.analysis.tests[columns.name(product)][0].p
                 )
-                found += [(product[0], change[0], figures)] * (p < ALPHA)
+                if p < ALPHA:
+                    found.append((product[0], change[0], figures))
         for variable, span, figures in sorted(found, key=lambda one: -abs(one[2]["estimate"]))[:EFFECTS_TOLD]:
             sign = math.copysign(1, figures["estimate"])
             low, high = sorted(sign * figures[end] for end in ("low", "high"))
             crossed = any(variable in p and len(set(p)) > 1 and columns.width(p) for p in columns.spans)
-            given = ", on average over the other factors" * crossed
+            given = ", on average over the other factors" if crossed else ""
             yield (
                 f"From {span}, {self.outcome} {'rises' if sign > 0 else 'falls'} by "
                 f"{value(sign * figures['estimate'])} ({value(low)} to {value(high)})"
@@ -189,9 +173,7 @@ class Findings:
         return f"{factor.name} {low} to {high}", change
 
     def _best_settings(self) -> Iterator[str]:
-        for word, maximize in (
-            (("highest", True), ("lowest", False)) if np.ptp(self.analysis.runs.outcomes) else ()
-        ):
+        for word, maximize in (("highest", True), ("lowest", False)) if self._varies else ():
             point, space = self.best(maximize=maximize), self.analysis.space
             if space.table is None:
                 rounded = settle(space, point[None], np.ones(len(point), dtype=bool))
@@ -203,7 +185,7 @@ class Findings:
             settings = {
                 name: level
                 for name, level in self.analysis.space.describe(point).items()
-                if level == level != ""
+                if level not in (None, "")
             }
             yield f"The {word} predicted {self.outcome} is {estimate}{interval}, at {variant(settings)}."
 

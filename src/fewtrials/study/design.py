@@ -19,6 +19,7 @@ from fewtrials.record.experiment import Experiment, bookkeeping
 from fewtrials.record.points import read_points
 from fewtrials.remedies import Remedy
 from fewtrials.report.design_words import AIMS, Sought
+from fewtrials.report.fit_call import FitCall
 from fewtrials.space.expressions import as_conditions
 from fewtrials.space.space import Space
 from fewtrials.space.syntax import nearest
@@ -65,11 +66,8 @@ def design(
     columns `outcome`, `block` and `plot` name; with n=0, those runs are judged.
     """
     runs = None if n is None else as_whole(n, "n", at_least=0, at_most=MAX_RUNS)
-    criterion, rng, held = (
-        as_option(criterion, "criterion", AIMS),
-        as_generator(seed, "seed"),
-        as_names(hard, "hard"),
-    )
+    criterion, rng = as_option(criterion, "criterion", AIMS), as_generator(seed, "seed")
+    held = as_names(hard, "hard")
     blocks, plots = (
         None if count is None else as_whole(count, name)
         for name, count in (("blocks", blocks), ("plots", plots))
@@ -79,10 +77,8 @@ def design(
         as_number(sigma, "sigma", above=0),
         as_probability(power, "power"),
     )
-    centres, ratio = (
-        as_whole(center, "center", at_least=0, at_most=MOST_EXCHANGED_RUNS),
-        as_number(ratio, "ratio", at_least=0),
-    )
+    centres = as_whole(center, "center", at_least=0, at_most=MOST_EXCHANGED_RUNS)
+    ratio = as_number(ratio, "ratio", at_least=0)
     as_legs(effort)
     for wrong, message in (
         (
@@ -175,10 +171,12 @@ def design(
             effort,
             advance,
         )
-        judgement = plan.smallest(rng) if runs is None else plan.of_size(runs, rng) if runs else plan.judged()
+        appraisal = plan.smallest(rng) if runs is None else plan.of_size(runs, rng) if runs else plan.judged()
     unheeded = made is not None and not groups.labels and bool(made.block or made.plot)
-    judgement = replace(judgement, inferred=candidates is None, unheeded=unheeded)
-    return RunSheet(judgement, names, (0, 0) if made is None else made.last_groups)
+    appraisal = replace(appraisal, inferred=candidates is None, unheeded=unheeded)
+    headings = {kind: name for kind, name in zip(("block", "plot"), names, strict=True) if name != kind}
+    call = FitCall(space, model, outcome, headings, beside=made is not None and bool(ignored))
+    return RunSheet(appraisal, call, names, (0, 0) if made is None else made.last_groups)
 
 
 def _space(candidates: Any, mixture: Any, others: list[str], encoding: str | None, *, results: bool) -> Space:
@@ -191,8 +189,9 @@ def _space(candidates: Any, mixture: Any, others: list[str], encoding: str | Non
     try:
         return as_space(table, without=without, ranges=True, mixture=mixture, blanks="by pattern")
     except InputError as error:
-        hint = f" If that column holds results, name it {Remedy.OUTCOME}." * (" column " in str(error))
-        raise InputError(f"{error}{hint}") from None
+        if " column " not in str(error):
+            raise
+        raise InputError(f"{error} If that column holds results, name it {Remedy.OUTCOME}.") from None
 
 
 def _hard(space: Space, names: list[str]) -> Mask:

@@ -9,11 +9,11 @@ from functools import cache, cached_property
 import numpy as np
 
 from fewtrials.arrays import Floats, Mask
-from fewtrials.designs.assessment import DesignQuality
 from fewtrials.designs.centres import centres
 from fewtrials.designs.choosing import MOST_EXCHANGED_RUNS, Request
 from fewtrials.designs.exact import NoDesignError
 from fewtrials.designs.groups import Groups
+from fewtrials.designs.quality import DesignQuality
 from fewtrials.designs.region import Region
 from fewtrials.errors import InputError
 from fewtrials.report.design_words import Appraisal, Sought, share
@@ -46,14 +46,14 @@ class DesignPlan:
 
     def judged(self) -> Appraisal:
         """The earlier runs, as a design of their own."""
-        assessment, nothing = (
+        quality, nothing = (
             DesignQuality(self.region, self.earlier, self.earlier_groups),
             np.zeros((0, self.region.rank)),
         )
         request = Request(self.region, self.earlier_groups, self.criterion, self.hard, nothing, True)
-        efficiency = request.efficiency(self.earlier) if assessment.root is not None else None
+        efficiency = request.efficiency(self.earlier) if quality.root is not None else None
         return Appraisal(
-            assessment, self.criterion, efficiency, self.sought, len(self.earlier), hard=self._hard_names
+            quality, self.criterion, efficiency, self.sought, len(self.earlier), hard=self._hard_names
         )
 
     def of_size(self, runs: int, rng: np.random.Generator) -> Appraisal:
@@ -66,9 +66,9 @@ class DesignPlan:
         points, efficiency = request.choose(self.effort, rng, self.advance)
         order, groups = groups.with_centres(self.centres).shuffled(rng)
         points = np.vstack([self.earlier, np.vstack([points, middle])[order]])
-        assessment = DesignQuality(region, points, self.earlier_groups.followed_by(groups))
+        quality = DesignQuality(region, points, self.earlier_groups.followed_by(groups))
         return Appraisal(
-            assessment,
+            quality,
             self.criterion,
             efficiency,
             self.sought,

@@ -17,6 +17,7 @@ from fewtrials.report.fit_words import Findings
 from fewtrials.space.coding import Coding
 from fewtrials.space.expressions import as_conditions
 from fewtrials.space.factor import Factor
+from fewtrials.space.space import Space
 from fewtrials.space.syntax import Source
 from fewtrials.space.terms import NAMED_MODELS, left_side, model_products, model_source
 from fewtrials.study.fitted_model import FittedModel
@@ -101,7 +102,25 @@ def fit(
     runs = FittedRuns(points, outcomes, blocks, plots, made.block, tuple(names))
     analysis = Analysis(space, Columns.of(coding, products, points, blocks), runs)
     _ = analysis.mixed  # so that too many plots are refused now
-    return FittedModel(Findings(analysis, outcome, model, made.lost, made.table.row_numbers), encoding)
+    return FittedModel(
+        Findings(analysis, outcome, model, made.lost, _lost_levels(made, space), made.table.row_numbers),
+        encoding,
+    )
+
+
+def _lost_levels(made: Experiment, space: Space) -> list[str]:
+    """The labels that only rows with no result have."""
+    if not made.lost:
+        return []
+    found = []
+    for name in (factor.name for factor in space.factors if not factor.numeric and factor.name in made.whole):
+        seen = {"", *map(fold, made.table.coded_texts(name)[0])}
+        found += [
+            f"{name}={text}"
+            for text in dict.fromkeys(made.whole.coded_texts(name)[0])
+            if fold(text) not in seen
+        ]
+    return found
 
 
 def _require_size(runs: int, parameters: int, blocks: int) -> None:

@@ -1,7 +1,7 @@
 """The result of a fit: its tables, predictions and best settings."""
 
-import html
 import math
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,18 +12,40 @@ import numpy as np
 from fewtrials.atomic import FilePath
 from fewtrials.models.regression.analysis import Analysis
 from fewtrials.record.points import blended, read_points
+from fewtrials.report.fit_warnings import prediction_warnings
 from fewtrials.report.fit_words import Findings
 from fewtrials.report.term_words import aligned
 from fewtrials.space.factor import Level
-from fewtrials.study.run_sheet import RunSheet, as_rows, finite
+from fewtrials.study.run_sheet import RunSheet, as_rows, finite, paragraphs
 from fewtrials.tables.cells import printable
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import as_frame
+from fewtrials.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from fewtrials.report.page import Page
+
+PLAIN_FIELDS = (
+    "summary",
+    "details",
+    "sentences",
+    "warnings",
+    "r_squared",
+    "sigma",
+    "plot_sigma",
+    "aliased",
+    "equation",
+)
+
+
+class Predictions(dict[str, list[Any]]):
+    """Columns of settings and estimates, with sentences on the rows that no run vouches for."""
+
+    def __init__(self, columns: Mapping[str, list[Any]], warnings: list[str]) -> None:
+        super().__init__(columns)
+        self.warnings = warnings
 
 
 class Equation(dict[str, float]):
@@ -87,51 +109,65 @@ class FittedModel:
         return self._analysis.columns.aliases
 
     @property
+    @one_blas_thread
     def warnings(self) -> list[str]:
         return self.findings.warnings
 
     @property
+    @one_blas_thread
+    def summary(self) -> list[str]:
+        """What matters, the best settings and the next step, after any warnings."""
+        return self.warnings + self.findings.conclusions
+
+    @property
+    def details(self) -> list[str]:
+        return self.findings.details
+
+    @property
     def sentences(self) -> list[str]:
-        return self.findings.sentences
+        return self.summary + self.details
 
-    def predict(self, table: Any) -> "pd.DataFrame":
-        """The mean outcome at each row, with its 95% interval: in the row's block, or over all blocks."""
-        return as_frame(self.predicted_columns(table))
+    def predict(self, table: Any, *, encoding: str | None = None) -> "pd.DataFrame":
+        """The mean outcome at each row, with its 95% interval: in the row's block, or over all blocks.
 
-    def predicted_columns(self, table: Any) -> dict[str, Any]:
+        It warns of rows that lie outside the runs.
+        """
+        predictions = self.predicted_columns(table, encoding=encoding)
+        for warning in predictions.warnings:
+            warnings.warn(printable(warning), stacklevel=2)
+        return as_frame(predictions)
+
+    @one_blas_thread
+    def predicted_columns(self, table: Any, *, encoding: str | None = None) -> Predictions:
+        """`predict` as plain lists, without pandas."""
         analysis, space = self._analysis, self._analysis.space
         if isinstance(table, Mapping) and not any(np.ndim(value) for value in table.values()):
             table = {name: [value] for name, value in table.items()}
+        source = table.columns if isinstance(table, RunSheet) else table
         block = [] if analysis.runs.block is None else [analysis.runs.block]
-        rows = read_table(
-            table.columns if isinstance(table, RunSheet) else table,
-            space.names,
-            block,
-            encoding=self.encoding,
-        )
+        rows = read_table(source, space.names, block, encoding=encoding or self.encoding)
         points, blocks = read_points(rows, space), None
         if block and block[0] in rows:
-            known = list(analysis.runs.block_names)
-            names, codes = rows.coded_blocks(block[0], known)
-            blocks = np.array([known.index(name) if name in known else -1 for name in names], np.int64)[codes]
+            known = {name: code for code, name in enumerate(analysis.runs.block_names)}
+            names, codes = rows.coded_blocks(block[0], list(known))
+            blocks = np.array([known.get(name, -1) for name in names], np.int64)[codes]
         if space.mixture is not None:
             points = blended(rows, space.mixture, points)
-        return {
-            **space.columns(points),
-            **{name: x.tolist() for name, x in analysis.predict(points, blocks).items()},
-        }
+        figures = {name: column.tolist() for name, column in analysis.predict(points, blocks).items()}
+        return Predictions(
+            space.columns(points) | figures, prediction_warnings(analysis, points, rows.row_numbers)
+        )
 
+    @one_blas_thread
     def optimum(self, maximize: bool = True) -> dict[str, Level]:
         """The settings with the highest or lowest prediction, inside the region."""
-        return {
-            name: finite(level)
-            for name, level in self._analysis.space.describe(self.findings.best(maximize=maximize)).items()
-        }
+        return self._analysis.space.describe(self.findings.best(maximize=maximize))
 
     def write_report(self, path: FilePath, *, overwrite: bool = False) -> None:
         """Effects, interactions, contours and residuals, as one HTML page."""
         self.page().write(path, overwrite=overwrite)
 
+    @one_blas_thread
     def page(self) -> "Page":
         from fewtrials.report.fit_page import fit_page
 
@@ -141,40 +177,27 @@ class FittedModel:
         """The fields as JSON has them, with each table as a list of rows."""
         analysis = self._analysis
         return {
-            **{
-                name: finite(getattr(self, name))
-                for name in (
-                    "sentences",
-                    "warnings",
-                    "r_squared",
-                    "sigma",
-                    "plot_sigma",
-                    "aliased",
-                    "equation",
-                )
-            },
+            **{name: finite(getattr(self, name)) for name in PLAIN_FIELDS},
             "coefficients": as_rows(_with_terms(*analysis.coefficients)),
             "anova": as_rows(_with_terms(*analysis.anova)),
             "lack_of_fit": {name: finite(value) for name, value in vars(analysis.lack_of_fit).items()},
-            "maximum": self.optimum(),
-            "minimum": self.optimum(maximize=False),
+            "optimum": {"maximize": self.optimum(), "minimize": self.optimum(maximize=False)},
             "residuals": as_rows(self._residuals),
         }
 
     def __repr__(self) -> str:
         findings = self.findings
-        lines = [*self.sentences, "", findings.coding, *aligned(findings.coefficient_table())]
-        lines += [
-            "",
-            "Analysis of variance, each term after all the others:",
-            *aligned(findings.anova_table()),
+        parts = [
+            self.summary,
+            self.details,
+            [findings.coding, *aligned(findings.coefficient_table())],
+            ["Analysis of variance, each term after all the others:", *aligned(findings.anova_table())],
+            ["In natural units:", findings.equation],
         ]
-        return "\n".join(map(printable, [*lines, "", "In natural units:", findings.equation]))
+        return "\n\n".join("\n".join(map(printable, lines)) for lines in parts)
 
     def _repr_html_(self) -> str:
-        words = "".join(
-            f"<p>{html.escape(sentence)}</p>" for sentence in (*self.sentences, self.findings.coding)
-        )
+        words = paragraphs([*self.sentences, self.findings.coding])
         return words + as_frame(self.findings.coefficient_table()).to_html(index=False)
 
     @property

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from fewtrials.atomic import FilePath
 from fewtrials.report.design_words import Appraisal
+from fewtrials.report.fit_call import FitCall
 from fewtrials.tables.cells import printable
 from fewtrials.tables.writing import as_frame
+from fewtrials.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,11 +20,13 @@ if TYPE_CHECKING:
 
 ROWS_SHOWN = 60
 FIGURES = ("efficiency", "max_variance", "mean_variance", "parameters", "candidates", "earlier")
+WORDS = ("aliased", "warnings", "summary", "details", "sentences")
 
 
 @dataclass(frozen=True, eq=False)
 class RunSheet:
-    judgement: Appraisal
+    appraisal: Appraisal
+    fit_call: FitCall
     group_names: tuple[str, str] = ("block", "plot")
     last_groups: tuple[int, int] = (0, 0)  # the numbers that earlier blocks and plots have taken
 
@@ -34,60 +38,71 @@ class RunSheet:
     @cached_property
     def table(self) -> "pd.DataFrame":
         # A range's 150 and 150.5 are both just numbers, where listed levels keep their own types.
-        factors = self.judgement.assessment.region.space.factors
+        factors = self.appraisal.quality.region.space.factors
         mixed = [f.name for f in factors if f.range and {*map(type, self.columns[f.name])} != {int}]
         return as_frame(self.columns).astype(dict.fromkeys(mixed, float))
 
     @property
     def model(self) -> str:
-        return self.judgement.assessment.region.model
+        return self.appraisal.quality.region.model
 
     @property
     def criterion(self) -> str:
-        return self.judgement.criterion
+        return self.appraisal.criterion
 
     @property
     def efficiency(self) -> float | None:
         """A certified lower bound, earlier runs included."""
-        return self.judgement.efficiency
+        return self.appraisal.efficiency
 
     @property
     def max_variance(self) -> float:
         """Of a prediction, in units of one run's noise variance."""
-        return self.judgement.assessment.max_variance
+        return self.appraisal.quality.max_variance
 
     @property
     def mean_variance(self) -> float:
-        return self.judgement.assessment.mean_variance
+        return self.appraisal.quality.mean_variance
 
     @property
     def parameters(self) -> int:
-        return self.judgement.assessment.region.rank
+        return self.appraisal.quality.region.rank
 
     @property
     def candidates(self) -> int | None:
         """How many are allowed, where that is known."""
-        region = self.judgement.assessment.region
+        region = self.appraisal.quality.region
         if region.space.has_ranges:
             return None
         return len(region.points) if region.listed else None if region.space.tied.any() else region.space.size
 
     @property
     def earlier(self) -> int:
-        return self.judgement.earlier
+        return self.appraisal.earlier
 
     @property
     def aliased(self) -> tuple[str, ...]:
         """Terms that the candidates, or these runs, cannot wholly separate from the others."""
-        return tuple(dict.fromkeys([*self.judgement.assessment.region.terms.aliased, *self.judgement.lost]))
+        return tuple(dict.fromkeys([*self.appraisal.quality.region.terms.aliased, *self.appraisal.lost]))
 
     @property
     def warnings(self) -> list[str]:
-        return self.judgement.warnings
+        return self.appraisal.warnings
+
+    @property
+    @one_blas_thread
+    def summary(self) -> list[str]:
+        """The runs, their power and the next step, after any warnings."""
+        return [*self.appraisal.summary, self.appraisal.next_step(self.fit_call.in_python())]
+
+    @property
+    @one_blas_thread
+    def details(self) -> list[str]:
+        return self.appraisal.details
 
     @property
     def sentences(self) -> list[str]:
-        return self.judgement.sentences
+        return self.summary + self.details
 
     @cached_property
     def power(self) -> "pd.DataFrame":
@@ -97,26 +112,19 @@ class RunSheet:
         """Power, correlations between terms, prediction variance and the runs, as one HTML page."""
         self.page().write(path, overwrite=overwrite)
 
+    @one_blas_thread
     def page(self) -> "Page":
         from fewtrials.report.design_page import design_page
 
-        return design_page(self.judgement, self._all_runs)
+        return design_page(self.appraisal, self._all_runs)
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON has them, with `runs` and `power` as lists of rows."""
-        fields = {
-            name: finite(getattr(self, name))
-            for name in ("model", "criterion", *FIGURES, "aliased", "warnings")
-        }
-        return {
-            "runs": as_rows(self.columns),
-            **fields,
-            "power": as_rows(self._power),
-            "sentences": self.sentences,
-        }
+        fields = {name: finite(getattr(self, name)) for name in ("model", "criterion", *FIGURES, *WORDS)}
+        return {"runs": as_rows(self.columns), **fields, "power": as_rows(self._power)}
 
     def __len__(self) -> int:
-        return len(self.judgement.assessment.points) - self.earlier
+        return len(self.appraisal.quality.points) - self.earlier
 
     def __getitem__(self, factor: str) -> "pd.Series[Any]":
         return self.table[factor]
@@ -125,17 +133,15 @@ class RunSheet:
         shown = (
             self.table.to_string(index=False, max_rows=ROWS_SHOWN) if len(self) else self.power.to_string()
         )
-        return "\n".join(map(printable, [*self.sentences, "", *shown.split("\n")]))
+        return "\n".join(map(printable, [*self.summary, "", *shown.split("\n"), "", *self.details]))
 
     def _repr_html_(self) -> str:
-        words = "".join(f"<p>{html.escape(sentence)}</p>" for sentence in self.sentences)
-        return words + (
-            self.table.to_html(index=False, max_rows=ROWS_SHOWN) if len(self) else self.power.to_html()
-        )
+        shown = self.table.to_html(index=False, max_rows=ROWS_SHOWN) if len(self) else self.power.to_html()
+        return paragraphs(self.summary) + shown + paragraphs(self.details)
 
     @cached_property
     def _all_runs(self) -> dict[str, list[Any]]:
-        runs = self.judgement.assessment
+        runs = self.appraisal.quality
         groups = {}
         for name, labels, last in zip(
             self.group_names, (runs.groups.blocks, runs.groups.plots), self.last_groups, strict=True
@@ -148,13 +154,17 @@ class RunSheet:
 
     @cached_property
     def _power(self) -> dict[str, list[Any]]:
-        terms, sought = self.judgement.powers, self.judgement.sought
+        terms, sought = self.appraisal.powers, self.appraisal.sought
         return {
             "term": [term.name for term in terms],
             "power": [term.power(sought.change) for term in terms],
             "error": [term.error * sought.sigma for term in terms],
             "df": [term.df_error for term in terms],
         }
+
+
+def paragraphs(sentences: list[str]) -> str:
+    return "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
 
 
 def finite(value: Any) -> Any:

@@ -25,6 +25,8 @@ MOST_COLUMNS, MOST_CELLS = 1_000, 5_000_000
 IN_STEP = 50
 # Optimal designs predict their unrun corners with up to about 1.4 times the variance of their worst run.
 FAR = 2
+# A setting may pass the runs' by this share of their span, as a round one passes those that were weighed.
+SLACK = 0.05
 
 
 def missing_terms(analysis: Analysis) -> list[str]:
@@ -99,6 +101,21 @@ def unsupported(analysis: Analysis, points: Floats) -> Mask:
             misses = rows @ columns.alias_matrix - columns.expansion.rows(points[part])
             far[part] |= np.abs(misses).max(axis=1) > 1e-6
     return far
+
+
+def beyond_runs(analysis: Analysis, points: Floats) -> Mask:
+    """For each point and each number: whether it lies clearly below or above every run's."""
+    beyond = np.zeros(points.shape, bool)
+    for place, factor in enumerate(analysis.space.factors):
+        if factor.numeric:
+            made = analysis.runs.points[:, place]
+            ends = np.array([np.nanmin(made), np.nanmax(made)])
+            logs = factor.range is not None and factor.range.log
+            slack = SLACK * (ends * np.log(ends[1] / ends[0]) if logs else np.full(2, ends[1] - ends[0]))
+            beyond[:, place] = (points[:, place] < ends[0] - slack[0]) | (
+                points[:, place] > ends[1] + slack[1]
+            )
+    return beyond
 
 
 def in_step(space: Space, points: Floats) -> Ints:
