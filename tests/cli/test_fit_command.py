@@ -1,5 +1,6 @@
 import itertools
 import json
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,8 @@ def test_from_factors_to_a_sheet_to_a_conclusion(run):
         < printed.index("estimate")
     )
     result = json.loads(run("fit runs.csv y --model quadratic --json --predict runs.csv").out)
-    assert (result["maximum"]["temp"], result["maximum"]["time"]) == pytest.approx((180, 30), abs=1)
+    best = result["optimum"]["maximize"]
+    assert (best["temp"], best["time"]) == pytest.approx((180, 30), abs=1)
     assert len(result["predictions"]) == 24
     assert sections("d.html") == ["power", "correlations", "variance", "runs"]
     assert sections("f.html")[:5] == ["effects", "profiles", "interactions", "contours", "residuals"]
@@ -86,3 +88,29 @@ def test_control_characters_stay_text(run):
     Path("runs.csv").write_text("g,y\n" + "a\x1b[2J,1\nb,5\na\x1b[2J,2\nb,6\n")
     assert r"a\x1b[2J" in (printed := run("fit runs.csv y").out)
     assert "\x1b" not in printed
+
+
+@pytest.mark.parametrize(
+    ("design", "term"),
+    [
+        ("'dose (mg)=0.1..10:log' b=0..1 --model quadratic --forbid 'b > 0.9' -n 9", "log(dose (mg))^2"),
+        ("a=0..60 b=0..60 c=0..60 --mixture a+b+c=100 --model interactions -n 9", "a:b"),
+        ("'oven temp=1,2,3' b=p,q --model independent -n 12", "C(oven temp)[3]:b"),
+    ],
+)
+def test_a_design_names_the_command_that_fits_it(run, design, term):
+    words = run(f"design {design} --effort 0 --seed 0 -o 'my runs.csv'").err.splitlines()
+    step = next(line for line in words[:4] if line.startswith("Next: "))
+    filled("my runs.csv", "1")
+    call = shlex.split(step.partition("run: fewtrials ")[2].replace("OUTCOME", "y"))
+    fitted = json.loads(run(shlex.join([*call, "--json"])).out)
+    assert term in [row["term"] for row in fitted["coefficients"]]
+
+
+def test_one_setting_is_predicted_and_one_outside_the_runs_is_warned_of(run):
+    Path("runs.csv").write_text("x,g,y\n0,p,1\n1,q,2.1\n2,p,2.9\n2,q,3.2\n0,q,0.9\n")
+    inside = run("fit runs.csv y --predict x=1.5 --predict g=p")
+    assert (inside.out.splitlines()[1][:9], inside.err) == ("1.5,p,2.4", "")
+    outside = "fit runs.csv y --predict x=9 --predict g=p"
+    assert "outside the runs, at x=9, which ran from 0 to 2" in run(outside).err
+    assert "outside the runs" in json.loads(run(f"{outside} --json").out)["warnings"][-1]

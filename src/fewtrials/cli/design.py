@@ -1,7 +1,6 @@
 """The command for a one-off design."""
 
 import json
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -109,12 +108,9 @@ def design(
     if as_json:
         print(json.dumps(sheet.to_dict(), allow_nan=False))
         return
-    lines = sheet.sentences
-    if (detect is not None or not len(sheet)) and sheet.judgement.powers:
-        lines += ["", *aligned(sheet.judgement.power_table())]
-    # The sheet cannot say that a range was in logs.
-    if logs := [text for text in factors or () if text.rstrip().endswith("log") and ".." in text]:
-        others = [text.partition("=")[0].strip() for text in factors or () if text not in logs]
-        words = [word for text in (*others, *logs) for word in ("--factors", text)]
-        lines.append(f"To fit the results on the same log scale, give fit these options: {shlex.join(words)}")
+    appraisal = sheet.appraisal
+    call = sheet.fit_call.in_shell(str(have or output or "FILE"))
+    lines = [*appraisal.summary, appraisal.next_step(call), "", *sheet.details]
+    if (detect is not None or not len(sheet)) and appraisal.powers:
+        lines += ["", *aligned(appraisal.power_table())]
     typer.echo("\n".join(map(printable, lines)), err=bool(len(sheet)))

@@ -28,8 +28,8 @@ def fit(
         list[str] | None, typer.Option(metavar="EXPR", help="Where not to seek the best settings.")
     ] = None,
     predict: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Print predictions for this table's rows.", readable=False),
+        list[str] | None,
+        typer.Option(metavar="FILE|FACTOR=LEVEL", help="Predict a table's rows, or one setting."),
     ] = None,
     encoding: options.Encoding = None,
     report: experiments.Report = None,
@@ -38,12 +38,14 @@ def fit(
 ) -> None:
     """Fit a model to a filled sheet: which factors matter, by how much, and the best settings."""
     from fewtrials.record.candidates import parse_factors, parse_mixture
+    from fewtrials.report.predictions import rounded
     from fewtrials.study import fit as library
     from fewtrials.study.run_sheet import as_rows
     from fewtrials.tables.cells import printable
     from fewtrials.tables.writing import write_table
 
-    experiments.require_apart([file, predict], {"--report": report})
+    asked = options.settings_or_file(predict, "--predict") if predict else None
+    experiments.require_apart([file, asked if isinstance(asked, Path) else None], {"--report": report})
     experiments.require_report(report, "fit", force)
     given: dict[str, Any] = {}
     for text in factors or ():
@@ -61,15 +63,16 @@ def fit(
             forbid=forbid,
             encoding=encoding,
         )
-        predicted = None if predict is None else fitted.predicted_columns(predict)
-        sentences = fitted.sentences
+        predicted = None if asked is None else fitted.predicted_columns(asked)
+        warnings = fitted.warnings + ([] if predicted is None else predicted.warnings)
         if report is not None:
             fitted.write_report(report, overwrite=force)
     if as_json:
-        extra = {} if predicted is None else {"predictions": as_rows(predicted)}
+        extra = {} if predicted is None else {"predictions": as_rows(predicted), "warnings": warnings}
         print(json.dumps(fitted.to_dict() | extra, allow_nan=False))
     elif predicted is None:
         typer.echo(repr(fitted))
     else:
-        write_table(predicted)
-        typer.echo("\n".join(map(printable, sentences)), err=True)
+        write_table(rounded(predicted, 1))
+        for warning in warnings:
+            typer.echo(printable(warning), err=True)

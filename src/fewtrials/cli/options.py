@@ -113,6 +113,11 @@ def named(texts: list[str] | None, option: str, read: Callable[[str], Any] = str
     return values or None
 
 
+def settings_or_file(texts: list[str], option: str) -> Path | dict[str, Any] | None:
+    is_file = len(texts) == 1 and ("=" not in texts[0] or Path(texts[0]).is_file())
+    return Path(texts[0]) if is_file else named(texts, option)
+
+
 def by_outcome(texts: list[str] | None, option: str, read: Callable[[str], Any] = float) -> Any:
     """One value, or one for each outcome that is named."""
     if not texts or all("=" in text for text in texts):

@@ -250,8 +250,7 @@ def predict(
     from fewtrials.study.study import Study
     from fewtrials.tables.writing import write_table
 
-    is_file = len(settings) == 1 and ("=" not in settings[0] or Path(settings[0]).is_file())
-    table = Path(settings[0]) if is_file else options.named(settings, "predict")
+    table = options.settings_or_file(settings, "predict")
     with progress("Predicting"):
         columns = (opened := Study.open(study)).predicted_columns(table, encoding=encoding)
     write_table(rounded(columns, len(opened.settings.responses)), output, overwrite=force)

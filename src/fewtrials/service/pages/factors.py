@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import Any, TypeVar
 
 from fewtrials.errors import InputError
 from fewtrials.record.candidates import parse_factors
@@ -78,7 +78,12 @@ def chosen_settings(visit: Visit) -> dict[str, str]:
     }
 
 
-def predicted_at(visit: Visit, predict: Callable[[Any], Columns], optional: Collection[str] = ()) -> Columns:
+Predicted = TypeVar("Predicted", bound=Columns)
+
+
+def predicted_at(
+    visit: Visit, predict: Callable[[Any], Predicted], optional: Collection[str] = ()
+) -> Predicted:
     """At the settings in the form. A refusal points at its field."""
     names, chosen = visit.texts("of"), chosen_settings(visit)
     for place, name in enumerate(names):

@@ -76,9 +76,16 @@ def fit(visit: Visit) -> Reply:
             elif visit.action == "fit":
                 raise FieldError("outcome", "Choose the column that holds the results.")
             if fitted and visit.action == "predict":
-                predicted = rounded(factors.predicted_at(visit, fitted.predicted_columns), 1)
+                predicted = factors.predicted_at(visit, fitted.predicted_columns)
     space = fitted and fitted.findings.analysis.space
-    return visit.page("fit", names=names, report=fitted and fitted.page(), space=space, predicted=predicted)
+    return visit.page(
+        "fit",
+        names=names,
+        report=fitted and fitted.page(),
+        space=space,
+        predicted=predicted and rounded(predicted, 1),
+        doubts=predicted.warnings if predicted else [],
+    )
 
 
 def _table(visit: Visit) -> Upload:
