@@ -24,19 +24,16 @@ def centres(region: Region, count: int, hard: Mask) -> Floats:
     allowed = np.full(count, space.table is None)
     if (mixture := space.mixture) is not None:
         least, most = mixture.reach
-        aims[:, mixture.positions] = least + (most - least) * (mixture.total - least.sum()) / (
-            (most - least).sum() or 1
-        )
+        share = (mixture.total - least.sum()) / ((most - least).sum() or 1)
+        aims[:, mixture.positions] = least + share * (most - least)
         aims = settle(space, aims, np.isin(np.arange(len(hard)), mixture.positions))
         for factor, place in zip(mixture.components, mixture.positions, strict=True):
             allowed &= factor.holds(aims[:, place])
     allowed[allowed] = ~forbidden(space.factors, aims[allowed], space.forbid)
 
     lows, highs = space.ends
-    numeric, widths = (
-        np.array([factor.numeric for factor in space.factors]),
-        np.where(highs > lows, highs - lows, 1),
-    )
+    numeric = np.array([factor.numeric for factor in space.factors])
+    widths = np.where(highs > lows, highs - lows, 1)
     for run in np.flatnonzero(~allowed):
         gaps = np.where(numeric, (region.points - aims[run]) / widths, region.points != aims[run])
         aims[run] = region.points[np.nansum(gaps**2, axis=1).argmin()]

@@ -80,7 +80,7 @@ class Request:
 
     @cached_property
     def goal(self) -> ExchangeGoal:
-        whitener = np.eye(self.region.rank) if self.region.whitener is None else self.region.whitener
+        whitener = self._whitener
         factor = whitener.T if self.criterion == "A" else None
         if self.criterion == "I":
             factor = root_of(whitener.T @ self.region.moments @ whitener)
@@ -96,6 +96,10 @@ class Request:
         )
 
     @property
+    def _whitener(self) -> Floats:
+        return np.eye(self.region.rank) if self.region.whitener is None else self.region.whitener
+
+    @property
     def _exchangeable(self) -> bool:
         return self.groups.runs <= MOST_EXCHANGED_RUNS and self.region.rank <= MOST_EXCHANGED_PARAMETERS
 
@@ -109,8 +113,7 @@ class Request:
             region.moments, np.diag(np.diag(region.moments)), atol=1e-12
         ):
             return -math.inf
-        whitener = np.eye(region.rank) if region.whitener is None else region.whitener
-        return float(self.goal.log_loss(self.groups.runs * whitener.T @ whitener))
+        return float(self.goal.log_loss(self.groups.runs * self._whitener.T @ self._whitener))
 
     def _from_list(self, effort: float, rng: np.random.Generator) -> tuple[Floats, float]:
         region = self.region
@@ -173,9 +176,8 @@ class Request:
         if not self._exchangeable:
             raise InputError(
                 "With groups, or too many candidates to list, a design can have up to "
-                f"{MOST_EXCHANGED_RUNS:,} runs "
-                f"and {MOST_EXCHANGED_PARAMETERS} parameters, not {runs:,} and {region.rank:,}. "
-                "Make it in parts, or use a smaller model."
+                f"{MOST_EXCHANGED_RUNS:,} runs and {MOST_EXCHANGED_PARAMETERS} parameters, "
+                f"not {runs:,} and {region.rank:,}. Make it in parts, or use a smaller model."
             )
         needed = region.rank - (int(np.linalg.matrix_rank(self.fixed)) if len(self.fixed) else 0)
         if runs < needed:

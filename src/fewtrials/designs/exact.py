@@ -77,6 +77,14 @@ def exact_design(
     if runs < needed and _needs_full_rank(problem):
         raise _too_few(problem, runs, needed)
 
+    if (
+        problem.size == problem.rank
+        and criterion in ("D", "G", "I")
+        and targets is None
+        and problem.share == 1
+    ):
+        legs = 0  # each arm has a mean of its own, so runs that are shared out evenly are best
+
     solution = benchmark(problem)
     best, lowest = np.zeros(0, dtype=np.int64), math.inf
     proposals = _proposals(problem, solution, runs, bool(replicates), generator)

@@ -13,6 +13,7 @@ from fewtrials.linalg import (
     RANK_TOLERANCE,
     Span,
     accurate_product,
+    blocks,
     exact_bits,
     quadratic_forms,
     spanning,
@@ -104,7 +105,10 @@ class Frame:
     def whiten(self, rows: Floats, allowed: float = SCAN_ERROR) -> Floats:
         if self.plain_error <= allowed:
             return rows @ self.whitener
-        return accurate_product(rows / self.scale, self.whitener * self.scale[:, None])
+        whitened, whitener = np.empty((len(rows), self.rank)), self.whitener * self.scale[:, None]
+        for block in blocks(*rows.shape):
+            whitened[block] = accurate_product(rows[block] / self.scale, whitener)
+        return whitened
 
     def error(self, allowed: float = SCAN_ERROR) -> float:
         """Bounds the relative error of a row from `whiten`."""

@@ -18,6 +18,8 @@ from fewtrials.errors import InputError
 from fewtrials.linalg import RANK_TOLERANCE, SPAN_TOLERANCE, quadratic_forms, squared_norms, triangle_of
 
 CRITERIA = ("D", "G", "A", "I", "E", "c", "pairs")
+# A solver holds a square matrix with a row for each arm in the design, and wide arms are nearly all in it.
+MOST_COLUMNS, WIDE, MOST_WIDE_ARMS = 5_000, 1_000, 10_000
 # In whitened coordinates, a design's direction this much weaker than its strongest was not measured.
 UNMEASURED = 1e-11
 # The share of a whitened direction that a singular design may leave unmeasured, as rounding error.
@@ -54,6 +56,11 @@ class Problem:
         criterion = as_option(criterion, "criterion", CRITERIA)
         values = as_rows(arms, "arms")
         width = values.shape[1]
+        if width > MOST_COLUMNS or (width > WIDE and len(values) > MOST_WIDE_ARMS):
+            raise InputError(
+                f"{len(values):,} arms of {width:,} columns are past the limit: {MOST_COLUMNS:,} columns, "
+                f"and past {WIDE:,} of them, {MOST_WIDE_ARMS:,} arms. Use a smaller model, or fewer arms."
+            )
         wanted = _as_targets(targets, criterion, width)
         earlier = np.empty((0, width))
         if have is not None and as_floats(have, "have").size:

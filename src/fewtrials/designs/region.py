@@ -149,10 +149,8 @@ class Region:
             found = np.where(allowed, np.nan_to_num(found.reshape(allowed.shape)), 0)
             if not (higher := found.max(axis=1, initial=0) > worst * (1 + 1e-9)).any():
                 break
-            points[higher], worst[higher] = (
-                menus[each, found.argmax(axis=1)][higher],
-                found.max(axis=1)[higher],
-            )
+            points[higher] = menus[each, found.argmax(axis=1)][higher]
+            worst[higher] = found.max(axis=1)[higher]
         return float(worst.max())
 
 

@@ -13,6 +13,7 @@ from fewtrials.designs.exact import as_legs
 from fewtrials.designs.groups import Groups
 from fewtrials.designs.region import Region
 from fewtrials.errors import InputError
+from fewtrials.models.regression.columns import MOST_BLOCKS
 from fewtrials.progress import progress
 from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.experiment import Experiment, bookkeeping
@@ -21,7 +22,7 @@ from fewtrials.remedies import Remedy
 from fewtrials.report.design_words import AIMS, Sought
 from fewtrials.report.fit_call import FitCall
 from fewtrials.space.expressions import as_conditions
-from fewtrials.space.space import Space
+from fewtrials.space.space import MAX_CANDIDATES, Space
 from fewtrials.space.syntax import nearest
 from fewtrials.study.design_plan import MAX_RUNS, DesignPlan
 from fewtrials.study.own_columns import likely_factors
@@ -144,12 +145,21 @@ def design(
     for name, labels in zip(names, (groups.blocks, groups.plots), strict=True):
         if labels is not None and name in space.names:
             raise InputError(f"{name!r} is a factor, and also the column for the groups. Rename the factor.")
+    if groups.blocks is not None and (count := groups.blocks.max(initial=-1) + 1) > MOST_BLOCKS:
+        raise InputError(f"The runs already made have {count:,} blocks, past the limit of {MOST_BLOCKS:,}.")
     if groups.labels and runs != 0 and criterion not in EXCHANGED:
         raise InputError(f"Runs in blocks or plots can be chosen by criterion D, A or I, not {criterion}.")
 
     space = space.constrained(as_conditions(forbid))
+    searched = space.gridded() if by_list else space
+    if by_list and not groups.labels and searched.table is None and searched.size > MAX_CANDIDATES:
+        raise InputError(
+            f"These factors make a list of candidates that is past the limit of {MAX_CANDIDATES:,}. With no "
+            f"list, a design needs criterion D, A or I, a model with terms, and up to "
+            f"{MOST_EXCHANGED_RUNS:,} runs."
+        )
     region = Region.of(
-        space.gridded() if by_list else space,
+        searched,
         model,
         earlier,
         listed=by_list and not groups.labels,

@@ -46,10 +46,8 @@ class DesignPlan:
 
     def judged(self) -> Appraisal:
         """The earlier runs, as a design of their own."""
-        quality, nothing = (
-            DesignQuality(self.region, self.earlier, self.earlier_groups),
-            np.zeros((0, self.region.rank)),
-        )
+        quality = DesignQuality(self.region, self.earlier, self.earlier_groups)
+        nothing = np.zeros((0, self.region.rank))
         request = Request(self.region, self.earlier_groups, self.criterion, self.hard, nothing, True)
         efficiency = request.efficiency(self.earlier) if quality.root is not None else None
         return Appraisal(
@@ -100,10 +98,9 @@ class DesignPlan:
         while not enough(high, 0):
             self._require_hope(tried(high, 0), high, most)
             low, high = high, min(max(2 * high, self._likely_size(tried(high, 0), high)), most)
-        # Where each try is a search, a large size is worth knowing only to a small share of itself.
-        slack = 1 if by_list else max(high // SIZES_TOLD_APART, 1)
         guessing = True
-        while high - low > slack:
+        # Where each try is a search, a large size is worth knowing only to a small share of itself.
+        while high - low > (slack := 1 if by_list else max(high // SIZES_TOLD_APART, 1)):
             guess = self._likely_size(tried(high, 0), high) if guessing else 0
             middle = min(guess, high - slack) if guess > low else (low + high) // 2
             guessing = enough(middle, 0)

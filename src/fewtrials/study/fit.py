@@ -10,7 +10,7 @@ import numpy as np
 from fewtrials.checks import as_names
 from fewtrials.errors import InputError
 from fewtrials.models.regression.analysis import Analysis, FittedRuns
-from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.columns import MOST_BLOCKS, Columns
 from fewtrials.models.regression.doubts import rough_mixture
 from fewtrials.record.experiment import NO_RESULT, Experiment
 from fewtrials.report.fit_words import Findings
@@ -25,8 +25,8 @@ from fewtrials.study.own_columns import likely_factors
 from fewtrials.tables.cells import fold
 from fewtrials.threads import one_blas_thread
 
-# The terms' columns are held whole, and each block adds a parameter.
-MOST_VALUES, MOST_PARAMETERS, MOST_BLOCKS = 100_000_000, 2_000, 2_000
+# The terms' columns are held whole.
+MOST_VALUES, MOST_PARAMETERS = 100_000_000, 2_000
 LARGEST_OUTCOME = 1e100
 
 
@@ -125,7 +125,7 @@ def _lost_levels(made: Experiment, space: Space) -> list[str]:
 
 def _require_size(runs: int, parameters: int, blocks: int) -> None:
     for count, most, what, remedy in (
-        (blocks, MOST_BLOCKS, "blocks", "Give them as plots, with --plot (plot=)"),
+        (blocks, MOST_BLOCKS, "blocks", "Give their column as that of the plots"),
         (parameters, MOST_PARAMETERS, "parameters", "Use a smaller model, or fewer levels"),
         (runs * parameters, MOST_VALUES, "runs times parameters", "Use a smaller model, or fewer runs"),
     ):

@@ -14,9 +14,7 @@ def likely_factors(made: Experiment) -> list[str]:
 
     def counts_rows(name: str) -> bool:
         serials = made.table.serials(name)
-        return bool(serials.max(initial=0) < len(serials) + made.lost + 1) and len(set(serials)) == len(
-            serials
-        )
+        return len(set(serials)) == len(serials) and bool(serials.max(initial=0) <= len(made.whole))
 
     return [
         name

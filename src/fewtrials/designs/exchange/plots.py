@@ -38,9 +38,8 @@ class PlotMoves:
             if not allowed.any():
                 continue
             changes = np.where(allowed[..., None, None], goal.rows(options) - rows[:, None, runs], 0)
-            weighted = (goal.precision[runs] @ rows)[:, None] + goal.precision[
-                np.ix_(runs, runs)
-            ] @ changes / 2
+            among = goal.precision[np.ix_(runs, runs)]
+            weighted = (goal.precision[runs] @ rows)[:, None] + among @ changes / 2
             gained = changes.mT @ weighted
             tried = information[:, None] + gained + gained.mT
             reached = np.where(allowed, goal.log_loss(tried), np.inf)

@@ -81,7 +81,7 @@ class Search:
         for walks in cycle(ROUNDS):
             found: dict[tuple[float, float], Floats] = {}
             for walk, legs in enumerate(walks, 1):
-                yield from [[]] * (legs - 1)
+                yield from ([] for _ in range(legs - 1))  # a walk gives its designs at its last leg
                 ends = self._walk(self._shaken(designs, idle), legs * self.steps)
                 reached, afresh = self._losses(ends), idle >= PATIENCE
                 idle = np.where(afresh | (reached < losses - TIE), 0, idle + 1)
@@ -204,8 +204,6 @@ class Search:
                 free[space.mixture.positions] |= hard[space.mixture.positions].any()
             # A hard setting that one run's easy settings rule out may suit others.
             spaces = [space, replace(space, forbid=())] if space.forbid else [space]
-            easy, menus = (
-                Coordinates(space, ~hard, levels),
-                [Coordinates(s, free, levels) for s in spaces if hard.any()],
-            )
+            easy = Coordinates(space, ~hard, levels)
+            menus = [Coordinates(each, free, levels) for each in spaces] if hard.any() else []
         return easy, PlotMoves(hard, menus, easy) if hard.any() else None

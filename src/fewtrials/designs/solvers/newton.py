@@ -18,7 +18,9 @@ Smooth: TypeAlias = Pool[Determinant | Trace]
 
 MAX_STEPS = 150
 # Multiplicative steps before the first Newton step: this many, and one more for every few parameters.
-WARM_STEPS, WARM_RANKS = 3, 5
+WARM_STEPS, WARM_RANKS, MOST_WARM_STEPS = 3, 5, 40
+# They end early if no arm's score is further above the mean than this, in logs.
+WARM_GAP = 1e-4
 # Where almost every arm is as good as any other, Newton starts from at most this many, drawn by weight.
 DRAWN_ARMS = 500
 # Hessians of more arms than this use single precision, which is twice as fast.
@@ -82,12 +84,14 @@ def _warm_start(pool: Smooth) -> _Point | None:
     size, power = len(pool.rows), 1.0 if isinstance(pool.form, Determinant) else 0.5
     arms = Mixture(pool.rows, np.full(size, 1 / size), power, gain=2)
     index, fixed, loss = np.arange(size), pool.fixed.T @ pool.fixed, 0.0
-    for step in range(WARM_STEPS + pool.rank // WARM_RANKS):
+    for step in range(min(WARM_STEPS + pool.rank // WARM_RANKS, MOST_WARM_STEPS)):
         root = inverse_root(arms.moments() + fixed)
         if root is None:
             break
         loss, dual = _loss_and_dual(pool, root)
         arms.step(Pool(arms.rows, pool.fixed, pool.form).scores(dual.astype(arms.rows.dtype, copy=False)))
+        if arms.pull.max() < WARM_GAP:
+            break
         if step % 2 and step > 1:
             lively = arms.lively()
             index = index[lively]
@@ -128,9 +132,8 @@ def _entrants(pool: Smooth, point: _Point, scores: Floats, crowded: bool) -> tup
     leaders = pool.rows.take(arms[:COMPARED], axis=0) @ point.root
     leaders = (leaders / np.sqrt(squared_norms(leaders))[:, None]).astype(np.float32)
     first = (np.abs(leaders @ leaders.T.copy()) > PARALLEL).argmax(axis=0) == np.arange(len(leaders))
-    return np.concatenate([arms[:COMPARED][first], arms[COMPARED:]])[:count], len(
-        arms
-    ) < 10 or not first.all()
+    crowded = len(arms) < 10 or not first.all()
+    return np.concatenate([arms[:COMPARED][first], arms[COMPARED:]])[:count], crowded
 
 
 def _step(

@@ -57,11 +57,8 @@ def _eliminate(
             continue
         amount = -1 / rates[leaving]
         held = np.maximum(held + amount * exchange, 1e-200)
-        basis[leaving], held[leaving], held_prices[leaving] = (
-            arm,
-            max(masses[arm] - amount, 1e-200),
-            prices[arm],
-        )
+        basis[leaving], held_prices[leaving] = arm, prices[arm]
+        held[leaving] = max(masses[arm] - amount, 1e-200)
         if column:
             pivot_row = tableau[leaving, :column] / exchange[leaving]
             blas.dger(-1.0, exchange, pivot_row, a=tableau[:, :column], overwrite_a=True)

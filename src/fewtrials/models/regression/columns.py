@@ -15,6 +15,8 @@ from fewtrials.space.formulas import Variable
 from fewtrials.space.terms import REDUNDANT, independent_columns, product_name
 
 BLOCKS = "the blocks"
+# Each block is a parameter.
+MOST_BLOCKS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
