@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fewtrials import FewtrialsError, design_efficiency, exact_design, optimal_design
-from fewtrials.designs.whole_runs.pools import Pool
+from fewtrials.designs.whole_runs.pools import SwapPool
 from fewtrials.designs.whole_runs.swaps import measure, rank_swaps
 from fewtrials.designs.whole_runs.tabu import _Walkers
 
@@ -226,7 +226,7 @@ def test_long_walks_carry_on_from_the_short_ones():
 
 def test_a_long_walk_keeps_its_inverse_accurate():
     arms, rng = grid(3, 4, 2), np.random.default_rng(0)
-    pool = Pool(np.arange(81), arms, np.zeros((15, 15)), np.eye(15), np.zeros(81, bool), True)
+    pool = SwapPool(np.arange(81), arms, np.zeros((15, 15)), np.eye(15), np.zeros(81, bool), True)
     walkers = _Walkers(pool, np.arange(81).repeat(exact_design(arms, 16, effort=0).counts)[None], rng)
     for step in range(1000):
         walkers.swap(step, *walkers.choose(step))

@@ -23,7 +23,7 @@ SCREEN_VALUES, SCREEN_ERROR = 2**17, 1e-3
 GOLDEN = (math.sqrt(5) - 1) / 2
 
 
-def as_rows(values: ArrayLike, name: str) -> Floats:
+def as_arms(values: ArrayLike, name: str) -> Floats:
     """Like `as_matrix`, but a large array of any real type stays as it is, to be converted block by block."""
     refuse_masked(values, name)
     large = isinstance(values, np.ndarray) and values.ndim == 2 and values.size > BLOCK_VALUES

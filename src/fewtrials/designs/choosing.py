@@ -12,7 +12,7 @@ from fewtrials.arrays import Floats, Mask
 from fewtrials.designs.aliasing import aliasing, with_potential_terms
 from fewtrials.designs.exact import NoDesignError, as_legs, exact_design, too_few_runs
 from fewtrials.designs.exchange.goal import ExchangeGoal
-from fewtrials.designs.exchange.search import TIE, Search
+from fewtrials.designs.exchange.search import TIE, ExchangeSearch
 from fewtrials.designs.groups import Groups
 from fewtrials.designs.region import Region
 from fewtrials.designs.screens import screens
@@ -29,7 +29,7 @@ MOST_TIES = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class DesignRequest:
     region: Region
     groups: Groups  # of the new runs
     criterion: str
@@ -57,13 +57,13 @@ class Request:
                 ideal, legs = self.goal.score(points) + math.log(efficiency), 0 if swapping else legs
                 starts.append(points)
                 best.offer([points])
-            search = Search(region, self.goal, self.hard, rng)
+            search = ExchangeSearch(region, self.goal, self.hard, rng)
             for leg, found in enumerate(islice(search.legs(starts), 1 + legs)):
                 best.offer(found)
                 advance(leg, legs)
                 if best.loss <= ideal + TIE:
                     break
-            self._untangle(best, search, rng)
+            self._seek_less_aliased(best, search, rng)
         if best.loss == math.inf:
             raise NoDesignError(self._why_none())
         return self._least_aliased(best.ties), _efficiency(best.loss, ideal)
@@ -149,7 +149,7 @@ class Request:
                 )
                 yield points
 
-    def _untangle(self, best: "_Best", search: Search, rng: np.random.Generator) -> None:
+    def _seek_less_aliased(self, best: "_Best", search: ExchangeSearch, rng: np.random.Generator) -> None:
         """Looks for a design that is as good, and clearer of the products that the model leaves out."""
         region = self.region
         if (
@@ -160,7 +160,7 @@ class Request:
         # Only a design that is orthogonal or nearly so has many equals.
         many_equals = len(best.ties) > 1 or all(len(product) < 2 for product in region.terms.products)
         if many_equals and (wider := with_potential_terms(region, self.goal)) is not None:
-            legs = islice(Search(region, wider, self.hard, rng).legs(best.ties[:2]), 2)
+            legs = islice(ExchangeSearch(region, wider, self.hard, rng).legs(best.ties[:2]), 2)
             best.offer(next(search.legs([design for found in legs for design in found])))
 
     def _least_aliased(self, ties: list[Floats]) -> Floats:

@@ -47,11 +47,11 @@ class Directions:
         return keys[chosen], variances[chosen]
 
 
-class Pairs(Directions):
+class Differences(Directions):
     """All differences of the generators, never all listed. The key of rows i < j is i * len(rows) + j."""
 
     @classmethod
-    def of(cls, items: Floats) -> "Pairs":
+    def of(cls, items: Floats) -> "Differences":
         centred = items - items[0]
         centred -= centred.mean(axis=0)
         return cls(centred, 2 * math.sqrt(squared_norms(items).max() / squared_norms(centred).max()))

@@ -7,7 +7,7 @@ import numpy as np
 from fewtrials.arrays import Floats
 from fewtrials.designs.problem import Problem
 from fewtrials.designs.solvers.multiplicative import MAX_STEPS, multiplicative
-from fewtrials.designs.solvers.search import Search
+from fewtrials.designs.solvers.search import PoolSearch
 from fewtrials.threads import one_blas_thread
 
 
@@ -32,7 +32,7 @@ def minimax_weights(
         return Minimax(np.full(len(arms), 1 / len(arms)), 0.0, 1.0)
     problem = Problem.of(arms, "G", directions)
     method = multiplicative(max_steps or MAX_STEPS)
-    search = Search(problem, method, start)
+    search = PoolSearch(problem, method, start)
     search.run(method, 0.99 * (1 / efficiency - 1))
     solution = search.solution(None)
     return Minimax(solution.weights, problem.value(solution.loss), solution.efficiency)

@@ -16,7 +16,7 @@ from fewtrials.designs.solvers.interior import INTERIOR
 from fewtrials.designs.solvers.multiplicative import multiplicative
 from fewtrials.designs.solvers.newton import NEWTON, ROUGH
 from fewtrials.designs.solvers.pool import Method
-from fewtrials.designs.solvers.search import Search
+from fewtrials.designs.solvers.search import PoolSearch
 from fewtrials.errors import FewtrialsError
 from fewtrials.threads import one_blas_thread
 
@@ -76,7 +76,7 @@ def solve(problem: Problem, efficiency: float) -> Solution:
         return replace(found, loss=bound * found.loss / found.bound if found.bound else math.inf, bound=bound)
     tolerance = AIM * (1 / efficiency - 1)
     *earlier, last = stages = _stages(problem, tolerance)
-    search, best = Search(problem, stages[0][0]), None
+    search, best = PoolSearch(problem, stages[0][0]), None
     for method, gap in earlier:
         search.run(method, gap)
         if method is not ROUGH and gap <= tolerance:
@@ -104,7 +104,9 @@ def _stages(problem: Problem, tolerance: float) -> list[tuple[Method, float]]:
     return [rough, interior]
 
 
-def _finish(search: Search, method: Method, gap: float, efficiency: float, best: Solution | None) -> Solution:
+def _finish(
+    search: PoolSearch, method: Method, gap: float, efficiency: float, best: Solution | None
+) -> Solution:
     """Certify. Every bound holds for every design, so the best of each may come from different stages."""
     found = search.solution(efficiency)
     if best is not None:

@@ -10,9 +10,9 @@ from scipy.linalg import lapack
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.checks import as_floats, as_matrix, as_option
-from fewtrials.designs.arms import Arms, as_rows
+from fewtrials.designs.arms import Arms, as_arms
 from fewtrials.designs.criteria import Determinant, Form, LargestEigenvalue, LargestVariance, Trace
-from fewtrials.designs.directions import Directions, Pairs
+from fewtrials.designs.directions import Differences, Directions
 from fewtrials.designs.frame import FINE_ERROR, SIZE_LIMIT, Frame
 from fewtrials.errors import InputError
 from fewtrials.linalg import RANK_TOLERANCE, SPAN_TOLERANCE, quadratic_forms, squared_norms, triangle_of
@@ -54,7 +54,7 @@ class Problem:
     ) -> "Problem":
         """`runs` new runs are to join those in `have`."""
         criterion = as_option(criterion, "criterion", CRITERIA)
-        values = as_rows(arms, "arms")
+        values = as_arms(arms, "arms")
         width = values.shape[1]
         if width > MOST_COLUMNS or (width > WIDE and len(values) > MOST_WIDE_ARMS):
             raise InputError(
@@ -112,7 +112,7 @@ class Problem:
                 return LargestEigenvalue(targets.T)
             case "G":
                 return LargestVariance(Directions(targets))
-        return LargestVariance(Pairs.of(targets))
+        return LargestVariance(Differences.of(targets))
 
     def root(self, support: Ints, weights: Floats) -> Floats | None:
         """U with U U' = M^-1, or a pseudo-inverse. None if something that is wanted is not estimable."""

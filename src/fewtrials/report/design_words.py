@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.designs.quality import DesignQuality
-from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.columns import ModelColumns
 from fewtrials.models.regression.mixed import Mixed
 from fewtrials.models.regression.power import TermPower, term_powers
 from fewtrials.report.fit_warnings import measured_factors
@@ -55,10 +55,10 @@ class Appraisal:
     unheeded: bool = False  # the earlier runs have groups that this search cannot take
 
     @cached_property
-    def columns(self) -> Columns:
+    def columns(self) -> ModelColumns:
         """As a fit will see the runs."""
         terms, runs = self.quality.region.terms, self.quality
-        return Columns.of(terms.coding, terms.products, runs.points, runs.groups.blocks)
+        return ModelColumns.of(terms.coding, terms.products, runs.points, runs.groups.blocks)
 
     @cached_property
     def powers(self) -> list[TermPower]:

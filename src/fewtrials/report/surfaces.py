@@ -22,7 +22,7 @@ GRID, TERNARY_GRID, MOST_BANDS, MOST_RUNS, RUNS_PLACED = 61, 121, 9, 300, 3_000
 
 
 @dataclass(frozen=True)
-class Band:
+class ContourBand:
     path: str  # in a square of side 100
     shade: float  # from 0 for the lowest to 1
     low: str
@@ -32,7 +32,7 @@ class Band:
 @dataclass(frozen=True)
 class Surface:
     names: list[str]  # across and up; or the corners on the left, on the right and on top
-    bands: list[Band]
+    bands: list[ContourBand]
     forbidden: str  # paths, as a band has
     missed: str
     runs: list[tuple[float, float]]
@@ -165,7 +165,7 @@ def _some(runs: Floats) -> Floats:
 
 def _layers(
     space: Space, predict: Predict, excess: Predict | None, points: Floats, region: Mask, x: Floats, y: Floats
-) -> tuple[list[Band], str, str]:
+) -> tuple[list[ContourBand], str, str]:
     """The bands, and the outlines of what is forbidden and of what misses a limit."""
     inside = region.copy()
     inside[region] = ~(barred := forbidden_in(space, points[region]))
@@ -191,7 +191,7 @@ def _layers(
     )
     edges = step * np.arange(values.min() // step, values.max() // step + 2)
     bands = [
-        Band(
+        ContourBand(
             outline(inside, values, low - 1e-9 * step, high - 1e-9 * step),
             round(number / max(len(edges) - 2, 1), 2),
             f"{low:z.12g}",

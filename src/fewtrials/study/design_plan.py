@@ -10,7 +10,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.designs.centres import centres
-from fewtrials.designs.choosing import MOST_EXCHANGED_RUNS, Request
+from fewtrials.designs.choosing import MOST_EXCHANGED_RUNS, DesignRequest
 from fewtrials.designs.exact import NoDesignError
 from fewtrials.designs.groups import Groups
 from fewtrials.designs.quality import DesignQuality
@@ -48,7 +48,7 @@ class DesignPlan:
         """The earlier runs, as a design of their own."""
         quality = DesignQuality(self.region, self.earlier, self.earlier_groups)
         nothing = np.zeros((0, self.region.rank))
-        request = Request(self.region, self.earlier_groups, self.criterion, self.hard, nothing, True)
+        request = DesignRequest(self.region, self.earlier_groups, self.criterion, self.hard, nothing, True)
         efficiency = request.efficiency(self.earlier) if quality.root is not None else None
         return Appraisal(
             quality, self.criterion, efficiency, self.sought, len(self.earlier), hard=self._hard_names
@@ -60,7 +60,7 @@ class DesignPlan:
         fixed = np.vstack(
             [self.earlier_groups.whitened(region.terms.rows(self.earlier)), region.terms.rows(middle)]
         )
-        request = Request(region, groups, self.criterion, self.hard, fixed, self.replicates)
+        request = DesignRequest(region, groups, self.criterion, self.hard, fixed, self.replicates)
         points, efficiency = request.choose(self.effort, rng, self.advance)
         order, groups = groups.with_centres(self.centres).shuffled(rng)
         points = np.vstack([self.earlier, np.vstack([points, middle])[order]])

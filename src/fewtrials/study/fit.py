@@ -10,7 +10,7 @@ import numpy as np
 from fewtrials.checks import as_names
 from fewtrials.errors import InputError
 from fewtrials.models.regression.analysis import Analysis, FittedRuns
-from fewtrials.models.regression.columns import MOST_BLOCKS, Columns
+from fewtrials.models.regression.columns import MOST_BLOCKS, ModelColumns
 from fewtrials.models.regression.doubts import rough_mixture
 from fewtrials.record.experiment import NO_RESULT, Experiment
 from fewtrials.report.fit_words import Findings
@@ -100,7 +100,7 @@ def fit(
     )
     space = replace(space, factors=tuple(listed))
     runs = FittedRuns(points, outcomes, blocks, plots, made.block, tuple(names))
-    analysis = Analysis(space, Columns.of(coding, products, points, blocks), runs)
+    analysis = Analysis(space, ModelColumns.of(coding, products, points, blocks), runs)
     _ = analysis.mixed  # so that too many plots are refused now
     return FittedModel(
         Findings(analysis, outcome, model, made.lost, _lost_levels(made, space), made.table.row_numbers),

@@ -10,7 +10,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.space.points import distinct
 
 # A direction with this share of the strongest one's information was not measured.
-UNMEASURED = 1e-13
+SINGULAR = 1e-13
 # Picking out a run's fellows is quicker than a whole product if the runs are this many times as many.
 SPARSE = 60
 
@@ -70,6 +70,6 @@ class ExchangeGoal:
         information = self.information(self.rows(points))
         strengths = np.linalg.eigvalsh(information)
         repeats = not self.replicates and len(distinct(points)[0]) < len(points)
-        if repeats or strengths[0] <= UNMEASURED * strengths[-1]:
+        if repeats or strengths[0] <= SINGULAR * strengths[-1]:
             return np.inf
         return float(self.log_loss(information))

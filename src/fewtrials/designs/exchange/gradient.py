@@ -13,7 +13,7 @@ ITERATIONS = 80
 NUDGE = 1e-4
 
 
-def slid(goal: ExchangeGoal, space: Space, design: Floats, places: Ints, hard: Mask) -> Floats:
+def follow_gradient(goal: ExchangeGoal, space: Space, design: Floats, places: Ints, hard: Mask) -> Floats:
     """The factors at `places`, which no condition ties, follow the gradient and then go to round settings."""
     runs = np.arange(goal.runs)
     units = np.where(hard[places], (runs if goal.plots is None else goal.plots)[:, None], runs[:, None])

@@ -13,7 +13,7 @@ MOST_LISTED = 160
 
 
 @dataclass(frozen=True, eq=False)
-class Listed:
+class ListedMoves:
     """Goes to any row of a list that has the same fixed factors. Of many rows, it offers a weighted draw."""
 
     points: Floats  # sorted by their fixed factors
@@ -23,7 +23,7 @@ class Listed:
     mass: Floats  # the cumulative weight of the points
 
     @classmethod
-    def of(cls, points: Floats, free: Mask, weights: Floats) -> "Listed":
+    def of(cls, points: Floats, free: Mask, weights: Floats) -> "ListedMoves":
         families, members = distinct(np.where(free, 0.0, points))
         order = np.argsort(members, kind="stable")
         starts = np.r_[0, np.cumsum(np.bincount(members))]

@@ -8,8 +8,8 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.designs.exchange.goal import ExchangeGoal
-from fewtrials.designs.exchange.gradient import slid
-from fewtrials.designs.exchange.listed import MOST_LISTED, Listed
+from fewtrials.designs.exchange.gradient import follow_gradient
+from fewtrials.designs.exchange.listed import MOST_LISTED, ListedMoves
 from fewtrials.designs.exchange.menus import width_of
 from fewtrials.designs.exchange.moves import Coordinates, Moves
 from fewtrials.designs.exchange.plots import PlotMoves
@@ -45,7 +45,7 @@ MANY_SETTINGS = 300
 TIE = 1e-9
 
 
-class Search:
+class ExchangeSearch:
     def __init__(self, region: Region, goal: ExchangeGoal, hard: Mask, rng: np.random.Generator) -> None:
         self.region, self.goal, self.hard, self.rng = region, goal, hard, rng
         self._fine_goal = goal
@@ -103,7 +103,9 @@ class Search:
             [bool(f.range and degree) for f, degree in zip(space.factors, self.region.degrees, strict=True)]
         )
         if designs[0].size > MANY_SETTINGS and len(places := np.flatnonzero(ranged & ~space.tied)):
-            designs = np.array([slid(self.goal, space, design, places, self.hard) for design in designs])
+            designs = np.array(
+                [follow_gradient(self.goal, space, design, places, self.hard) for design in designs]
+            )
         if not (goal := self._fine_goal).replicates and len(self.fine.kinds):
             designs = np.array([self._separated(design) for design in designs])
         offered = min(max(FINE_WORK // len(designs) // self._work(self.fine, goal.rank), 1), OFFERED)
@@ -197,7 +199,10 @@ class Search:
             # The points of most leverage are the likeliest to be in a good design.
             weights = squared_norms(region.whitened(region.points))
             weights = (weights / weights.max()) ** 4 + 1e-6
-            easy, menus = Listed.of(region.points, ~hard, weights), [Listed.of(region.points, every, weights)]
+            easy, menus = (
+                ListedMoves.of(region.points, ~hard, weights),
+                [ListedMoves.of(region.points, every, weights)],
+            )
         else:
             free = hard.copy()
             if space.mixture is not None:

@@ -15,7 +15,7 @@ from scipy.linalg import lapack
 from fewtrials.arrays import Floats
 from fewtrials.designs.criteria import Dual, LargestEigenvalue, Trace
 from fewtrials.designs.solvers.interior import reach
-from fewtrials.designs.solvers.pool import Method, Pool, Proposal, opened
+from fewtrials.designs.solvers.pool import ArmPool, Iterate, Method, with_floor
 from fewtrials.linalg import inverse_root
 
 MAX_STEPS = 60
@@ -26,7 +26,7 @@ OVERSHOOT = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class _Point:
+class _PrimalDual:
     """A point of both programs, or a change in one."""
 
     weights: Floats
@@ -34,8 +34,8 @@ class _Point:
     slacks: Floats
     dual: Floats  # Z
 
-    def moved(self, change: "_Point", primal: float, dual: float) -> "_Point":
-        return _Point(
+    def moved(self, change: "_PrimalDual", primal: float, dual: float) -> "_PrimalDual":
+        return _PrimalDual(
             self.weights + primal * change.weights,
             self.surplus + primal * change.surplus,
             self.slacks + dual * change.slacks,
@@ -46,14 +46,14 @@ class _Point:
         return float(self.weights @ self.slacks + np.vdot(self.surplus, self.dual))
 
 
-def improve(pool: Pool[LargestEigenvalue], start: Proposal, tolerance: float) -> Proposal:
+def improve(pool: ArmPool[LargestEigenvalue], start: Iterate, tolerance: float) -> Iterate:
     # Start well inside both programs' constraints.
-    weights = opened(start.weights, 1.0)
+    weights = with_floor(start.weights, 1.0)
     root = pool.careful_root(weights)
     factor = pool.form.factor / math.sqrt(1.3 * pool.form.loss(root))
     dual_root = root * math.sqrt(0.8 / pool.scores(root).max())
     surplus = pool.information(weights) - factor @ factor.T
-    point = _Point(weights, surplus, 1 - pool.scores(dual_root), dual_root @ dual_root.T)
+    point = _PrimalDual(weights, surplus, 1 - pool.scores(dual_root), dual_root @ dual_root.T)
     for _ in range(MAX_STEPS):
         if point.gap() <= OVERSHOOT * tolerance * point.weights.sum():
             break
@@ -63,12 +63,14 @@ def improve(pool: Pool[LargestEigenvalue], start: Proposal, tolerance: float) ->
         point, dual_root = stepped
     weights = point.weights / point.weights.sum()
     loss = pool.form.loss(pool.careful_root(weights))
-    return Proposal(
+    return Iterate(
         weights, loss, Dual.of(dual_root * math.sqrt(loss / Trace(pool.form.factor).loss(dual_root)))
     )
 
 
-def _step(pool: Pool[LargestEigenvalue], point: _Point, dual_root: Floats) -> tuple[_Point, Floats] | None:
+def _step(
+    pool: ArmPool[LargestEigenvalue], point: _PrimalDual, dual_root: Floats
+) -> tuple[_PrimalDual, Floats] | None:
     """The next point and a root of its Z, or None once rounding error has the upper hand."""
     surplus_whitener, dual_whitener = inverse_root(point.surplus), inverse_root(point.dual)
     if surplus_whitener is None or dual_whitener is None:
@@ -80,12 +82,12 @@ def _step(pool: Pool[LargestEigenvalue], point: _Point, dual_root: Floats) -> tu
     if failed:
         return None
 
-    def toward(slacks: Floats, dual: Floats) -> tuple[_Point, float, float]:
+    def toward(slacks: Floats, dual: Floats) -> tuple[_PrimalDual, float, float]:
         """The change that aims at these slacks and this Z, and how far each program can follow it."""
         weights = lapack.dpotrs(factor, _traces(pool, dual) + slacks - 1, lower=True)[0]
         surplus = pool.information(weights)
         dual = dual - inverse @ surplus @ point.dual
-        change = _Point(
+        change = _PrimalDual(
             weights, surplus, slacks - point.slacks - ratios * weights, (dual + dual.T) / 2 - point.dual
         )
         primal_step = min(reach(point.weights, weights, REACH), _matrix_reach(surplus_whitener, surplus))
@@ -101,7 +103,7 @@ def _step(pool: Pool[LargestEigenvalue], point: _Point, dual_root: Floats) -> tu
     return None if failed else (point, dual_root)
 
 
-def _traces(pool: Pool[LargestEigenvalue], matrix: Floats) -> Floats:
+def _traces(pool: ArmPool[LargestEigenvalue], matrix: Floats) -> Floats:
     """tr(A_i matrix) for each arm's information."""
     traces: Floats = np.einsum("ij,ij->i", pool.rows @ matrix, pool.rows)
     return traces + np.vdot(pool.fixed @ matrix, pool.fixed)

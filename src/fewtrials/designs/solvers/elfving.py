@@ -7,13 +7,13 @@ import numpy as np
 from fewtrials.arrays import Floats
 from fewtrials.designs.criteria import Dual, Trace
 from fewtrials.designs.problem import ESTIMABLE
-from fewtrials.designs.solvers.pool import Method, Pool, Proposal
+from fewtrials.designs.solvers.pool import ArmPool, Iterate, Method
 
 # The finest tolerances that HiGHS takes. Presolve finds nothing in a dense matrix.
 OPTIONS: Any = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10, "presolve": False}
 
 
-def improve(pool: Pool[Trace], start: Proposal, _tolerance: float) -> Proposal:
+def improve(pool: ArmPool[Trace], start: Iterate, _tolerance: float) -> Iterate:
     """A vertex of the linear program: at most `rank` arms, and fewer where the optimum is singular."""
     from scipy.optimize import linprog
 
@@ -27,7 +27,7 @@ def improve(pool: Pool[Trace], start: Proposal, _tolerance: float) -> Proposal:
         return start
     amounts = np.abs(_without_dust(pool.rows, direction / length, found.x[:size] - found.x[size:]))
     total = float(amounts.sum())
-    return Proposal(amounts / total, (total * length) ** 2, Dual.of(found.eqlin.marginals[:, None]))
+    return Iterate(amounts / total, (total * length) ** 2, Dual.of(found.eqlin.marginals[:, None]))
 
 
 def _without_dust(rows: Floats, direction: Floats, amounts: Floats) -> Floats:

@@ -13,16 +13,16 @@ from scipy.linalg import lapack
 
 from fewtrials.arrays import Floats
 from fewtrials.designs.criteria import Dual, LargestVariance, Trace
-from fewtrials.designs.solvers.pool import Method, Pool, Proposal, opened
+from fewtrials.designs.solvers.pool import ArmPool, Iterate, Method, with_floor
 from fewtrials.linalg import quadratic_forms, squared_norms, triangle_of
 
-Variances: TypeAlias = Pool[LargestVariance | Trace]
+Variances: TypeAlias = ArmPool[LargestVariance | Trace]
 
 MAX_STEPS = 80
 # How far towards the boundary a step may go. Further is faster, until the curvature catches up with it.
 REACH = 0.9
 # The share of the last weights that is spread evenly for a start. Less would start too near the boundary.
-OPENING = 0.3
+FLOOR_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +48,15 @@ def _measure(pool: Variances, directions: Floats, weights: Floats) -> _Measured:
     return _Measured(root, solved, variances, slopes / np.square(variances)[:, None])
 
 
-def improve(pool: Variances, start: Proposal, tolerance: float) -> Proposal:
+def improve(pool: Variances, start: Iterate, tolerance: float) -> Iterate:
     form, keys, size = pool.form, start.dual.keys, len(pool.rows)
     directions = form.factor.T if isinstance(form, Trace) else form.directions.take(keys)
-    weights = opened(start.weights, OPENING)
+    weights = with_floor(start.weights, FLOOR_SHARE)
     # Scaled so that the start meets every constraint with a fifth to spare.
     unit = 1.2 * _measure(pool, directions, weights).variances.max()
     directions = directions / math.sqrt(unit)
     at = _measure(pool, directions, weights)
-    prices = opened(start.dual.shares, OPENING) * at.variances if len(keys) else np.ones(1)
+    prices = with_floor(start.dual.shares, FLOOR_SHARE) * at.variances if len(keys) else np.ones(1)
     prices /= weights @ (prices @ at.slopes)
     # The weights and the constraints' slacks; then what each of those costs at the margin.
     primal = np.concatenate([weights, 1 / at.variances - 1])
@@ -78,7 +78,7 @@ def improve(pool: Variances, start: Proposal, tolerance: float) -> Proposal:
         at = _measure(pool, directions, primal[:size])
     at, prices = evidence
     root = at.dual_root(prices) * math.sqrt(loss / prices.sum())
-    return Proposal(best, float(loss * unit), Dual(root, keys, (prices / prices.sum())[: len(keys)]))
+    return Iterate(best, float(loss * unit), Dual(root, keys, (prices / prices.sum())[: len(keys)]))
 
 
 def _step(

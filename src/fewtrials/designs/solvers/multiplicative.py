@@ -8,15 +8,15 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fewtrials.designs.criteria import Dual, LargestVariance
-from fewtrials.designs.solvers.mixture import Mixture
-from fewtrials.designs.solvers.pool import Method, Pool, Proposal, opened
+from fewtrials.designs.solvers.pool import ArmPool, Iterate, Method, with_floor
+from fewtrials.designs.solvers.weights import Weights
 
 # In all rounds together. A 1% gap usually takes 30 to 200.
 MAX_STEPS = 1000
 # Past this ratio of the information's mean eigenvalue to their harmonic mean, single precision is too rough.
 SINGLE_CONDITION = 100
 # The share of the weight that is spread evenly at the start of a round, so that newcomers have some.
-OPENING = 0.03
+FLOOR_SHARE = 0.03
 
 
 def multiplicative(max_steps: int = MAX_STEPS) -> Method:
@@ -29,11 +29,14 @@ def _intake(rank: int, _kept: int) -> int:
 
 
 def _improve(
-    pool: Pool[LargestVariance], start: Proposal, tolerance: float, budget: Iterator[int]
-) -> Proposal:
-    keys, shares = start.dual.keys, opened(start.dual.shares, OPENING)
+    pool: ArmPool[LargestVariance], start: Iterate, tolerance: float, budget: Iterator[int]
+) -> Iterate:
+    keys, shares = start.dual.keys, with_floor(start.dual.shares, FLOOR_SHARE)
     targets = pool.form.directions.take(keys)
-    arms, directions = Mixture(pool.rows, opened(start.weights, OPENING), 0.5), Mixture(targets, shares, 1.0)
+    arms, directions = (
+        Weights(pool.rows, with_floor(start.weights, FLOOR_SHARE), 0.5),
+        Weights(targets, shares, 1.0),
+    )
     fixed, identity = pool.fixed.T @ pool.fixed, np.eye(pool.rank)
     best, loss, bound, evidence = arms.weights, math.inf, 0.0, identity
     for _ in budget:
@@ -64,4 +67,4 @@ def _improve(
         return start
     sizes, axes = np.linalg.eigh(evidence)
     dual = Dual(axes * np.sqrt(np.maximum(sizes, 0) * loss), keys, shares.astype(np.float64))
-    return Proposal(opened(best.astype(np.float64), 0), loss, dual)
+    return Iterate(with_floor(best.astype(np.float64), 0), loss, dual)

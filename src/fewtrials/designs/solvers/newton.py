@@ -9,12 +9,12 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints
 from fewtrials.designs.arms import GOLDEN
 from fewtrials.designs.criteria import Determinant, Dual, LargestEigenvalue, Trace
-from fewtrials.designs.solvers.mixture import Mixture
-from fewtrials.designs.solvers.pool import Method, Pool, Proposal
+from fewtrials.designs.solvers.pool import ArmPool, Iterate, Method
 from fewtrials.designs.solvers.quadratic import projected_step
+from fewtrials.designs.solvers.weights import Weights
 from fewtrials.linalg import inverse_root, largest, spanning, squared_norms
 
-Smooth: TypeAlias = Pool[Determinant | Trace]
+Smooth: TypeAlias = ArmPool[Determinant | Trace]
 
 MAX_STEPS = 150
 # Multiplicative steps before the first Newton step: this many, and one more for every few parameters.
@@ -56,7 +56,7 @@ def _loss_and_dual(pool: Smooth, root: Floats) -> tuple[float, Floats]:
     return loss, root @ half / math.sqrt(loss)
 
 
-def improve(pool: Smooth, start: Proposal, tolerance: float) -> Proposal:
+def improve(pool: Smooth, start: Iterate, tolerance: float) -> Iterate:
     support = start.weights.nonzero()[0]
     point = _point(pool, support, start.weights[support]) if len(support) else _warm_start(pool)
     if point is None:
@@ -76,20 +76,20 @@ def improve(pool: Smooth, start: Proposal, tolerance: float) -> Proposal:
         point, last_gap = better, gap
     weights = np.zeros(len(pool.rows))
     weights[point.support] = point.weights
-    return Proposal(weights, point.loss, Dual.of(point.dual))
+    return Iterate(weights, point.loss, Dual.of(point.dual))
 
 
 def _warm_start(pool: Smooth) -> _Point | None:
     """A few multiplicative steps show which arms matter, at a fraction of a Newton step's cost."""
     size, power = len(pool.rows), 1.0 if isinstance(pool.form, Determinant) else 0.5
-    arms = Mixture(pool.rows, np.full(size, 1 / size), power, gain=2)
+    arms = Weights(pool.rows, np.full(size, 1 / size), power, gain=2)
     index, fixed, loss = np.arange(size), pool.fixed.T @ pool.fixed, 0.0
     for step in range(min(WARM_STEPS + pool.rank // WARM_RANKS, MOST_WARM_STEPS)):
         root = inverse_root(arms.moments() + fixed)
         if root is None:
             break
         loss, dual = _loss_and_dual(pool, root)
-        arms.step(Pool(arms.rows, pool.fixed, pool.form).scores(dual.astype(arms.rows.dtype, copy=False)))
+        arms.step(ArmPool(arms.rows, pool.fixed, pool.form).scores(dual.astype(arms.rows.dtype, copy=False)))
         if arms.pull.max() < WARM_GAP:
             break
         if step % 2 and step > 1:
@@ -107,7 +107,7 @@ def _warm_start(pool: Smooth) -> _Point | None:
     return _point(pool, basis, np.full(len(basis), 1 / len(basis)))
 
 
-def _likely_support(arms: Mixture) -> tuple[Ints, Floats]:
+def _likely_support(arms: Weights) -> tuple[Ints, Floats]:
     rank, weights = arms.rows.shape[1], arms.weights.astype(np.float64)
     room = rank * (rank + 1) // 2
     if room * (weights @ weights) < 1 and arms.pull.max() < 0.1:
@@ -161,19 +161,19 @@ def _step(
 
 def _hessian(pool: Smooth, point: _Point, working: Ints, kind: type[np.floating]) -> Floats:
     """Of loss / its present value. The fixed part is left out: it cancels when the sum stays the same."""
-    arms = Pool(pool.rows.take(working, axis=0).astype(kind, copy=False), pool.fixed[:0], pool.form)
+    arms = ArmPool(pool.rows.take(working, axis=0).astype(kind, copy=False), pool.fixed[:0], pool.form)
     if isinstance(pool.form, Determinant):
         root = (point.root * pool.rank**-0.25).astype(kind, copy=False)
         return arms.curvature(root, root)
     return arms.curvature((point.root * math.sqrt(2)).astype(kind), point.dual.astype(kind, copy=False))
 
 
-def _rough(pool: Pool[Trace | LargestEigenvalue], start: Proposal, tolerance: float) -> Proposal:
+def _rough(pool: ArmPool[Trace | LargestEigenvalue], start: Iterate, tolerance: float) -> Iterate:
     """A start for other methods: the design for a like trace that neglects no direction altogether."""
     product = pool.form.factor @ pool.form.factor.T
     product.flat[:: pool.rank + 1] += 1e-3 * product.trace() / pool.rank
     form = Trace(np.linalg.cholesky(product).astype(np.float64))
-    return improve(Pool(pool.rows, pool.fixed, form), start, tolerance)
+    return improve(ArmPool(pool.rows, pool.fixed, form), start, tolerance)
 
 
 NEWTON = Method(improve, intake=lambda rank, _: max(500, 5 * rank**2 // 2), sparse=True, resumes=True)

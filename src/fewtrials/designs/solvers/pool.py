@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Form, covariant=True)
 
 
 @dataclass(frozen=True, eq=False)
-class Pool(Generic[F]):
+class ArmPool(Generic[F]):
     """Each arm x has the information fixed'fixed + x x', so a design's is linear in its weights."""
 
     rows: Floats
@@ -27,8 +27,8 @@ class Pool(Generic[F]):
     def rank(self) -> int:
         return int(self.rows.shape[1])
 
-    def subset(self, index: Ints) -> "Pool[F]":
-        return Pool(self.rows.take(index, axis=0), self.fixed, self.form)
+    def subset(self, index: Ints) -> "ArmPool[F]":
+        return ArmPool(self.rows.take(index, axis=0), self.fixed, self.form)
 
     def information(self, weights: Floats) -> Floats:
         information: Floats = (self.rows.T * weights) @ self.rows
@@ -68,7 +68,7 @@ class Pool(Generic[F]):
 
 
 @dataclass(frozen=True, eq=False)
-class Proposal:
+class Iterate:
     """Weights on a pool. The dual's level equals `loss`, so the highest score is 1 + the relative gap."""
 
     weights: Floats
@@ -80,13 +80,13 @@ class Proposal:
 class Method:
     """A solver, and how the search feeds it."""
 
-    improve: Callable[[Pool[Any], Proposal, float], Proposal]  # the float is the gap to stop at
+    improve: Callable[[ArmPool[Any], Iterate, float], Iterate]  # the float is the gap to stop at
     intake: Callable[[int, int], int]  # (rank, arms kept) -> the most arms, and directions, to add in a round
     sparse: bool  # an arm that is not wanted gets a weight of exactly zero
     resumes: bool  # it goes on from the last weights, where others start afresh
 
 
-def opened(weights: Floats, share: float) -> Floats:
+def with_floor(weights: Floats, share: float) -> Floats:
     """A start with no zeros: about this share of the weight is spread evenly."""
     mixed = weights + share / len(weights)
     return mixed / float(mixed.sum())

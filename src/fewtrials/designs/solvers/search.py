@@ -11,14 +11,14 @@ from fewtrials.designs.criteria import Dual, Form, LargestVariance
 from fewtrials.designs.directions import Directions
 from fewtrials.designs.problem import Problem
 from fewtrials.designs.scanner import Scanner
-from fewtrials.designs.solvers.pool import Method, Pool, Proposal
+from fewtrials.designs.solvers.pool import ArmPool, Iterate, Method
 from fewtrials.designs.solvers.selection import (
     WHOLE,
     Returns,
     alive,
-    distinct,
     entrants,
     first_arms,
+    first_copies,
     needed,
     violators,
 )
@@ -69,7 +69,7 @@ def _next_accuracy(method: Method, last: _Survey, *, again: bool) -> float:
     return min(1.0, last.gap) ** 2 / 100
 
 
-class Search:
+class PoolSearch:
     """Holds the pool and the latest proposal, so that one method can take over from another."""
 
     def __init__(self, problem: Problem, first: Method, start: Floats | None = None) -> None:
@@ -85,7 +85,7 @@ class Search:
             keys, variances = problem.form.directions.variances(dual.root, count, quick=True)
             keys = keys[violators(variances, 1e-30 * variances.max(), count)]  # none that is zero
             dual = Dual(dual.root, keys, np.zeros(len(keys)))
-        self._proposal = Proposal(
+        self._proposal = Iterate(
             np.zeros(len(self._index)) if start is None else start[self._index], 1.0, dual
         )
 
@@ -128,13 +128,13 @@ class Search:
 
     def _load(self, index: Ints, rows: Floats, held: int) -> None:
         """Make these arms the pool, without copies, except among the first `held`."""
-        kept = distinct(rows)
+        kept = first_copies(rows)
         kept[:held] = True
         if not kept.all():
             index, rows = index[kept], rows[kept]
         problem = self._problem
         self._index = index
-        self._pool: Pool[Form] = Pool(rows * math.sqrt(problem.share), problem.fixed, problem.form)
+        self._pool: ArmPool[Form] = ArmPool(rows * math.sqrt(problem.share), problem.fixed, problem.form)
 
     def _surveyed(self, tolerance: float) -> _Survey:
         proposal, form, dual = self._proposal, self._problem.form, self._proposal.dual

@@ -6,7 +6,7 @@ from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.designs.arms import spread
 from fewtrials.designs.criteria import Form
 from fewtrials.designs.problem import Problem
-from fewtrials.designs.solvers.pool import Pool
+from fewtrials.designs.solvers.pool import ArmPool
 from fewtrials.linalg import largest, spanning
 
 # Up to this many pools' worth of arms are taken whole, which saves rounds.
@@ -58,7 +58,7 @@ def entrants(scores: Floats, count: int, gap: float) -> Ints:
     return highest[scores[highest] > max(1 - 2 * gap, 0.5)]
 
 
-def distinct(rows: Floats) -> Mask:
+def first_copies(rows: Floats) -> Mask:
     """False for each row that repeats an earlier one, or its negative."""
     # Sorting by a projection that no grid lines up with brings copies together.
     marks = np.abs(rows @ np.sin(np.arange(1.0, rows.shape[1] + 1) ** 2))
@@ -80,7 +80,7 @@ def alive(weights: Floats, slack: Floats) -> Mask:
     return weights > 0.5 * slack * float(weights @ weights)
 
 
-def needed(pool: Pool[Form], weights: Floats, scores: Floats) -> Mask:
+def needed(pool: ArmPool[Form], weights: Floats, scores: Floats) -> Mask:
     """The arms that are alive, and enough others to keep half the information in every direction."""
     kept = alive(weights, 1 - scores / scores.max())
     leverage = weights * pool.scores(pool.careful_root(weights))

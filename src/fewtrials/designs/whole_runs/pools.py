@@ -23,7 +23,7 @@ RIDGE = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
+class SwapPool:
     """Candidates for the runs that may move. A design is a row of positions here, one for each such run."""
 
     members: Ints  # the arms, ascending
@@ -72,7 +72,7 @@ class Pool:
         return np.hstack([kept, added])
 
 
-class Pools:
+class SwapPools:
     """Makes the pool for each leg. The `held` counts stay as they are."""
 
     def __init__(
@@ -82,18 +82,18 @@ class Pools:
         self._fixed = information(problem, held)
         self._closed = (held > 0) & (not replicates)
 
-    def around(self, designs: Ints, scanned: int) -> Pool:
+    def around(self, designs: Ints, scanned: int) -> SwapPool:
         """For designs given as rows of arms. Among very many arms, it suits the first `scanned`."""
         if self._problem.size <= WHOLE_POOL:
             return self._whole
         return self._pool(np.union1d(designs, self._promising(designs[:scanned])))
 
-    def _pool(self, members: Ints) -> Pool:
+    def _pool(self, members: Ints) -> SwapPool:
         rows = self._problem.rows(members)
-        return Pool(members, rows, self._fixed, self._factor, self._closed[members], self._replicates)
+        return SwapPool(members, rows, self._fixed, self._factor, self._closed[members], self._replicates)
 
     @cached_property
-    def _whole(self) -> Pool:
+    def _whole(self) -> SwapPool:
         return self._pool(np.arange(self._problem.size))
 
     @cached_property

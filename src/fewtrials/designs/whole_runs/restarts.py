@@ -8,7 +8,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Ints
 from fewtrials.designs.problem import Problem
-from fewtrials.designs.whole_runs.pools import POOL_SIZE, SCANNED_RUNS, WHOLE_POOL, Pools, information
+from fewtrials.designs.whole_runs.pools import POOL_SIZE, SCANNED_RUNS, WHOLE_POOL, SwapPools, information
 from fewtrials.designs.whole_runs.tabu import OFFERED, walk
 from fewtrials.linalg import largest
 
@@ -42,7 +42,7 @@ def search(
     If `deep`, some walks go on for several legs, each of which gives the counts that it ends with.
     """
     held = _held_counts(problem, first, replicates)
-    pools = Pools(problem, held, factor, replicates, rng)
+    pools = SwapPools(problem, held, factor, replicates, rng)
     free = np.repeat(np.arange(problem.size), first - held)
     walkers, scanned, steps = _leg_size(problem, len(free))
     designs = np.tile(free, (walkers, 1))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewtrials.arrays import Ints
-from fewtrials.designs.whole_runs.pools import Pool
+from fewtrials.designs.whole_runs.pools import SwapPool
 from fewtrials.designs.whole_runs.swaps import measure, project, rank_swaps, swap_terms
 
 # Runs offered for a swap at each step. The least useful few hold nearly all the good swaps.
@@ -24,9 +24,9 @@ PROGRESS = 1e-11
 _NEVER = np.iinfo(np.int32).max
 
 
-def walk(pool: Pool, starts: Ints, steps: int, rng: np.random.Generator) -> Ints:
+def walk(pool: SwapPool, starts: Ints, steps: int, rng: np.random.Generator) -> Ints:
     """The best design that each walker meets."""
-    walkers = _Walkers(pool, starts, rng)
+    walkers = _Swappers(pool, starts, rng)
     best, lowest = starts.copy(), np.zeros(len(starts))
     for step in range(steps):
         walkers.swap(step, *walkers.choose(step))
@@ -36,10 +36,10 @@ def walk(pool: Pool, starts: Ints, steps: int, rng: np.random.Generator) -> Ints
     return best
 
 
-class _Walkers:
+class _Swappers:
     """Several designs that move in step, so that they share Python's overhead."""
 
-    def __init__(self, pool: Pool, starts: Ints, rng: np.random.Generator) -> None:
+    def __init__(self, pool: SwapPool, starts: Ints, rng: np.random.Generator) -> None:
         self.pool, self.runs, self._rng = pool, starts.copy(), rng
         self.inverse = pool.inverse(starts)
         self.leverage, self.sensitivity = measure(pool.columns, self.inverse, pool.factor)

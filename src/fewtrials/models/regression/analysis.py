@@ -11,7 +11,7 @@ from scipy.special import fdtrc
 from fewtrials.arrays import Floats, Ints
 from fewtrials.linalg import quadratic_forms, triangle_of
 from fewtrials.models.regression.coefficients import Coefficients
-from fewtrials.models.regression.columns import Columns
+from fewtrials.models.regression.columns import ModelColumns
 from fewtrials.models.regression.matrix import ModelMatrix
 from fewtrials.models.regression.mixed import EXACT, FTest, Mixed
 from fewtrials.models.tally import Tally
@@ -37,7 +37,7 @@ class FittedRuns:
 @dataclass(frozen=True, eq=False)
 class Analysis:
     space: Space
-    columns: Columns
+    columns: ModelColumns
     runs: FittedRuns
 
     @cached_property

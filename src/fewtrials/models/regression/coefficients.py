@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewtrials.arrays import Floats
-from fewtrials.models.regression.columns import Columns, crossed
+from fewtrials.models.regression.columns import ModelColumns, crossed
 from fewtrials.space.coding import Product
 from fewtrials.space.factor import Level
 from fewtrials.space.formulas import Variable
@@ -17,7 +17,7 @@ from fewtrials.space.terms import product_name
 
 @dataclass(frozen=True, eq=False)
 class Coefficients:
-    columns: Columns
+    columns: ModelColumns
     block_names: list[str]  # of each block after the first, such as day[2]
 
     def contrasts(self) -> tuple[list[str], Floats]:

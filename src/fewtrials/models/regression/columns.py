@@ -20,7 +20,7 @@ MOST_BLOCKS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
-class Columns:
+class ModelColumns:
     expansion: Expansion
     matrix: ModelMatrix  # of the runs, with independent columns
     reduction: Floats | None  # from all the terms' columns to their independent ones
@@ -30,7 +30,7 @@ class Columns:
     @classmethod
     def of(
         cls, coding: Coding, products: Collection[Product], points: Floats, blocks: Ints | None
-    ) -> "Columns":
+    ) -> "ModelColumns":
         expansion, count = Expansion(coding, products), 1 if blocks is None else int(blocks.max()) + 1
         terms, first = expansion.rows(points), count - 1
         # A term that the runs hold at its middle is a column of rounding errors.

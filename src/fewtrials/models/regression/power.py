@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import fdtri, ncfdtr, ncfdtrinc
 
 from fewtrials.arrays import Floats
-from fewtrials.models.regression.columns import Columns, crossed
+from fewtrials.models.regression.columns import ModelColumns, crossed
 from fewtrials.models.regression.mixed import ALPHA, Mixed
 from fewtrials.space.coding import Product
 from fewtrials.space.formulas import Variable
@@ -43,11 +43,11 @@ class TermPower:
         return float(fdtri(self.df, self.df_error, 1 - ALPHA))
 
 
-def term_powers(columns: Columns, planned: Mixed, wanted: list[Product]) -> list[TermPower]:
+def term_powers(columns: ModelColumns, planned: Mixed, wanted: list[Product]) -> list[TermPower]:
     return [_term_power(columns, planned, product) for product in wanted if product]
 
 
-def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower:
+def _term_power(columns: ModelColumns, planned: Mixed, product: Product) -> TermPower:
     coding, name, main = columns.coding, columns.name(product), len(product) == 1
     if not columns.width(product):
         return TermPower(name, main, coding.width(product), 0.0, math.inf)
@@ -63,7 +63,7 @@ def _term_power(columns: Columns, planned: Mixed, product: Product) -> TermPower
     return TermPower(name, main, len(own.theta), own.error_degrees(), float(least**-0.5))
 
 
-def _effects(columns: Columns, variable: Variable, order: int) -> Floats:
+def _effects(columns: ModelColumns, variable: Variable, order: int) -> Floats:
     """Coefficients that give -1 at a variable's low and 1 at its high: for a category, at any two levels."""
     coding = columns.coding
     if not variable.categorical:

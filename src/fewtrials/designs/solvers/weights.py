@@ -15,7 +15,7 @@ LIGHT, LOW = 0.05, 0.02
 SINGLE_VALUES = 20_000
 
 
-class Mixture:
+class Weights:
     """Each step multiplies a row's weight by a power of its score, from `power` up."""
 
     def __init__(self, rows: Floats, weights: Floats, power: float, gain: float = 1.0) -> None:
