@@ -305,3 +305,12 @@ def test_the_report_of_factors_with_many_levels(tmp_path):
     factors = {name: [f"{name}{level}" for level in range(75)] for name in "ab"}
     ft.design(factors, 300, effort=0, seed=0).write_report(tmp_path / "design.html")
     assert 'id="correlations"' in (tmp_path / "design.html").read_text()
+
+
+def test_sizes_that_no_search_could_hold_are_refused():
+    with pytest.raises(ft.InputError, match="With no list, a design needs criterion D, A or I"):
+        ft.design(cube(40), 48, criterion="E")
+    with pytest.raises(ft.InputError, match="2,001 blocks, past the limit"):
+        ft.design(cube(1), 4, have={"x1": [0] * 2001, "block": range(2001)})
+    with pytest.raises(ft.InputError, match="5,001 columns are past the limit"):
+        ft.optimal_design(np.ones((2, 5001)))

@@ -13,10 +13,10 @@ from fewtrials.designs.exchange.listed import MOST_LISTED, ListedMoves
 from fewtrials.designs.exchange.menus import width_of
 from fewtrials.designs.exchange.moves import Coordinates, Moves
 from fewtrials.designs.exchange.plots import PlotMoves
+from fewtrials.designs.exchange.repeats import separated
 from fewtrials.designs.exchange.walkers import Walkers
 from fewtrials.designs.region import Region
 from fewtrials.linalg import squared_norms
-from fewtrials.space.points import distinct
 
 # A step weighs the moves of up to so many runs of up to so many walkers, within this much arithmetic.
 OFFERED, MAX_WALKERS, STEP_WORK = 16, 16, 5_000_000
@@ -51,8 +51,11 @@ class ExchangeSearch:
         self._fine_goal = goal
         self.coarse, self.coarse_plots = self._moves(hard, region.coarse_levels)
         self.fine, self.fine_plots = self._moves(hard, None)
-        self._polishing = isinstance(self.fine, Coordinates) and self._may_lie_between_levels()
-        if self._polishing and len(self.fine.kinds):
+        ladders = zip(region.space.factors, region.coarse_levels, strict=True)
+        finer = np.array([len(factor.levels) > len(few) for factor, few in ladders])
+        self._polishing = isinstance(self.fine, Coordinates) and self._may_lie_between_levels(finer)
+        self._separating = not goal.replicates and self._polishing and bool((finer & ~hard).any())
+        if self._separating:
             # Runs that should share a setting can then lie next to it.
             self.goal = replace(goal, replicates=True)
 
@@ -98,7 +101,7 @@ class ExchangeSearch:
     def polished(self, designs: Floats) -> list[Floats]:
         if not (self._polishing and len(designs)):
             return []
-        space = self.region.space
+        space, goal = self.region.space, self._fine_goal
         ranged = np.array(
             [bool(f.range and degree) for f, degree in zip(space.factors, self.region.degrees, strict=True)]
         )
@@ -106,8 +109,8 @@ class ExchangeSearch:
             designs = np.array(
                 [follow_gradient(self.goal, space, design, places, self.hard) for design in designs]
             )
-        if not (goal := self._fine_goal).replicates and len(self.fine.kinds):
-            designs = np.array([self._separated(design) for design in designs])
+        if self._separating:
+            designs = np.array([separated(space, self.fine, design, self.rng) for design in designs])
         offered = min(max(FINE_WORK // len(designs) // self._work(self.fine, goal.rank), 1), OFFERED)
         passes = 1 if self.fine_plots is None else PASSES
         for _ in range(passes):
@@ -121,28 +124,13 @@ class ExchangeSearch:
                 break
         return list(designs)
 
-    def _separated(self, design: Floats) -> Floats:
-        """Each run that repeats another takes short steps at random, until it has a setting of its own."""
-        design, (lows, highs) = design.copy(), self.region.space.ends
-        for _ in range(len(design)):
-            firsts = np.unique(distinct(design)[1], return_index=True)[1]
-            if not len(repeats := np.setdiff1d(np.arange(len(design)), firsts)):
-                break
-            menus, allowed = self.fine.around(design[repeats], self.rng)
-            lengths = (np.abs(menus - design[repeats, None]) / np.where(highs > lows, highs - lows, 1)).sum(2)
-            lengths = np.where(allowed & (lengths > 0), lengths * self.rng.random(lengths.shape), np.inf)
-            moving = lengths.min(axis=1) < np.inf
-            design[repeats[moving]] = menus[moving, lengths[moving].argmin(axis=1)]
-        return design
-
-    def _may_lie_between_levels(self) -> bool:
+    def _may_lie_between_levels(self, finer: Mask) -> bool:
         """The determinant is convex in one run's setting of a factor without a square, so an end is best."""
         region, space = self.region, self.region.space
-        finer = np.array(
-            [len(f.levels) > len(few) for f, few in zip(space.factors, region.coarse_levels, strict=True)]
-        )
         if self.goal.factor is None and self.goal.replicates:
-            finer &= np.array([(degree or 0) > 1 for degree in region.degrees]) | space.tied | self.hard
+            finer = finer & (
+                np.array([(degree or 0) > 1 for degree in region.degrees]) | space.tied | self.hard
+            )
         return bool(finer.any()) or space.mixture is not None
 
     def _work(self, moves: Moves, width: int) -> int:
