@@ -46,6 +46,7 @@ class Remedy(Enum):
     FORBID = "with forbid= (--forbid)"
     CONTROL = "with control= (--control)"
     BLOCK = "with block= (--block)"
+    PLOT = "with plot= (--plot)"
     BLOCK_BY_DAY = "with block={!r} and period='day'"
     COUNTS = "as in rate=({!r}, 'visitors')"
     SD = "with sd={{{0!r}: COLUMN}} (--sd {0}=COLUMN)"

@@ -226,11 +226,12 @@ def _earlier_groups(
     if made is not None and (judged or blocks or plots):
         _, own_blocks, own_plots = made.groups()
     if judged:
-        for kind, asked, labels in (("block", blocks, own_blocks), ("plot", plots, own_plots)):
+        for kind, asked, labels, remedy in (
+            ("block", blocks, own_blocks, Remedy.BLOCK),
+            ("plot", plots, own_plots, Remedy.PLOT),
+        ):
             if asked and labels is None:
-                raise InputError(
-                    f"The runs have no column {kind!r}. Add it, or name it with --{kind} ({kind}=)."
-                )
+                raise InputError(f"The runs have no column {kind!r}. Add it, or name it {remedy}.")
         return Groups(runs, own_blocks, own_plots, ratio)
     return Groups(
         runs,

@@ -13,6 +13,7 @@ from fewtrials.models.regression.analysis import Analysis, FittedRuns
 from fewtrials.models.regression.columns import MOST_BLOCKS, ModelColumns
 from fewtrials.models.regression.doubts import rough_mixture
 from fewtrials.record.experiment import NO_RESULT, Experiment
+from fewtrials.remedies import Remedy
 from fewtrials.report.fit_words import Findings
 from fewtrials.space.coding import Coding
 from fewtrials.space.expressions import as_conditions
@@ -125,7 +126,7 @@ def _lost_levels(made: Experiment, space: Space) -> list[str]:
 
 def _require_size(runs: int, parameters: int, blocks: int) -> None:
     for count, most, what, remedy in (
-        (blocks, MOST_BLOCKS, "blocks", "Give their column as that of the plots"),
+        (blocks, MOST_BLOCKS, "blocks", f"Take them for plots, {Remedy.PLOT}"),
         (parameters, MOST_PARAMETERS, "parameters", "Use a smaller model, or fewer levels"),
         (runs * parameters, MOST_VALUES, "runs times parameters", "Use a smaller model, or fewer runs"),
     ):

@@ -28,6 +28,7 @@ PLACES = {
     Remedy.FORBID: "under “Never run”",
     Remedy.CONTROL: "under “Control”",
     Remedy.BLOCK: "under “Column of days”",
+    Remedy.PLOT: "under “Column of plots”",
     Remedy.BLOCK_BY_DAY: "with {!r} as its column of days, grouped by day",
     Remedy.COUNTS: "in a new study whose rows are counts",
     Remedy.SD: "under “Standard deviations”, as in {} = its column",
