@@ -6,7 +6,7 @@ import pytest
 from fewtrials import FewtrialsError, design_efficiency, exact_design, optimal_design
 from fewtrials.designs.whole_runs.pools import SwapPool
 from fewtrials.designs.whole_runs.swaps import measure, rank_swaps
-from fewtrials.designs.whole_runs.tabu import _Walkers
+from fewtrials.designs.whole_runs.tabu import _Swappers
 
 LINE = np.vander(np.linspace(-1, 1, 21), 2, increasing=True)
 PARABOLA = np.vander(np.linspace(-1, 1, 21), 3, increasing=True)
@@ -227,7 +227,7 @@ def test_long_walks_carry_on_from_the_short_ones():
 def test_a_long_walk_keeps_its_inverse_accurate():
     arms, rng = grid(3, 4, 2), np.random.default_rng(0)
     pool = SwapPool(np.arange(81), arms, np.zeros((15, 15)), np.eye(15), np.zeros(81, bool), True)
-    walkers = _Walkers(pool, np.arange(81).repeat(exact_design(arms, 16, effort=0).counts)[None], rng)
+    walkers = _Swappers(pool, np.arange(81).repeat(exact_design(arms, 16, effort=0).counts)[None], rng)
     for step in range(1000):
         walkers.swap(step, *walkers.choose(step))
     np.testing.assert_allclose(walkers.inverse, pool.inverse(walkers.runs), atol=1e-8)

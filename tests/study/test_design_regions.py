@@ -262,7 +262,7 @@ def test_without_replicates_there_may_be_more_runs_than_corners(options):
 def test_moves_that_change_few_columns_are_weighed_as_with_all(criterion, monkeypatch):
     factors = cube(9) | {"g": [*"pqr"]}
     options = {"model": "quadratic", "criterion": criterion, "blocks": 4, "effort": 0, "seed": 0}
-    monkeypatch.setattr("fewtrials.designs.exchange.search.Search.polished", lambda *_: [])
+    monkeypatch.setattr("fewtrials.designs.exchange.search.ExchangeSearch.polished", lambda *_: [])
     narrow = ft.design(factors, 120, **options)
     monkeypatch.setattr("fewtrials.designs.exchange.menus.MOST_KEPT", 0)
     assert narrow.mean_variance == pytest.approx(ft.design(factors, 120, **options).mean_variance, rel=1e-3)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.designs.arms import spread
 from fewtrials.designs.problem import Problem
 from fewtrials.linalg import EPSILON, largest
@@ -76,14 +76,11 @@ class Scanner:
 
     def _first_shortlist(self) -> Ints:
         """A sample, and the outermost and innermost arms: a grid's optimum lies on edges and centres."""
-        leverage, count = self._problem.arms.leverage, int(SHORTLIST_SHARE * self._problem.size)
-        chosen = np.zeros(len(leverage), bool)
-        for arms in (
-            spread(len(leverage), count // 2),
-            largest(leverage, count),
-            largest(-leverage, count // 4),
-        ):
-            chosen[arms] = True
+        leverage, size = self._problem.arms.leverage, self._problem.size
+        sample = spread(size, int(SHORTLIST_SHARE / 2 * size))
+        inner, outer = np.quantile(leverage[sample], [SHORTLIST_SHARE / 4, 1 - SHORTLIST_SHARE]).tolist()
+        chosen: Mask = (leverage < inner) | (leverage > outer)
+        chosen[sample] = True
         return chosen.nonzero()[0]
 
     def _stretch(self, root: Floats) -> float:
