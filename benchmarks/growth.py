@@ -90,7 +90,7 @@ def examples(variants, size, within):
     looks(ft.Study(levels, **options), pd.DataFrame({"v": rows, "e": columns, "y": scores.ravel() * 1}))
 
 
-@case((3, 3, "main"), (4, 8, "main"), (4, 8, "interactions"), (5, 10, "main"), (2, 50, "independent"))
+@case((3, 3, "main"), (4, 8, "main"), (4, 8, "interactions"), (5, 10, "main"), (2, 70, "independent"))
 def named(factors, levels, model):
     """Five rounds of a proof under a named model."""
     space = {f"f{factor}": list(names(levels)) for factor in range(factors)}

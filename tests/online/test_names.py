@@ -196,3 +196,10 @@ def test_how_a_log_is_cut_into_batches_changes_no_estimate():
         cut.inform(rewards[rows], arms=arms[rows], contexts=contexts.iloc[rows])
     np.testing.assert_allclose(cut.estimate().theta, whole.estimate().theta, atol=1e-10)
     assert cut.estimate().sigma == pytest.approx(whole.estimate().sigma, rel=1e-10)
+
+
+def test_a_crossing_that_is_too_wide_is_refused_before_it_is_built(monkeypatch):
+    policy = ft.Thompson(np.eye(3, 100))
+    monkeypatch.delattr(np, "kron")
+    with pytest.raises(ft.InputError, match="past the limit"):
+        policy.choose_many(contexts={"page": [f"p{number}" for number in range(100)]})

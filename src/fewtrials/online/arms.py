@@ -195,7 +195,11 @@ class ArmSet:
         raise InputError(f"Say what each reward was for, with {needed}.")
 
     def add_own(self, number: Any) -> None:
-        more = as_whole(number, "The number of new arms", at_most=MAX_OWN_ARMS - self.count)
+        more = as_whole(number, "The number of new arms")
+        if self.count + more > MAX_OWN_ARMS:
+            raise InputError(
+                f"That would make {self.count + more:,} arms, past the limit of {MAX_OWN_ARMS:,}."
+            )
         self.require_room(self.n_features or 0, more)
         self._count_up(self.count + more)
 

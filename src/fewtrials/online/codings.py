@@ -53,6 +53,7 @@ class Codings:
         """The matrices that recode a whole row, and an arm's own [1, features]."""
         of_context = _map(self.context, later.context, arms.context_width)
         of_features = _map(self.features, later.features, arms.feature_width)
+        arms.require_room(of_context.shape[1] * of_features.shape[1] - 1)  # before the product is made
         return np.asarray(np.kron(of_context, of_features), dtype=np.float64), of_features
 
     def indicators(self, arms: ArmSet) -> Mask:
