@@ -68,8 +68,10 @@ def numbered(scale):
     add("correct them all", table.assign(y=table.y + 1), correct=True)
     add("add as many with labels", results(rows).assign(run=[f"r-{n}" for n in range(rows)]))
     export()
-    study.next(24)
-    export("export over the earlier file", "later.csv")
+    study.add(results(24))
+    with timed("export over the earlier file"):
+        later = ft.Study.open("study").export_columns()
+        write_table(later, "all.csv", record=lambda: later)
     with timed("change"):
         ft.Study.open("study").change(add={"c": ["x", "z"]}, was={"c": "x"})
 

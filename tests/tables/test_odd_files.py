@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from fewtrials.errors import InputError
+from fewtrials.record.candidates import as_space
 from fewtrials.tables.reading import read_table
 from tests.tables.files import column, rewritten, text_file, workbook
 
@@ -149,3 +150,17 @@ def test_a_stray_cell_far_away_costs_nothing(tmp_path, far):
     assert table.texts("a") == ["x", "z"]
     with pytest.raises(InputError, match=re.escape("row 303, column 'y' (cell AF303)")):
         table.numbers("y")
+
+
+@pytest.mark.parametrize("units", [",-,-", ",\N{DEGREE SIGN}C,mol/L", "-,(K),mM", ",h,"])
+def test_a_row_of_units_is_no_candidate(tmp_path, units):
+    rows = "\nXPhos,60,0.5\nSPhos,80,0.25"
+    with pytest.raises(InputError, match=r"cell B2.*looks like a unit"):
+        as_space(text_file(tmp_path, f"ligand,temp,conc\n{units}{rows}"), blanks="anywhere")
+    for first in ("none,-,-", "M,60,0.5", "-,none,none"):
+        assert as_space(text_file(tmp_path, f"ligand,temp,conc\n{first}{rows}")).size == 3
+
+
+def test_a_fence_is_no_row(tmp_path):
+    table = read_table(text_file(tmp_path, "```csv\na,b\nx,1\nz,2\n```\n"))
+    assert (table.texts("a"), table.row_numbers.tolist()) == (["x", "z"], [3, 4])

@@ -57,6 +57,7 @@ def _rows(candidates: Any, without: Collection[str], blanks: Blanks) -> Space:
         raise InputError("The table of candidates is empty; give a column a factor and a row a candidate.")
     require_listable(len(table))
     _require_distinct(names, "The factors")
+    table.refuse_units(names)
     deciding = {"nowhere": [], "by pattern": names, "anywhere": None}[blanks]
     factors, columns = zip(*(read_levels(table, name, deciding=deciding) for name in names), strict=True)
     return Space(factors, distinct(np.column_stack(columns))[0])

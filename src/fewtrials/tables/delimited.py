@@ -127,7 +127,7 @@ class _TextSheet(Sheet):
                 require_within(self.origin, batch.widths.max(initial=0), MAX_COLUMNS, "columns")
                 if len(batch.engulfing) and self._width > 1:
                     self._refuse_swallowed_rows(batch, done)
-                if b"#" in batch.data and self._width > 1:
+                if (b"#" in batch.data or b"`" in batch.data) and self._width > 1:
                     _blank_comments(batch)
                 if b"'" in batch.data:
                     _unguard(batch)
@@ -171,9 +171,10 @@ class _TextSheet(Sheet):
 
 
 def _blank_comments(batch: Batch) -> None:
+    """And the fences of a table that was copied out of Markdown."""
     alone = batch.bounds[:-1][batch.widths == 1]
-    for cell in alone[batch.initials(batch.starts[alone]) == ord("#")].tolist():
-        if batch.cell(cell).startswith("# "):
+    for cell in alone[np.isin(batch.initials(batch.starts[alone]), list(b"#`"))].tolist():
+        if batch.cell(cell).startswith(("# ", "```")):
             batch.lengths[cell] = 0
 
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Collection
 
-from fewtrials.tables.cells import Cell, Level, is_label, quote, spell, tidy
+from fewtrials.tables.cells import Cell, Level, fold, is_label, quote, spell, tidy
 from fewtrials.tables.column import CellProblem
 from fewtrials.tables.numbers import resolve_marks
 
@@ -14,6 +14,10 @@ _BOOKKEEPING = re.compile(r"\(\d[\d.,]*\)|\d[\d.,]*-")
 _MISSING = re.compile(r"n/a|n\.a\.|nan|tbd|\?+", re.IGNORECASE)
 _DECIMAL = re.compile(r"[1-9]\d*\.\d+")
 _VERSION = re.compile(r"[1-9]\d?\.\d\d?")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|-?|[^\W\d]*[%\N{DEGREE SIGN}/][^\W\d]*|[knm\u03bc]?(g|l|m|s|mol|pa|v|w|hz)|"
+    r"c|k|h|d|min|sec|hours?|days?|eq(uiv)?\.?|rpm|bar|psi|ppm|cm|deg ?c|units?"
+)
 _PAIR = re.compile(r"[1-9]\d*,(\d\d?|\d{4,})")
 
 
@@ -54,6 +58,12 @@ def _refuse_broken_numbers(labels: dict[int, str], *, among_numbers: bool) -> No
             f"{quote(labels[index])} is among numbers. Fill in its number, or remove the row. "
             "If it is a level of its own, write 'none', and all of the levels are then categories.",
         )
+
+
+def are_units(first: list[Cell]) -> bool:
+    """Whether the row below a header could give its columns' units, such as mg, (h) or - for none."""
+    texts = set(map(fold, first))
+    return all(map(_UNIT.fullmatch, texts)) and bool(texts - {"", "-"} or len(first) > 1)
 
 
 def are_versions(texts: Collection[str]) -> bool:

@@ -16,7 +16,7 @@ from fewtrials.tables.cells import Cell, Level, Unreadable, as_text, fold, is_bl
 from fewtrials.tables.clocks import without_clocks
 from fewtrials.tables.column import CellProblem, Coded, Column
 from fewtrials.tables.kept import keep
-from fewtrials.tables.levels import infer_levels
+from fewtrials.tables.levels import are_units, infer_levels
 from fewtrials.tables.matching import Matcher
 from fewtrials.tables.numbers import read_numbers, split_limits
 
@@ -159,6 +159,18 @@ class Table:
                 found = [cell if isinstance(cell, int | float) else spell(cell) for cell in column.distinct]
         merged = column.recoded(found)
         return cast("tuple[Level, ...]", tuple(merged.distinct)), merged.codes
+
+    def refuse_units(self, names: Sequence[str]) -> None:
+        """Taken for levels, a row of units would turn numeric factors into categories."""
+        first = {name: self.columns[name].apart(np.arange(1)).cells()[0] for name in names}
+        if len(self) < 3 or not self.letters or not are_units(list(first.values())):
+            return
+        for name in (name for name, cell in first.items() if not is_blank(cell)):
+            if not np.isnan(self.columns[name].plain_numbers[1:]).any():
+                cause = (
+                    "looks like a unit, above numbers. Remove the row, or move it down if it is a candidate."
+                )
+                raise self.refusal(0, name, f"{quote(first[name])} {cause}")
 
     def blocks(self, name: str, known: Sequence[str] = ()) -> list[str]:
         """Each row's block, spelled as in `known` if it is one of those; "" where blank."""
