@@ -12,7 +12,7 @@ from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import write_table
 
 FACTORS = {"ligand": [f"L{n}" for n in range(40)], "conc": [0.05, 0.1, 0.25, 1], "temp": [60, 80, 100]}
-LONGEST_WORKBOOK = 100_000  # rows; a longer one takes minutes to write
+LONGEST_WORKBOOK = 100_000  # rows; a million take half a minute to write
 
 
 def write_files(folder: Path, rows: int) -> dict[str, Path]:

@@ -22,11 +22,11 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
     positions = wanted.with_others(header, named)
     found, length = sheet.columns(start, positions.values(), set(named.values()))
     columns = dict(zip(positions, found, strict=True))
-    rows = np.arange(start + 1, start + 1 + length)
+    numbers = np.array(sheet.row_places) + 1 if sheet.row_places else np.arange(1, start + 2 + length)
     table = Table(
         sheet.origin,
         columns,
-        (np.array(sheet.row_places)[rows] if sheet.row_places else rows) + 1,
+        numbers[start + 1 :][:length],
         {name: sheet.letters(position) for name, position in positions.items()},
         sheet.delimiter,
         _usual_mark(sheet, start, list(named.values())),

@@ -88,16 +88,16 @@ def without_repeats(texts: Texts) -> tuple[Texts, Ints]:
     A hash table in one pass, since sorting takes five times as long. A text whose slot another has taken
     stands for itself.
     """
-    words, rows = _words(texts), np.arange(len(texts))
-    hashes = words.dot(np.cumprod(np.full(words.shape[1], _SCATTERING)))
-    slots, holders = (hashes >> np.uint64(64 - _SLOT_BITS)).view(np.int64), np.empty(2**_SLOT_BITS, np.int64)
+    words, rows, bits = _words(texts), np.arange(len(texts)), min(len(texts).bit_length() + 1, _SLOT_BITS)
+    hashes = words @ np.cumprod(np.full(words.shape[1], _SCATTERING))
+    slots, holders = (hashes >> np.uint64(64 - bits)).view(np.int64), np.empty(2**bits, np.int64)
     holders[slots] = rows
-    leaders = holders[slots]
+    leaders = holders.take(slots)
     crowded_out = np.flatnonzero(words.take(leaders, axis=0) != words) // words.shape[1]
     leaders[crowded_out] = crowded_out
     chosen = np.flatnonzero(leaders == rows)
     rows[chosen] = np.arange(len(chosen))
-    return texts[chosen], rows[leaders]
+    return texts.take(chosen), rows.take(leaders)
 
 
 def shapes_of(texts: Texts) -> tuple[list[str], Ints]:
