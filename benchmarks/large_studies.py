@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 import fewtrials as ft
-from fewtrials.tables.writing import write_table
+from fewtrials.tables.writing import require_writable, write_table
 
 GRID = {"a": [f"A{n}" for n in range(20)], "b": [f"B{n}" for n in range(10)], "t": [60, 80, 100]}
 RNG = np.random.default_rng(0)
@@ -70,8 +70,10 @@ def numbered(scale):
     export()
     study.add(results(24))
     with timed("export over the earlier file"):
-        later = ft.Study.open("study").export_columns()
-        write_table(later, "all.csv", record=lambda: later)
+        write_table(study.export_columns(), "all.csv", record=study.shown_of)
+    write_table(study.next_columns(24), "plan.csv")
+    with timed("check that a plan may be replaced"):
+        require_writable("plan.csv", record=study.shown_of)
     with timed("change"):
         ft.Study.open("study").change(add={"c": ["x", "z"]}, was={"c": "x"})
 

@@ -252,3 +252,17 @@ def test_the_command_takes_summaries_and_totals(run, tmp_path):
     (tmp_path / "totals.csv").write_text("l,y,s,z,zs,n\nA,5,2,1,1,100\nB,6,2,1,1,110\n")
     assert "now count 210" in run("add t.study totals.csv --cumulative").out
     assert pd.read_csv(io.StringIO(run("export t.study").out))["zs"].tolist() == [1, 1]
+
+
+def test_a_guardrail_may_be_written_as_a_rate():
+    study = study_of(rate=("y", "n"), control="A", require="refunds/n <= 0.01")
+    study.add(table("l,y,n,refunds|A,40,1000,4|B,50,1000,6"))
+    np.testing.assert_allclose(tally(history(study).others[0].observations)[1], [0.004, 0.006])
+
+
+def test_the_latest_runs_keep_the_periods_of_the_whole_export():
+    study = study_of(rate=("y", "n"))
+    for counts in ("A,40,1000|B,50,1000", "A,41,9000|B,7,1000", "A,43,1000|B,52,9000"):
+        study.add(table(f"l,y,n|{counts}"), cumulative=False)
+    assert study.export_columns()["period"] == [1, 1, 2, 2, 3, 3]
+    assert study.latest_runs(2)[0]["period"] == [3, 3]

@@ -52,6 +52,15 @@ AWKWARD = [
 PLAN = {"run": [1, 2], "a": ["x", 6], "y": [None, None]}
 
 
+def shown(record):
+    def of(table):
+        if "run" not in table or not set(runs := table.serials("run").tolist()) <= set(record["run"]):
+            return None
+        return {name: [cells[record["run"].index(run)] for run in runs] for name, cells in record.items()}
+
+    return of
+
+
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_awkward_levels_match_when_the_sheet_comes_back(tmp_path, suffix):
     path = tmp_path / f"plan{suffix}"
@@ -108,7 +117,7 @@ def test_only_what_is_on_record_is_overwritten(tmp_path, suffix):
     record = {"run": [1, 2, 3], "a": ["x", 6, "z"], "y": [1 / 3, None, None]}
     path.touch()
     for ours in (PLAN, record, {"run": [2]}):
-        write_table(ours, path, record=lambda: record)
+        write_table(ours, path, record=shown(record))
     for changed in (
         *({"y": [None, 0]}, {"y": ["failed", None]}, {"y": [0.33, None]}, {"notes": [None, None]}),
         *({"run": [1, 4]}, {"run": [1, None]}, {"a": ["x", 7]}),
@@ -116,7 +125,7 @@ def test_only_what_is_on_record_is_overwritten(tmp_path, suffix):
         write_table(PLAN | changed, path, overwrite=True)
         before = path.read_bytes()
         with pytest.raises(FewtrialsError, match="--force"):
-            write_table(later, path, record=lambda: record)
+            write_table(later, path, record=shown(record))
         assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
 
@@ -141,7 +150,7 @@ def test_other_files_are_not_overwritten(tmp_path):
         workbook(tmp_path, sheets, hidden=["Mine"]),
     ):
         with pytest.raises(FewtrialsError, match="may hold results"):
-            require_writable(path, record=lambda: PLAN)
+            require_writable(path, record=shown(PLAN))
 
 
 def test_a_study_is_not_overwritten_even_by_force(tmp_path):

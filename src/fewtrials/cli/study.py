@@ -140,16 +140,14 @@ def next_runs(
     if lift is not None or baseline:
         _note(traffic.size(opened, lift, baseline).rstrip())
     if output is not None:
-        require_writable(output, record=partial(opened.export_columns, closed=True), overwrite=force)
+        require_writable(output, record=opened.shown_of, overwrite=force)
     with progress("Planning"):
         sheet = opened.next_columns(
             n, same=options.columns(same), fix=options.named(fix, "--fix"), split=traffic.split(split)
         )
     listing = f"The runs still out are in: {shlex.join(['fewtrials', 'export', str(study)])}"
     try:
-        write_table(
-            sheet, output, entry=entry, record=partial(opened.export_columns, closed=True), overwrite=force
-        )
+        write_table(sheet, output, entry=entry, record=opened.shown_of, overwrite=force)
     except FewtrialsError as error:
         if not sheet["run"]:
             raise
@@ -322,7 +320,7 @@ def export(study: options.StudyPath, output: options.Output = None, force: optio
         opened.export_columns(),
         output,
         entry=opened.settings.entry_columns,
-        record=partial(opened.export_columns, closed=True),
+        record=opened.shown_of,
         overwrite=force,
     )
 

@@ -1,11 +1,11 @@
 """A result in words, and those that corrections have taken the place of."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.record.runs import State, cells_of
 from fewtrials.record.settings import Settings
 
@@ -33,6 +33,9 @@ class Stated(NamedTuple):
     def of(cls, settings: Settings, held: HasResults, rows: Ints) -> "Stated":
         return cls(settings, held.value[rows], held.mark[rows], held.count[rows], held.block[rows])
 
+    def take(self, rows: Mask) -> "Stated":
+        return Stated(self.settings, self.value[rows], self.mark[rows], self.trials[rows], self.block[rows])
+
     def in_words(self, blocks: Sequence[str]) -> Iterator[str]:
         settings, columns, labels = self.settings, [], [*blocks, ""]
         for place, name in enumerate(settings.value_columns):
@@ -54,10 +57,15 @@ def in_words(settings: Settings, held: HasResults, row: int, blocks: Sequence[st
     return next(Stated.of(settings, held, np.array([row])).in_words(blocks))
 
 
-def corrected_from(corrections: Iterable[tuple[Ints, Stated]], blocks: Sequence[str]) -> dict[int, str]:
-    """For each row that was corrected, all that it has held."""
+def corrected_from(
+    corrections: Sequence[tuple[Ints, Stated]], rows: Ints, blocks: Sequence[str]
+) -> list[str | None]:
+    """For each of these rows, all that it held before it was corrected."""
     earlier: dict[int, str] = {}
-    for rows, results in corrections:
-        for row, told in zip(rows.tolist(), results.in_words(blocks), strict=True):
-            earlier[row] = f"{earlier[row]}; {told}" if row in earlier else told
-    return earlier
+    wanted = np.bincount(rows, minlength=max(corrected.max() for corrected, _ in corrections) + 1) > 0
+    for corrected, results in corrections:
+        asked = wanted[corrected]
+        told = results.take(asked).in_words(blocks)
+        for row, words in zip(corrected[asked].tolist(), told, strict=True):
+            earlier[row] = f"{earlier[row]}; {words}" if row in earlier else words
+    return list(map(earlier.get, rows.tolist()))

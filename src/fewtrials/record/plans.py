@@ -10,11 +10,11 @@ from fewtrials.checks import MAX_COUNT, as_whole
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.record.control import as_split, split_shares
-from fewtrials.record.intake.rows import read_names
+from fewtrials.record.intake.rows import find_runs
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.points import points_to_json
 from fewtrials.record.queries import plate_settings
-from fewtrials.record.runs import LABELLED, NONE, State
+from fewtrials.record.runs import NONE, State
 from fewtrials.record.settings import RUN
 from fewtrials.remedies import Remedy
 from fewtrials.rules import VERDICT
@@ -94,8 +94,7 @@ def cancel_entry(ledger: Ledger, table: Table | None) -> tuple[Body | None, int]
     """`table` has the runs to withdraw; without one, all that are out go."""
     runs, rows = ledger.runs, ledger.runs.pending
     if table is not None:
-        _, number, labels = read_names(table)
-        rows = runs.find(number, [labels.get(row, "") for row in np.flatnonzero(number == LABELLED).tolist()])
+        rows = find_runs(ledger, table)
         if len(faults := np.flatnonzero(~np.isin(rows, runs.pending))):
             raise _not_out(ledger, table.few(faults[:1]).texts(RUN)[0], int(rows[faults[0]]))
     rows = numbered(rows)[0]

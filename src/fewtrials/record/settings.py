@@ -1,5 +1,6 @@
 """What a study is after and what its user knows, checked."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
@@ -129,6 +130,9 @@ class Settings:
         """The objectives, and then the outcomes that only have limits."""
         signs = dict.fromkeys(self._objectives, 1) | dict.fromkeys(self.minimize, -1)
         limits = [limit for text in self.require for limit in parse_limits(text)]
+        if self.rate and self.trials:  # refunds/visitors is how one would write the rate of refunds
+            per_trial = re.compile(rf"/{re.escape(self.trials)}$", re.IGNORECASE)
+            limits = [limit._replace(outcome=per_trial.sub("", limit.outcome)) for limit in limits]
         for limit in limits:
             if fold(limit.outcome) not in map(fold, signs):
                 signs[limit.outcome] = limit.side

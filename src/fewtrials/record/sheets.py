@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewtrials.arrays import Floats, Ints
+from fewtrials.models.observations import numbered
 from fewtrials.record.corrections import corrected_from
+from fewtrials.record.intake.rows import find_runs
 from fewtrials.record.intake.units import tokens
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.periods import blocks_of, has_plates
 from fewtrials.record.points import points_from_json
-from fewtrials.record.runs import NONE, State, cells_of
+from fewtrials.record.runs import NONE, State, cells_of, stretch
 from fewtrials.record.settings import CORRECTED, MEANT, ROUND, RUN, SHARE, unused_name
+from fewtrials.tables.table import Table
 
 Columns: TypeAlias = dict[str, list[Any]]
 
@@ -52,16 +55,24 @@ def _shares(ledger: Ledger) -> np.ndarray:
     return shares
 
 
-def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Columns:
-    """Every run that is done, failed or still out, in a form that `add` accepts.
+def record_sheet(ledger: Ledger, *, last: int = 0) -> Columns:
+    """Every run that is done, failed or still out, or the last few, in a form that `add` accepts."""
+    return _recorded(ledger, np.flatnonzero(ledger.runs.state != State.CLOSED)[-last:])
 
-    With the `closed` runs and the shares too, it holds all that any sheet of the study has shown.
-    """
+
+def shown_sheet(ledger: Ledger, table: Table) -> Columns | None:
+    """All that any plan or export has shown of each row's run; None unless every row names one."""
+    if RUN not in table or ((rows := find_runs(ledger, table)) == NONE).any():
+        return None
+    return beside(_recorded(ledger, rows), {SHARE: _shares(ledger)[rows].tolist()})
+
+
+def _recorded(ledger: Ledger, rows: Ints) -> Columns:
     settings, runs = ledger.settings, ledger.runs
-    rows = np.flatnonzero((runs.state != State.CLOSED) | closed)[-last:]
     sheet: Columns = {RUN: runs.names(rows)}
-    for name, levels in ledger.space.columns(ledger.points.points).items():
-        sheet[name] = np.array(levels, object)[runs.point[rows]].tolist()
+    used, point = numbered(runs.point[rows])
+    for name, levels in ledger.space.columns(ledger.points.points[used]).items():
+        sheet[name] = np.array(levels, object)[point].tolist()
     if settings.block:
         sheet[settings.block] = np.array([*ledger.blocks, None], object)[runs.block[rows]].tolist()
     if settings.unit:
@@ -81,11 +92,7 @@ def record_sheet(ledger: Ledger, *, closed: bool = False, last: int = 0) -> Colu
         if (shares := meant_shares(ledger, rows)) is not None:
             history[MEANT] = np.where(np.isnan(shares), None, shares).tolist()  # type: ignore[call-overload]
     if ledger.corrections:
-        history[CORRECTED] = list(
-            map(corrected_from(ledger.corrections, list(ledger.blocks)).get, rows.tolist())
-        )
-    if closed:
-        history[SHARE] = _shares(ledger).tolist()
+        history[CORRECTED] = corrected_from(ledger.corrections, rows, list(ledger.blocks))
     return beside(sheet, history)
 
 
@@ -96,20 +103,17 @@ def beside(users: Columns, ours: Columns) -> Columns:
 def _periods(ledger: Ledger, rows: Ints) -> list[Any]:
     """Those that the user did not name get numbers that no other has."""
     runs = ledger.runs
-    counted = (runs.state[rows] == State.DONE) & (runs.count[rows] > 0)
-    blocks = blocks_of(ledger, rows[counted])
+    counted, blocks = (runs.state == State.DONE) & (runs.count > 0), np.full(runs.size, NONE)
+    blocks[counted] = blocks_of(ledger, stretch(np.flatnonzero(counted)))
     # A plate has the number of its round, and runs on no plate have 0.
     numbers = (number for number in count(int(ledger.settings.traffic)) if str(number) not in ledger.blocks)
     named = [
         int(label) if label.isdecimal() and str(int(label)) == label else label for label in ledger.blocks
     ]
     labels = [*named, *(next(numbers) for _ in range(len(named), blocks.max(initial=0) + 1))]
-    cells = np.full(len(rows), None)
-    cells[counted] = np.array(labels, object)[blocks]
     # A row with no count lies in the period of the rows that it came with.
-    tables = runs.arrival[rows].astype(np.int64) << 32 | runs.part[rows].astype(np.int64) + 1
-    others = np.flatnonzero(~counted & (runs.state[rows] != State.PENDING))
-    if len(others):
-        periods = dict(zip(tables[counted].tolist(), cells[counted], strict=True))
-        cells[others] = [periods.get(table) for table in tables[others].tolist()]
-    return list(cells)
+    if len(others := rows[~counted[rows] & (runs.state[rows] != State.PENDING)]):
+        tables = runs.arrival.astype(np.int64) << 32 | runs.part.astype(np.int64) + 1
+        periods = dict(zip(tables[counted].tolist(), blocks[counted].tolist(), strict=True))
+        blocks[others] = [periods.get(table, NONE) for table in tables[others].tolist()]
+    return list(np.array([*labels, None], object)[blocks[rows]])

@@ -23,7 +23,7 @@ from fewtrials.record.queries import asked_points
 from fewtrials.record.record import Record
 from fewtrials.record.runs import State
 from fewtrials.record.settings import RUN, Settings
-from fewtrials.record.sheets import Columns, beside, pending_sheet, plan_sheet, record_sheet
+from fewtrials.record.sheets import Columns, beside, pending_sheet, plan_sheet, record_sheet, shown_sheet
 from fewtrials.report.definition import definition
 from fewtrials.report.receipt import ALREADY_DONE, Receipt
 from fewtrials.space.space import Space
@@ -337,10 +337,15 @@ class Study:
         """Every run, done, failed or still out, as a table that `add` accepts."""
         return as_frame(self.export_columns())
 
-    def export_columns(self, *, closed: bool = False) -> Columns:
-        """`export` as plain lists, without pandas. `closed` adds the runs that are no longer awaited."""
+    def export_columns(self) -> Columns:
+        """`export` as plain lists, without pandas."""
         with self._record.current() as ledger:
-            return record_sheet(ledger, closed=closed)
+            return record_sheet(ledger)
+
+    def shown_of(self, table: Table) -> Columns | None:
+        """All that the study's sheets have shown of each row's run; None unless every row names one."""
+        with self._record.current() as ledger:
+            return shown_sheet(ledger, table)
 
     def latest_runs(self, count: int) -> tuple[Columns, int]:
         """The last rows of `export_columns`, and how many it has."""

@@ -4,53 +4,54 @@ from collections.abc import Callable, Mapping, Sequence
 from itertools import compress
 from operator import ne
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
+
+import numpy as np
 
 from fewtrials.errors import InputError
 from fewtrials.tables.cells import Cell, is_blank, readings, spell, spelled
-from fewtrials.tables.column import Column
+from fewtrials.tables.frames import as_cells
 from fewtrials.tables.reading import read_sheets
+from fewtrials.tables.table import Table
 
-Cells: TypeAlias = Mapping[str, Sequence[Cell]]
+Columns: TypeAlias = Mapping[str, Sequence[Any] | np.ndarray]
+# All that a study has shown of the runs in a table, row for row; None if any row is no run of it.
+Shown: TypeAlias = Callable[[Table], Columns | None]
 
 
-def is_on_record(path: Path, record: Cells) -> bool:
-    """Whether each row is a run of the record, whose first column numbers them, and says nothing more."""
-    run = next(iter(record))
+def is_on_record(path: Path, shown: Shown) -> bool:
+    """Whether each row is a run of the study, and says nothing that the study does not."""
 
-    def on_record(read: dict[str, Column]) -> bool:
-        if run not in read or not set(read) <= set(record):
-            return False
-        places = dict(zip(spelled(record[run]), range(len(record[run])), strict=True))
-        # A row that is no run of the record passes only if it is blank.
-        rows = [places.get(number, -1) for number in spelled(read[run].cells())]
-        return all(
-            _agree(column.cells(), list(map([*record[name], ""].__getitem__, rows)), blanks=True)
-            for name, column in read.items()
+    def on_record(table: Table) -> bool:
+        table = table.take(~table.rows_saying(dict.fromkeys(table.names, "")))
+        record = shown(table)
+        return record is not None and all(
+            name in record and _agree(column.cells(), as_cells(record[name]), blanks=True)
+            for name, column in table.columns.items()
         )
 
-    return _every_sheet(path, list(record), on_record)
+    return _every_sheet(path, on_record)
 
 
-def has_same_cells(path: Path, columns: Cells) -> bool:
-    def same(read: dict[str, Column]) -> bool:
-        return list(read) == list(columns) and all(
+def has_same_cells(path: Path, columns: Mapping[str, Sequence[Cell]]) -> bool:
+    def same(table: Table) -> bool:
+        return table.names == list(columns) and all(
             len(column) == len(columns[name]) and _agree(column.cells(), columns[name], blanks=False)
-            for name, column in read.items()
+            for name, column in table.columns.items()
         )
 
-    return _every_sheet(path, list(columns), same)
+    return _every_sheet(path, same, list(columns))
 
 
-def _every_sheet(path: Path, names: list[str], passes: Callable[[dict[str, Column]], bool]) -> bool:
+def _every_sheet(path: Path, passes: Callable[[Table], bool], names: Sequence[str] = ()) -> bool:
+    """Each is taken as it stands: the first row is its header, and no row or column is passed over."""
     try:
         sheets = [sheet for sheet in read_sheets(path, names) if sheet.head]
         for sheet in sheets:
-            header = spelled(sheet.head[0])
-            if len(set(header)) < len(header) or not set(header) <= set(names):
-                return False
-            every = range(len(header))
-            if not passes(dict(zip(header, sheet.columns(0, every, every)[0], strict=True))):
+            header, every = spelled(sheet.head[0]), range(len(sheet.head[0]))
+            columns, length = sheet.columns(0, every, every)
+            table = Table(sheet.origin, dict(zip(header, columns, strict=True)), np.arange(length), {})
+            if len(table.names) < len(header) or not passes(table):
                 return False
     except InputError:
         return False

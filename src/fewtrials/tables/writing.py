@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,12 +12,11 @@ from fewtrials.atomic import FilePath, as_path, replacing, require_replaceable
 from fewtrials.errors import FewtrialsError
 from fewtrials.tables.cells import Cell, guard_formula, printable, spelled
 from fewtrials.tables.frames import as_cells
-from fewtrials.tables.overwriting import has_same_cells, is_on_record
+from fewtrials.tables.overwriting import Columns, Shown, has_same_cells, is_on_record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Columns = Mapping[str, Sequence[Any] | np.ndarray]
 
 # So many cells are text at a time.
 BATCH_CELLS = 50_000
@@ -33,7 +32,7 @@ def write_table(
     path: FilePath | None = None,
     *,
     entry: Collection[str] = (),
-    record: Callable[[], Columns] | None = None,
+    record: Shown | None = None,
     overwrite: bool = False,
 ) -> None:
     """Writes XLSX or TSV if the name ends so, and CSV otherwise; with no path, CSV to standard output.
@@ -63,10 +62,8 @@ def write_table(
         file.writelines(_encoded(cells, path.suffix.lower(), entry))
 
 
-def require_writable(
-    path: FilePath, *, record: Callable[[], Columns] | None = None, overwrite: bool = False
-) -> None:
-    """Refuses a file that holds anything which `record` does not: all that a study knows, `run` first.
+def require_writable(path: FilePath, *, record: Shown | None = None, overwrite: bool = False) -> None:
+    """Refuses a file that holds anything which a study's `record` does not.
 
     A caller can thus find out before it plans any runs.
     """
@@ -74,7 +71,7 @@ def require_writable(
     require_replaceable(path)
     if overwrite or not path.exists() or not path.stat().st_size:
         return
-    if record is None or not is_on_record(path, _cells(record())):
+    if record is None or not is_on_record(path, record):
         raise FewtrialsError(
             f"{path} already exists, and may hold results or other work. Choose another name, "
             "or overwrite it with --force (overwrite=True)."

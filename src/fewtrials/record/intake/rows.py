@@ -54,9 +54,11 @@ class Rows(Values):
 
 def read_rows(ledger: Ledger, table: Table) -> Rows:
     settings, space = ledger.settings, ledger.space
-    has_run, number, labels = read_names(table)
+    has_run, number, labels = _read_names(table)
     whole = all(name in table for name in space.names) and not settings.block
-    own = np.full(len(table), NONE) if whole else _own_runs(ledger, has_run, number, labels)
+    own = np.full(len(table), NONE) if whole else _rows_named(ledger, has_run, number, labels)
+    # A run that the study knows needs no more than its number: the ledger's row has the rest.
+    own[own != NONE] = ledger.runs.holding(own[own != NONE])
     new, point = _points(ledger, table, own)
     values = read_values(settings, table)
     name, blocks, block = read_blocks(ledger, table, values.state == State.DONE, own)
@@ -77,7 +79,7 @@ def read_rows(ledger: Ledger, table: Table) -> Rows:
     )
 
 
-def read_names(table: Table) -> tuple[Mask, Ints, dict[int, str]]:
+def _read_names(table: Table) -> tuple[Mask, Ints, dict[int, str]]:
     serials = table.serials(RUN) if RUN in table else np.full(len(table), -1)
     has_run, rows = serials != -1, np.flatnonzero(serials == -2)
     labels = dict(zip(rows.tolist(), table.take(rows).texts(RUN), strict=True)) if len(rows) else {}
@@ -85,12 +87,16 @@ def read_names(table: Table) -> tuple[Mask, Ints, dict[int, str]]:
     return has_run, serials, labels
 
 
-def _own_runs(ledger: Ledger, has_run: Mask, number: Ints, labels: dict[int, str]) -> Ints:
-    """A run that the study knows needs no more than its number: the ledger's row has the rest."""
-    runs, own, given = ledger.runs, np.full(len(number), NONE), np.flatnonzero(has_run)
-    own[given] = runs.find(number[given], [labels[row] for row in given[number[given] == LABELLED].tolist()])
-    own[own != NONE] = runs.holding(own[own != NONE])
-    return own
+def find_runs(ledger: Ledger, table: Table) -> Ints:
+    """The ledger's row for the run that each row names, or NONE."""
+    return _rows_named(ledger, *_read_names(table))
+
+
+def _rows_named(ledger: Ledger, has_run: Mask, number: Ints, labels: dict[int, str]) -> Ints:
+    rows, given = np.full(len(number), NONE), np.flatnonzero(has_run)
+    labelled = given[number[given] == LABELLED].tolist()
+    rows[given] = ledger.runs.find(number[given], [labels[row] for row in labelled])
+    return rows
 
 
 def _points(ledger: Ledger, table: Table, own: Ints) -> tuple[Floats, Ints]:
