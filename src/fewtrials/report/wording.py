@@ -197,7 +197,8 @@ class Wording:
             return
         predicted = np.isfinite(standings.estimates[standings.available]).all()
         split = f"Measured: {counted(tried, 'variant')}. "
-        split += f"{'Only predicted' if predicted else 'Never run'}: {untried:,}."
+        lacking = "Without a result" if self.failed else "Never run"
+        split += f"{'Only predicted' if predicted else lacking}: {untried:,}."
         if self.assessment.settled and self.settings.model == "auto":
             split += f" None of those is expected to {self.standings.beat},"
             split += " but a lone exception would show only if it were run."
