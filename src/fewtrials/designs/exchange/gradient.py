@@ -23,8 +23,8 @@ def follow_gradient(goal: ExchangeGoal, space: Space, design: Floats, places: In
     lows, highs = (ends[places] for ends in space.ends)
 
     def at(shares: Floats) -> Floats:
-        points = np.broadcast_to(design, (*shares.shape[:-1], design.shape[1])).copy()
-        points[..., places] = lows + (highs - lows) * shares
+        points = design.copy()
+        points[:, places] = lows + (highs - lows) * shares
         return points
 
     def loss_and_slope(values: Floats) -> tuple[float, Floats]:
@@ -38,8 +38,10 @@ def follow_gradient(goal: ExchangeGoal, space: Space, design: Floats, places: In
             root = pull @ goal.factor
             pull = root @ root.T / np.vdot(root, goal.factor)
         nudges = np.where(shares < 0.5, NUDGE, -NUDGE)
-        changes = goal.rows(at(shares + np.eye(len(places))[:, None] * nudges)) - rows
-        slopes = -2 * np.vecdot(changes, goal.weighted(rows) @ pull).T / nudges
+        pulls = goal.weighted(rows) @ pull
+        # A factor at a time, so that the rows stay in cache.
+        falls = [np.vecdot(goal.rows(at(shares + one * nudges)) - rows, pulls) for one in np.eye(len(places))]
+        slopes = -2 * np.column_stack(falls) / nudges
         slope = np.bincount(variables.ravel(), slopes.ravel()).astype(np.float64)
         # Scaled so that one run's slope is about 1, which suits the optimiser's first step.
         return goal.runs * float(goal.log_loss(information)), goal.runs * slope
