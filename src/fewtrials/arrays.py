@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between layers."""
+"""Names for the kinds of array that pass between layers, and ways to pick positions in one."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -18,3 +18,8 @@ def grouped_positions(keys: Ints) -> list[Ints]:
     """Where each distinct key stands, in rising order of keys."""
     order = np.argsort(keys, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
+def spaced(size: int, most: int) -> Ints:
+    """All positions, or an even spread from the first to the last."""
+    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)

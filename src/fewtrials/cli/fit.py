@@ -38,9 +38,9 @@ def fit(
 ) -> None:
     """Fit a model to a filled sheet: which factors matter, by how much, and the best settings."""
     from fewtrials.record.candidates import parse_factors, parse_mixture
+    from fewtrials.report.json_values import as_records
     from fewtrials.report.predictions import rounded
     from fewtrials.study import fit as library
-    from fewtrials.study.run_sheet import as_rows
     from fewtrials.tables.cells import printable
     from fewtrials.tables.writing import write_table
 
@@ -68,7 +68,7 @@ def fit(
         if report is not None:
             fitted.write_report(report, overwrite=force)
     if as_json:
-        extra = {} if predicted is None else {"predictions": as_rows(predicted), "warnings": warnings}
+        extra = {} if predicted is None else {"predictions": as_records(predicted), "warnings": warnings}
         print(json.dumps(fitted.to_dict() | extra, allow_nan=False))
     elif predicted is None:
         typer.echo(repr(fitted))

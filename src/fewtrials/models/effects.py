@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, spaced
 from fewtrials.models.observations import numbered
 from fewtrials.models.posterior import Posterior
 from fewtrials.space.factor import Factor, Level
@@ -90,8 +90,7 @@ def _levels_shown(factor: Factor, codes: Ints) -> Ints:
     if not factor.numeric:
         return present
     present = present[np.argsort(factor.values[present])]
-    spaced = np.linspace(0, len(present) - 1, LEVELS_SHOWN).round().astype(int)
-    return present[spaced] if len(present) > MOST_LEVELS else present
+    return present[spaced(len(present), LEVELS_SHOWN)] if len(present) > MOST_LEVELS else present
 
 
 def _comparisons(

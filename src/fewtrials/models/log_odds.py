@@ -60,10 +60,8 @@ class LogOdds:
         """The cells' log odds, moved block by block until each block expects the successes that it had."""
         for _ in range(MAX_STEPS):
             rate, rest = expit(cells), expit(-cells)
-            successes, failures = (
-                self._cells.by_block(self.trials * rate),
-                self._cells.by_block(self.trials * rest),
-            )
+            successes = self._cells.by_block(self.trials * rate)
+            failures = self._cells.by_block(self.trials * rest)
             slope = self._cells.by_block(self.trials * rate * rest) * (1 / successes + 1 / failures)
             gap = self._block_log_odds - np.log(successes / failures)
             # The slope is at most 1, so a step of the gap itself never overshoots.

@@ -95,11 +95,9 @@ class Noise:
         tested = (self.freedoms > 0.5) & (rest > 0.5)
         if self.still or not tested.any():
             return 1.0
-        share, own, rest = (
-            (self.squares / self.squares.sum())[tested],
-            self.freedoms[tested] / 2,
-            rest[tested] / 2,
-        )
+        share = (self.squares / self.squares.sum())[tested]
+        own = self.freedoms[tested] / 2
+        rest = rest[tested] / 2
         # Rounded outcomes often tie in twos and threes, so a small variance counts only with more.
         too_small = np.where(own > 1.75, betainc(own, rest, share), 1.0)
         return float(2 * len(own) * np.minimum(betainc(rest, own, 1 - share), too_small).min())

@@ -63,11 +63,9 @@ class RewardHistory:
     def recode(self, matrix: Floats) -> None:
         rows, used = np.empty((BUFFER, matrix.shape[1])), len(self._groups)
         rows[:used] = self._rows[:used] @ matrix
-        self._rows, self._older, self._lineage = (
-            rows,
-            self._older.recoded(matrix),
-            self._lineage.recoded(matrix),
-        )
+        self._rows = rows
+        self._older = self._older.recoded(matrix)
+        self._lineage = self._lineage.recoded(matrix)
 
     def summary(self) -> RewardSummary:
         return self._followed_by(self._older, self._buffered())

@@ -20,10 +20,8 @@ class OnlinePrior:
     @classmethod
     def given(cls, mean: Floats, covariance: Floats, n_groups: int, n_features: int) -> "OnlinePrior":
         """The user's, under which the intercept is exactly 0. With no features, it is on the intercept."""
-        roots, centers = (
-            np.zeros((n_groups, n_features + 1, n_features + 1)),
-            np.zeros((n_groups, n_features + 1)),
-        )
+        roots = np.zeros((n_groups, n_features + 1, n_features + 1))
+        centers = np.zeros((n_groups, n_features + 1))
         size = max(n_features, 1)
         root = np.linalg.cholesky(covariance if covariance.ndim == 2 else covariance * np.eye(size))
         roots[:, -size:, -size:] = root

@@ -160,10 +160,8 @@ class PolicyState(LearningPolicy):
         options = dict(state["options"])
         floor = as_number(options.pop("floor", 0), "floor", at_least=0)  # it need not fit the removed arms
         policy = cls(state["arms"], n_arms=state["n_arms"], **options)
-        arms, codings = (
-            policy._arms,
-            Codings.from_dict(state["codings"], policy._codings.context.max_indicators),
-        )
+        arms = policy._arms
+        codings = Codings.from_dict(state["codings"], policy._codings.context.max_indicators)
         policy._floor, policy._codings = floor, codings
         arms.names = None if state["names"] is None else ArmNames(state["names"])
         arms.set_removed(np.isin(np.arange(arms.count), as_indices(state["removed"], "removed", arms.count)))

@@ -97,10 +97,8 @@ def _residuals(triangles: Floats) -> tuple[Floats, Floats]:
     collinear = (np.abs(designs.diagonal(axis1=1, axis2=2)) <= COLLINEAR * lengths).any(axis=1)
     # Where categories add up to the intercept, QR leaves a chance part of the residual in their rows.
     for group in np.flatnonzero(collinear & (freedom >= 1)):
-        design, targets = (
-            designs[group] / np.where(lengths[group], lengths[group], 1),
-            triangles[group, :-1, -1],
-        )
+        design = designs[group] / np.where(lengths[group], lengths[group], 1)
+        targets = triangles[group, :-1, -1]
         slopes, _, rank, _ = lstsq(design, targets, cond=COLLINEAR, lapack_driver="gelsy")
         squares[group] += np.sum((targets - design @ slopes) ** 2)
         freedom[group] = counts[group] - rank

@@ -193,11 +193,9 @@ class Ledger:
 
     def _name(self, naming: Body) -> None:
         """Results that came without numbers have been given some, and are found under them from now on."""
-        runs, named, extras = (
-            self.runs,
-            np.array(naming["row"], np.int64),
-            np.array(naming["extra"], np.int64),
-        )
+        runs = self.runs
+        named = np.array(naming["row"], np.int64)
+        extras = np.array(naming["extra"], np.int64)
         new = named == NONE
         named[new] = listed(runs.grow(int(new.sum())))
         runs.write(named[new], number=naming["number"], point=runs.point[extras[new]], state=State.CLOSED)

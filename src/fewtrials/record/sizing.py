@@ -40,10 +40,8 @@ def size_of(ledger: Ledger, lift: Any, baseline: Any, power: Any) -> int:
     if not shares[control] or not others.any():
         raise InputError("The split gives no traffic to the control, or none to any other variant.")
     goal, pair = goal_of(space, settings), np.array([others[others > 0].min(), shares[control]])
-    risk, means = (
-        goal.delta * side_share(int(space.available.sum())),
-        settings.sign * np.array([lifted, mean]),
-    )
+    risk = goal.delta * side_share(int(space.available.sum()))
+    means = settings.sign * np.array([lifted, mean])
     needed = visitors_needed(goal.outcome, means, deviations, pair, risk, power)
     if needed > math.exp(MOST - 1):
         raise InputError(f"No test could show a lift of {lift:g} in that much noise.")

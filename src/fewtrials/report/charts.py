@@ -79,7 +79,7 @@ class EffectChart:
 
 
 @dataclass(frozen=True)
-class Round:
+class RoundMark:
     checkpoint: Checkpoint
     leader: str
     chance: str
@@ -124,7 +124,7 @@ def effects(standings: Standings) -> list[EffectChart]:
     return [_effect_chart(effect, axis, standings) for effect in standings.effects]
 
 
-def progress(checkpoints: list[Checkpoint], units: Units) -> tuple[list[Round], Ticks, Ticks]:
+def progress(checkpoints: list[Checkpoint], units: Units) -> tuple[list[RoundMark], Ticks, Ticks]:
     """The rounds that had a leader, and the ticks across and up."""
     led = [
         (one, (one.estimate, *one.interval))
@@ -141,7 +141,7 @@ def progress(checkpoints: list[Checkpoint], units: Units) -> tuple[list[Round], 
         rate=units.rate,
     )
     rounds = [
-        Round(
+        RoundMark(
             one,
             variant(one.leader or {}),
             "" if one.probability is None else chance(one.probability),

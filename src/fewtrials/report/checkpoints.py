@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
+from fewtrials.arrays import spaced
 from fewtrials.record.ledger import Ledger, by_look
 from fewtrials.record.sheets import Columns
 from fewtrials.report.verdict import Verdict
@@ -52,7 +51,7 @@ def checkpoints(entries: list[Entry], current: Ledger) -> list[Checkpoint]:
     measured = sum(len(own.observations.points) for own in (current.history, *current.history.others))
     affordable = (MOST_FITTED if current.space.listed else MOST_SEARCHED) // max(measured, 1)
     count = min(max(affordable, LEAST_CHECKPOINTS), MOST_CHECKPOINTS)
-    shown = set(np.linspace(1, rounds, count).round().astype(int).tolist())
+    shown = set((1 + spaced(rounds, count)).tolist())
     ledger, found, number = Ledger(entries[0]), [], 0
     for entry in entries[1:]:
         ledger.apply(entry)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, spaced
 from fewtrials.record.responses import Response
 from fewtrials.report.axis import Axis
 
@@ -68,11 +68,6 @@ class Curves:
     guides: list[Guide] = field(default_factory=list)
     markers: list[Marker] = field(default_factory=list)
     note: str = ""
-
-
-def spaced(size: int, most: int) -> Ints:
-    """All positions, or an even spread from the first to the last."""
-    return np.linspace(0, size - 1, min(size, most)).round().astype(np.int64)
 
 
 def guides(response: Response, axis: Axis, *, upright: bool) -> list[Guide]:

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
+from fewtrials.arrays import spaced
 from fewtrials.models.regression.mixed import ALPHA
 from fewtrials.report.axis import Axis
-from fewtrials.report.curves import MOST_DOTS, Curves, scatter, spaced
+from fewtrials.report.curves import MOST_DOTS, Curves, scatter
 from fewtrials.report.fit_words import Findings
 from fewtrials.report.page import Page
 from fewtrials.report.slices import Slices

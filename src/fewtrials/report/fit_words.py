@@ -165,10 +165,8 @@ class Findings(FitTables):
         elif variable in columns.expansion.pinned:
             return None
         else:
-            ends, change = (
-                np.sort(factor.values if factor.range else coding.levels(variable))[[0, -1]],
-                2 * picker,
-            )
+            ends = np.sort(factor.values if factor.range else coding.levels(variable))[[0, -1]]
+            change = 2 * picker
         low, high = factor.written(ends)
         return f"{factor.name} {low} to {high}", change
 

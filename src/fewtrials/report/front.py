@@ -4,11 +4,11 @@ from itertools import combinations
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, spaced
 from fewtrials.record.sheets import beside
 from fewtrials.report.axis import Axis
 from fewtrials.report.campaign_words import step
-from fewtrials.report.curves import MOST_DOTS, Curves, Marker, curve, guides, spaced
+from fewtrials.report.curves import MOST_DOTS, Curves, Marker, curve, guides
 from fewtrials.report.phrases import chance, counted, variant
 from fewtrials.report.standings import Standings
 

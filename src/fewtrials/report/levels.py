@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, spaced
 from fewtrials.record.settings import unused_name
 from fewtrials.record.sheets import Columns
 from fewtrials.report.axis import Axis
-from fewtrials.report.curves import Curves, curve, guides, spaced
+from fewtrials.report.curves import Curves, curve, guides
 from fewtrials.report.phrases import variant
 from fewtrials.report.rankings import level_table
 from fewtrials.report.standings import Standings

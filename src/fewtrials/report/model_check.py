@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from fewtrials.arrays import Floats
+from fewtrials.arrays import Floats, spaced
 from fewtrials.models.gp.averaged import Averaged
 from fewtrials.models.gp.process import ProcessPosterior
 from fewtrials.report.axis import Axis
-from fewtrials.report.curves import MOST_DOTS, Curves, Marker, curve, spaced
+from fewtrials.report.curves import MOST_DOTS, Curves, Marker, curve
 from fewtrials.report.phrases import Units, percent, variant
 from fewtrials.report.standings import Standings
 from fewtrials.space.factor import Level

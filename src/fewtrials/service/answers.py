@@ -53,11 +53,9 @@ def refused(request: Request, error: Exception) -> Response:
         first = error.errors()[0]
         body["detail"] = f"{first['loc'][-1]!r}: {first['msg']}."
     elif isinstance(error, HTTPException):
-        status, body["detail"], headers = (
-            HTTPStatus(error.status_code),
-            error.detail,
-            {**(error.headers or {})},
-        )
+        status = HTTPStatus(error.status_code)
+        body["detail"] = error.detail
+        headers = {**(error.headers or {})}
     elif isinstance(error, InputError) and (error.row is not None or error.choices):
         body |= {"row": error.row, "column": error.column, "choices": error.choices}
     if wants_page(request):

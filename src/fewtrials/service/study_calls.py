@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import orjson
 
+from fewtrials.report.json_values import as_records
 from fewtrials.service.bodies import is_list, parse, parse_query
 from fewtrials.service.folder import create_study, new_study_name, open_study, request_key, study_files
 from fewtrials.service.replies import Reply, json_reply, table_reply
@@ -23,7 +24,6 @@ from fewtrials.service.study_schemas import (
 )
 from fewtrials.space.range import Range
 from fewtrials.study.report import report as report_page
-from fewtrials.study.run_sheet import as_rows
 from fewtrials.study.study import Study
 from fewtrials.tables.reading import Upload
 
@@ -86,12 +86,12 @@ def _described(name: str, study: Study) -> Reply:
 
 def next_runs(call: Call) -> Reply:
     """Plan the next runs."""
-    return json_reply(as_rows(call.study.next_columns(**call.options(NextBody), key=call.key)))
+    return json_reply(as_records(call.study.next_columns(**call.options(NextBody), key=call.key)))
 
 
 def pending(call: Call) -> Reply:
     """The runs still out."""
-    return json_reply(as_rows(call.study.pending_columns()))
+    return json_reply(as_records(call.study.pending_columns()))
 
 
 def results(call: Call) -> Reply:
@@ -116,7 +116,7 @@ def best(call: Call) -> Reply:
 
 def predict(call: Call) -> Reply:
     """Estimate the outcome at any settings."""
-    return json_reply(as_rows(call.study.predicted_columns(**call.options(PredictBody, "table"))))
+    return json_reply(as_records(call.study.predicted_columns(**call.options(PredictBody, "table"))))
 
 
 def change(call: Call) -> Reply:
@@ -139,7 +139,7 @@ def export(call: Call) -> Reply:
     """Every run, as rows that `results` accepts; with ?format=csv or xlsx, as a file."""
     study, kind = call.study, call.query.get("format", "json")
     if kind == "json":
-        return json_reply(as_rows(study.export_columns()))
+        return json_reply(as_records(study.export_columns()))
     return table_reply(call.name, kind, study.export_columns(), study.settings.entry_columns)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Floats, Ints, Mask, spaced
 from fewtrials.errors import InputError
 from fewtrials.models.observations import numbered
 from fewtrials.online.coding import OWN_CATEGORIES
@@ -101,7 +101,7 @@ def _contexts(
     """The columns, and each row's kind. Where a column is continuous, no two rows are of one kind."""
     columns: dict[str, Any] = {}
     kinds: Ints | None = np.zeros(len(table), dtype=np.int64)
-    head = table.take(np.linspace(0, len(table) - 1, min(len(table), SAMPLED_ROWS)).astype(np.int64))
+    head = table.take(spaced(len(table), SAMPLED_ROWS))
     for name in names:
         if name in categories:
             coded = table.columns[name].coded()

@@ -14,9 +14,10 @@ from fewtrials.models.regression.analysis import Analysis
 from fewtrials.record.points import blended, read_points
 from fewtrials.report.fit_warnings import prediction_warnings
 from fewtrials.report.fit_words import Findings
+from fewtrials.report.json_values import as_records, plain
 from fewtrials.report.term_words import aligned
 from fewtrials.space.factor import Level
-from fewtrials.study.run_sheet import RunSheet, as_rows, finite, paragraphs
+from fewtrials.study.run_sheet import RunSheet, paragraphs
 from fewtrials.tables.cells import printable
 from fewtrials.tables.reading import read_table
 from fewtrials.tables.writing import as_frame
@@ -177,12 +178,12 @@ class FittedModel:
         """The fields as JSON has them, with each table as a list of rows."""
         analysis = self._analysis
         return {
-            **{name: finite(getattr(self, name)) for name in PLAIN_FIELDS},
-            "coefficients": as_rows(_with_terms(*analysis.coefficients)),
-            "anova": as_rows(_with_terms(*analysis.anova)),
-            "lack_of_fit": {name: finite(value) for name, value in vars(analysis.lack_of_fit).items()},
+            **{name: plain(getattr(self, name)) for name in PLAIN_FIELDS},
+            "coefficients": as_records(_with_terms(*analysis.coefficients)),
+            "anova": as_records(_with_terms(*analysis.anova)),
+            "lack_of_fit": {name: plain(value) for name, value in vars(analysis.lack_of_fit).items()},
             "optimum": {"maximize": self.optimum(), "minimize": self.optimum(maximize=False)},
-            "residuals": as_rows(self._residuals),
+            "residuals": as_records(self._residuals),
         }
 
     def __repr__(self) -> str:

@@ -1,7 +1,6 @@
 """The result of a one-off design: its runs, and its quality in numbers and in words."""
 
 import html
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from fewtrials.atomic import FilePath
 from fewtrials.report.design_words import Appraisal
 from fewtrials.report.fit_call import FitCall
+from fewtrials.report.json_values import as_records, plain
 from fewtrials.tables.cells import printable
 from fewtrials.tables.writing import as_frame
 from fewtrials.threads import one_blas_thread
@@ -120,8 +120,8 @@ class RunSheet:
 
     def to_dict(self) -> dict[str, Any]:
         """The fields as JSON has them, with `runs` and `power` as lists of rows."""
-        fields = {name: finite(getattr(self, name)) for name in ("model", "criterion", *FIGURES, *WORDS)}
-        return {"runs": as_rows(self.columns), **fields, "power": as_rows(self._power)}
+        fields = {name: plain(getattr(self, name)) for name in ("model", "criterion", *FIGURES, *WORDS)}
+        return {"runs": as_records(self.columns), **fields, "power": as_records(self._power)}
 
     def __len__(self) -> int:
         return len(self.appraisal.quality.points) - self.earlier
@@ -150,7 +150,7 @@ class RunSheet:
                 old, new = labels[: self.earlier] + 1, labels[self.earlier :] + 1
                 groups[name] = [*old.tolist(), *(new + max(last - old.max(initial=0), 0)).tolist()]
         settings = runs.region.space.columns(runs.points)
-        return groups | {name: list(map(finite, cells)) for name, cells in settings.items()}
+        return groups | {name: list(map(plain, cells)) for name, cells in settings.items()}
 
     @cached_property
     def _power(self) -> dict[str, list[Any]]:
@@ -165,12 +165,3 @@ class RunSheet:
 
 def paragraphs(sentences: list[str]) -> str:
     return "".join(f"<p>{html.escape(sentence)}</p>" for sentence in sentences)
-
-
-def finite(value: Any) -> Any:
-    """JSON has no word for NaN or infinity."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def as_rows(columns: dict[str, Any]) -> list[dict[str, Any]]:
-    return [dict(zip(columns, map(finite, row), strict=True)) for row in zip(*columns.values(), strict=True)]

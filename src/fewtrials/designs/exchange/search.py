@@ -187,10 +187,8 @@ class ExchangeSearch:
             # The points of most leverage are the likeliest to be in a good design.
             weights = squared_norms(region.whitened(region.points))
             weights = (weights / weights.max()) ** 4 + 1e-6
-            easy, menus = (
-                ListedMoves.of(region.points, ~hard, weights),
-                [ListedMoves.of(region.points, every, weights)],
-            )
+            easy = ListedMoves.of(region.points, ~hard, weights)
+            menus = [ListedMoves.of(region.points, every, weights)]
         else:
             free = hard.copy()
             if space.mixture is not None:

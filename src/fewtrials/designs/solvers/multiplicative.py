@@ -33,10 +33,8 @@ def _improve(
 ) -> Iterate:
     keys, shares = start.dual.keys, with_floor(start.dual.shares, FLOOR_SHARE)
     targets = pool.form.directions.take(keys)
-    arms, directions = (
-        Weights(pool.rows, with_floor(start.weights, FLOOR_SHARE), 0.5),
-        Weights(targets, shares, 1.0),
-    )
+    arms = Weights(pool.rows, with_floor(start.weights, FLOOR_SHARE), 0.5)
+    directions = Weights(targets, shares, 1.0)
     fixed, identity = pool.fixed.T @ pool.fixed, np.eye(pool.rank)
     best, loss, bound, evidence = arms.weights, math.inf, 0.0, identity
     for _ in budget:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.models.gp.kernel import Kernel
-from fewtrials.models.gp.process import Fit, ProcessPosterior
+from fewtrials.models.gp.process import ProcessFit, ProcessPosterior
 from fewtrials.models.likelihood import Likelihood
 from fewtrials.models.links import Asinh, Link
 from fewtrials.models.observations import Observations
@@ -52,7 +52,7 @@ class GaussianProcess:
             np.divide(high - low, steps, out=slopes[:, factor], where=steps > 0)
         return slopes
 
-    def _fit(self, observations: Observations) -> Fit:
+    def _fit(self, observations: Observations) -> ProcessFit:
         """A link in a range, and descriptors, are kept only where the results clearly favour them."""
         best = self._linearised(self.kernel, observations, straight=False)
         if self.kernel.smooth and isinstance(best.link, Asinh):
@@ -69,12 +69,12 @@ class GaussianProcess:
             best = best if best.evidence > labels.evidence + (tried >= 0.5) * PRIORS.clear_gain else labels
         return best
 
-    def _linearised(self, kernel: Kernel, observations: Observations, *, straight: bool) -> Fit:
+    def _linearised(self, kernel: Kernel, observations: Observations, *, straight: bool) -> ProcessFit:
         likelihood = (
             self.likelihood(observations, straight=True) if straight else self.likelihood(observations)
         )
         for fits in range(1, MOST_FITS + 1):
-            fit = Fit(kernel, observations.points, likelihood)
+            fit = ProcessFit(kernel, observations.points, likelihood)
             if fits == MOST_FITS or not likelihood.relinearise(fit.predict_measured):
                 break
         return fit

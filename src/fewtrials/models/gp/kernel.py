@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints, Mask
+from fewtrials.arrays import Floats, Ints, Mask, spaced
 from fewtrials.linalg import squared_norms
 from fewtrials.rules import PRIORS, RANGE_PRIORS, Priors
 from fewtrials.space.factor import Factor
@@ -204,7 +204,7 @@ class _Ruler:
             return float(np.abs(np.interp(values, values[[0, -1]], [-0.5, 0.5]) - even).max())
 
         logarithmic = bool(levels[0] > 0 and unevenness(np.log(levels)) < unevenness(levels) - 1e-9)
-        chosen = np.unique(np.linspace(0, len(levels) - 1, KNOTS).round().astype(int))
+        chosen = spaced(len(levels), KNOTS)
         knots = np.log(levels[chosen]) if logarithmic else levels[chosen]
         return cls(knots, even[chosen], logarithmic, count)
 

@@ -28,7 +28,7 @@ TAIL_LOG_WEIGHTS = -2 * np.log(TAIL_SCALES)
 EXACT = 1e-9
 
 
-class Fit:
+class ProcessFit:
     """The scales that suit some results. Fits are compared before the costly step of conditioning."""
 
     def __init__(self, kernel: Kernel, measured: Floats, likelihood: Likelihood) -> None:
@@ -61,7 +61,7 @@ class Fit:
 class ProcessPosterior(Belief):
     """With no fit, it is the prior."""
 
-    def __init__(self, kernel: Kernel, measured: Floats, fit: Fit | None) -> None:
+    def __init__(self, kernel: Kernel, measured: Floats, fit: ProcessFit | None) -> None:
         self.kernel, self.measured, self._index = kernel, measured, PointIndex(measured)
         self.core: Conditional | None = None
         if fit is None:

@@ -203,10 +203,8 @@ class _Periods:
         return body | ({"renames": np.flatnonzero(period == last)} if look.label else {})
 
     def _sums(self, count: Ints, value: Floats) -> Floats:
-        sizes, outcomes = (
-            count[:, None] + np.zeros(len(self.rates)),
-            value[:, : len(self.rates)] - self.origin,
-        )
+        sizes = count[:, None] + np.zeros(len(self.rates))
+        outcomes = value[:, : len(self.rates)] - self.origin
         sums = np.where(self.rates, outcomes, sizes * outcomes)
         squares = sums**2 / sizes.clip(1)
         squares[:, self.spreads] += (sizes[:, self.spreads] - 1).clip(0) * np.nan_to_num(

@@ -52,10 +52,8 @@ class Claim:
     @cached_property
     def growths(self) -> Floats:
         """The factor by which the test must grow for it to hold, if a lead stayed about as it is."""
-        runs, errors = (
-            self.contrast.runs,
-            self.contrast.reach(np.full(len(self.gaps), 2.0), not self.above) / 2,
-        )
+        runs = self.contrast.runs
+        errors = self.contrast.reach(np.full(len(self.gaps), 2.0), not self.above) / 2
         leading = (self.gaps > 0) & (errors > 0) & np.isfinite(errors)
         scores = np.hypot(np.divide(self.gaps, errors, out=np.zeros(len(runs)), where=leading), CONTROL.doubt)
         logs = crossing(

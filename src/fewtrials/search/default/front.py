@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from fewtrials.arrays import Floats, Ints
+from fewtrials.arrays import Floats, Ints, spaced
 
 # A point is safely within its limits below this share of the risk allowed.
 SAFE = 0.05
@@ -50,8 +50,7 @@ class Boxes:
         corners = corners[(corners > floor).all(axis=1)]
         corners, size = corners[undominated(corners)], corners.shape[1]
         most = int(MOST_BOXES ** (1 / max(size - 1, 1)) * (size - 1) ** 0.7 if size > 2 else MOST_BOXES // 6)
-        if len(corners) > most:
-            corners = corners[np.linspace(0, len(corners) - 1, most).round().astype(int)]
+        corners = corners[spaced(len(corners), most)]
         knots = [np.unique(np.r_[low, column]) for low, column in zip(floor, corners.T, strict=True)]
         ranks = np.column_stack([np.searchsorted(*pair) for pair in zip(knots, corners.T, strict=True)])
         boxes = np.array(_slices(ranks, [len(of_one) for of_one in knots]), np.int64)

@@ -32,7 +32,7 @@ class _Runs(NamedTuple):
     failed: Observations
 
 
-class Search(NamedTuple):
+class Climb(NamedTuple):
     """Of a space that is too large to list."""
 
     promise: Callable[[Floats], Floats] | None
@@ -63,7 +63,7 @@ class Stage:
         pairs = zip(self.goals, (history, *history.others), strict=True)
         return [self._belief(goal, own.observations) for goal, own in pairs]
 
-    def search(self, history: History, beliefs: list[Belief]) -> Search | None:
+    def search(self, history: History, beliefs: list[Belief]) -> Climb | None:
         """None is needed where the variants are listed."""
         if self._pool is None:
             return None
@@ -75,10 +75,10 @@ class Stage:
             ranked = np.argsort(-scene.objectives[0].mean - 1e100 * (scene.feasible > 0.5), kind="stable")
             promise, starts = Promise.of(scene).at, scene.shown.points[np.r_[scene.front[:6], ranked[1:4]]]
         points, weights = self._pool.around(promise, starts)
-        return Search(promise, starts, np.vstack([made, points]), np.r_[np.ones(len(made)), weights])
+        return Climb(promise, starts, np.vstack([made, points]), np.r_[np.ones(len(made)), weights])
 
     def scene(
-        self, history: History, beliefs: list[Belief], search: Search | None, held: Floats | None = None
+        self, history: History, beliefs: list[Belief], search: Climb | None, held: Floats | None = None
     ) -> Scene:
         """After a search, `held` adds some points that a plan can use, and those still out."""
         if search is None:

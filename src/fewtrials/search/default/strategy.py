@@ -18,7 +18,7 @@ from fewtrials.search.default.intervals import intervals
 from fewtrials.search.default.judgement import Judgement
 from fewtrials.search.default.pairs import choose_pairs
 from fewtrials.search.default.scene import Scene
-from fewtrials.search.default.staging import Search, Stage
+from fewtrials.search.default.staging import Climb, Stage
 from fewtrials.search.rounds import draw_counts
 from fewtrials.search.strategy import Assessment, Goal, History, Proposal
 from fewtrials.space.points import distinct
@@ -35,7 +35,7 @@ class Reading:
     stage: Stage
     history: History
     beliefs: list[Belief]
-    search: Search | None
+    search: Climb | None
     held: Floats | None = None
 
     @cached_property

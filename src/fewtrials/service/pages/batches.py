@@ -1,13 +1,13 @@
 """Planning a batch, its sheet, and cancelling runs."""
 
 from fewtrials.record.settings import RUN
+from fewtrials.report.json_values import as_records
 from fewtrials.report.phrases import counted
 from fewtrials.service.pages.factors import chosen_settings
 from fewtrials.service.pages.options import given, read
 from fewtrials.service.pages.rendering import address, redirect
 from fewtrials.service.pages.visit import FieldError, Visit, as_number
 from fewtrials.service.replies import Reply, table_reply
-from fewtrials.study.run_sheet import as_rows
 
 MOST_SHOWN = 1_000
 
@@ -22,7 +22,7 @@ def batch(visit: Visit) -> Reply:
                 return _plan(visit)
             needed = _size(visit)
     sheet = study.pending_columns()
-    rows = as_rows({name: cells[:MOST_SHOWN] for name, cells in sheet.items()})
+    rows = as_records({name: cells[:MOST_SHOWN] for name, cells in sheet.items()})
     last = max((run for run in sheet[RUN] if isinstance(run, int)), default=0)
     return visit.page("batch", last=last, names=list(sheet), rows=rows, out=len(sheet[RUN]), needed=needed)
 

@@ -22,13 +22,13 @@ from fewtrials.store.decision_log import BanditHead
 PATIENCE = 5.0
 
 
-class State(NamedTuple):
+class Listed(NamedTuple):
     kind: str = "unread"
     line: str = "Open it to see its verdict."
     aims: str = ""
 
 
-_states: dict[str, tuple[Stamp, State]] = {}
+_states: dict[str, tuple[Stamp, Listed]] = {}
 
 
 def home(visit: Visit) -> Reply:
@@ -40,7 +40,7 @@ def home(visit: Visit) -> Reply:
             states[name] = _judged(name)
             _states[name] = stamps[name], states[name]
     latest_first = sorted(stamps, key=lambda name: -stamps[name].changed)
-    studies = [(name, _day(stamps[name]), states.get(name, State())) for name in latest_first]
+    studies = [(name, _day(stamps[name]), states.get(name, Listed())) for name in latest_first]
     return visit.page("home", studies=studies)
 
 
@@ -56,25 +56,25 @@ def remember(name: str, as_of: Stamp, verdict: Verdict) -> None:
     _states[name] = as_of, _state(verdict)
 
 
-def _judged(name: str) -> State:
+def _judged(name: str) -> Listed:
     try:
         with _within(PATIENCE):
             return _state(open_study(name).best())
     except FewtrialsError as error:
-        return State("damaged", str(error))
+        return Listed("damaged", str(error))
     except _OutOfTime:
-        return State()
+        return Listed()
     except Exception:
         logging.exception("The study %s could not be judged.", name)
-        return State()
+        return Listed()
 
 
-def _state(verdict: Verdict) -> State:
+def _state(verdict: Verdict) -> Listed:
     settings = verdict.standings.settings
     out = f" {counted(verdict.pending, 'run')} out." if verdict.pending and not settings.traffic else ""
     if not verdict.observations:
-        return State("new", f"No results yet.{out}", aims(settings))
-    return State("settled" if verdict.settled else "open", verdict.sentences[0] + out, aims(settings))
+        return Listed("new", f"No results yet.{out}", aims(settings))
+    return Listed("settled" if verdict.settled else "open", verdict.sentences[0] + out, aims(settings))
 
 
 def _day(as_of: Stamp) -> str:

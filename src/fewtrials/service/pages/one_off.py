@@ -29,10 +29,8 @@ def design(visit: Visit) -> Reply:
 
 def _designed(visit: Visit) -> Reply:
     only_judged = "have" in visit.files and not any(visit.texts("factor")) and "candidates" not in visit.files
-    candidates, outcome = (
-        None if only_judged else factors.candidates(visit),
-        visit.text("outcome") or "result",
-    )
+    candidates = None if only_judged else factors.candidates(visit)
+    outcome = visit.text("outcome") or "result"
     options = read(visit, *SHARED, "n", "detect", "sigma", "power", "criterion", "effort", "seed")
     options |= read(visit, "blocks", "hard", "plots", "ratio", "center", "replicates", "ignore", "encoding")
     if "have" in visit.files:
