@@ -53,6 +53,7 @@ class Remedy(Enum):
     SIGMA = "with sigma= (--sigma)"
     PER = "with maximize={!r} and per={!r}"
     FACTORS = "with factors= (--factors)"
+    HAVE = "from design, with have= (--have)"
     OUTCOME = "with outcome= (--outcome)"
 
     def of(self, *names: object) -> str:

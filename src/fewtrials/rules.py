@@ -86,6 +86,7 @@ class PlanRules:
     batch: tuple[int, int] = (8, 48)  # unasked; smaller batches save a few runs, for more trips to the bench
     near_verdict: float = 0.15  # the risk below which the runs that check the noise come first
     failure_penalty: float = 2.0  # the log of the factor by which a failed run lowers its variant's worth
+    failing_share: float = 0.9  # of its runs, from which a region is given no more
     plateau: float = 0.15  # a result such as <0.5 stands for one this far beyond, in typical differences
     check_share: float = 0.2  # while earning, of the runs that go to what a verdict waits for
     doubt: float = 1.5  # standard deviations by which a lead may yet move

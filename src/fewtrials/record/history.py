@@ -156,5 +156,5 @@ def _without_outcomes(ledger: Ledger, rows: Ints, sides: Ints, *, planned: bool 
         np.zeros(len(rows)),
         nothing,
         runs.round[rows].astype(np.int64),
-        runs.lost[rows].astype(np.int64),
+        (runs.lost if planned else runs.arrival)[rows].astype(np.int64),
     )

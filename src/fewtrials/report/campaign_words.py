@@ -88,7 +88,7 @@ class CampaignWording(Wording):
                 claim += f" beats {'it' if limits else 'the front'}{standings.by_more}"
             yield (
                 f"The chance that {claim}, among {standings.extent}, is "
-                f"{chance(probability, self.settings.confidence)}, by a model fitted to these results, "
+                f"{self._chance(probability)}, by a model fitted to these results, "
                 "not by a proof."
             )
 

@@ -172,7 +172,7 @@ def _other_figures(standings: Standings, first: Standings, row: int) -> list[tup
 
 def _runs(standings: Standings, row: int) -> str:
     count = int(standings.counts[row])
-    return counted(count, "run") if count else "never run"
+    return counted(count, "run") if count else str(standings.sources(np.array([row]))[0])
 
 
 def _evidence(standings: Standings, row: int) -> str:

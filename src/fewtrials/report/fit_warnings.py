@@ -55,10 +55,10 @@ def fit_warnings(
             f"(p {p_equals(analysis.lack_of_fit.p)}). {remedy} before you rely on it."
         )
     if missing:
-        yield (
-            f"The model lacks {listed(missing, 'or')}, which shows clearly in these runs. "
-            f"Add it in a formula, or fit the {wider_model(missing)} model."
-        )
+        remedy = f"Add it in a formula, or fit the {wider_model(missing)} model."
+        if len(missing) > 1:
+            remedy = "They cannot tell which."
+        yield f"The model lacks {listed(missing, 'or')}, which shows clearly in these runs. {remedy}"
     settings = len(distinct(runs.points)[0])
     if mixed.noise > 0 and len(runs.points) >= 2 * settings == 2 * len(
         distinct(np.c_[runs.points, runs.outcomes])[0]

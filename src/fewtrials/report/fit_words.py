@@ -14,6 +14,7 @@ from fewtrials.models.regression.doubts import missing_terms, outlier
 from fewtrials.models.regression.matrix import ModelMatrix
 from fewtrials.models.regression.mixed import ALPHA, FTest
 from fewtrials.models.regression.optimum import DRAWS, lowest_point
+from fewtrials.remedies import Remedy
 from fewtrials.report.fit_tables import FitTables
 from fewtrials.report.fit_warnings import extrapolations, fit_warnings, wider_model
 from fewtrials.report.phrases import counted, listed, variant
@@ -89,8 +90,20 @@ class Findings(FitTables):
         ranked = sorted(self.analysis.tests.items(), key=lambda item: -item[1][1])
         return {name: test for name, test in ranked if name != self.analysis.runs.block}
 
+    @property
+    def _clear(self) -> list[str]:
+        return [name for name, (test, _) in self._tests.items() if test.p < ALPHA]
+
+    def _twins(self, name: str) -> list[str]:
+        """That term, and those that were left out because it alone hides them."""
+        aliases = self.analysis.columns.aliases.items()
+        return [name, *(term for term, others in aliases if set(others) - {"intercept"} == {name})]
+
+    def _more_runs(self, terms: list[str], model: str) -> str:
+        return f"tell {listed(terms)} apart with a few more runs for the {model} model, {Remedy.HAVE}"
+
     def _headline(self) -> str:
-        clear = [name for name, (test, _) in self._tests.items() if test.p < ALPHA]
+        clear = self._clear
         unclear = [name for name, (test, _) in self._tests.items() if test.p >= ALPHA]
         if not self._varies:
             return f"{self.outcome} is the same in every run."
@@ -101,6 +114,9 @@ class Findings(FitTables):
         if not clear:
             return f"No term has a clear effect on {self.outcome} (p < {ALPHA})."
         clear.sort(key=lambda name: ":" in name or "^" in name)
+        clear = [
+            f"one or more of ({', '.join(terms)})" if len(terms := self._twins(x)) > 1 else x for x in clear
+        ]
         others = f" No clear effect shows for {listed(unclear, 'or')}." if unclear else ""
         return f"{self.outcome} depends on {listed(clear)} (p < {ALPHA}).{others}"
 
@@ -110,6 +126,10 @@ class Findings(FitTables):
             return "check the column of results, or try settings that lie further apart"
         if self._stray is not None:
             return f"check row {self.row_numbers[self._stray]}, and fit again if it was a slip"
+        if len(self._missing) > 1:
+            return self._more_runs(self._missing, wider_model(self._missing))
+        if hidden := next((terms for name in self._clear if len(terms := self._twins(name)) > 1), None):
+            return self._more_runs(hidden, self.model if self.model in NAMED_MODELS else "same")
         if self._missing:
             return f"fit the {wider_model(self._missing)} model, before you rely on these figures"
         if analysis.lack_of_fit.p < ALPHA:

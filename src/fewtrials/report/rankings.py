@@ -29,7 +29,7 @@ def ranking(standings: Standings, top: int | None = None) -> Columns:
     evidence = {
         **({} if standings.assessment.meeting is None else {"feasible": standings.meeting[rows]}),
         "trials" if standings.settings.rate else "runs": standings.counts[rows],
-        "source": np.where(standings.counts[rows] > 0, "measured", "never run"),
+        "source": standings.sources(rows),
         "status": standings.statuses(rows),
     }
     # The outcomes keep their own names, as the factors do, though they stand among our columns.

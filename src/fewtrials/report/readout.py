@@ -13,7 +13,7 @@ from fewtrials.report.readout_tables import Readings, signed_percent
 from fewtrials.report.standings import Standings
 from fewtrials.report.wording import SUMMARY_LINES, Wording
 from fewtrials.search.control.decision import by_risk
-from fewtrials.search.reasons import Role
+from fewtrials.search.reasons import Role, Why
 
 # A lead for which the test would have to grow so many times may well be none.
 FAR_OFF = 8
@@ -72,6 +72,8 @@ class ReadoutWording(Wording):
             yield f"Settled: keep {control}. No {rival}."
         elif self.said(Role.OBJECTION):
             yield "Not settled: these results cannot support a decision."
+        elif self._reasons(Why.UNSEEN_OUTCOME):
+            yield f"Not settled: {self._next_step()}"
         elif len(winners := np.flatnonzero(self.ahead & self.safe)) and not self.readings.split_in_doubt:
             beat = f"{self._names(winners)} {'beat' if len(winners) > 1 else 'beats'} the control"
             yield f"Not settled: {beat}, but to find the best, go on{self._how_long}."

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fewtrials.remedies import Remedy
 from fewtrials.report import examples
 from fewtrials.report.phrases import chance, counted, listed, variant
 from fewtrials.report.readout_reasons import READOUT_SENTENCES
 from fewtrials.report.standings import Standings
+from fewtrials.search.default.failures import Cut
 from fewtrials.search.reasons import Kind, Reason, Why
+from fewtrials.space.space import Space
 
 SENTENCES: dict[Kind, str] = {
     Why.MISFIT: (
@@ -27,7 +31,8 @@ SENTENCES: dict[Kind, str] = {
     ),
     Why.CAPPED_RIVAL: (
         "The results of {variant} are written with < or > on the better side, so they cannot rule it out. "
-        "Give them values, retire it, or state the ideal outcome if that value is near it."
+        "Give them values, retire it, or state the ideal outcome, with a within that reaches from there to "
+        "that value."
     ),
     Why.ONLY_BOUNDS: (
         "The results of {variant}{in_outcome} are written with < or >, so cannot show whether it does what "
@@ -36,6 +41,10 @@ SENTENCES: dict[Kind, str] = {
     Why.UPSET: (
         "Later results put {variant} ahead of the variant that was proven best, so that verdict no longer "
         "stands. Correct them if they are slips; any change to the study starts the proof again."
+    ),
+    Why.FAILING_REGION: (
+        "Of the {runs} with {cuts}, {lost:,} failed, so no more are planned there, and the rivals there "
+        "stay open. Rule them out {forbid}, or give those runs values, such as a yield of 0."
     ),
     Why.NONE_FEASIBLE: "The results rule out every variant. Loosen the requirement, or add variants.",
     Why.NONE_FEASIBLE_YET: "The next runs look for a variant that meets the limits.",
@@ -163,6 +172,7 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "in_outcome": f" in {response.name}" if len(settings.responses) > 1 else "",
         "subject": "visitor" if settings.plans_splits else "run",
         "only_in": "",
+        "forbid": Remedy.FORBID,
         "beat": standings.beat,
     }
     writers: dict[str, Callable[[Any], str]] = {
@@ -175,6 +185,7 @@ def sentence(reason: Reason, standings: Standings) -> str:
         "only_in": lambda places: (
             f" in {listed([settings.responses[x].name for x in places])}" if places else ""
         ),
+        "cuts": lambda cuts: " and ".join(_condition(standings.space, cut) for cut in cuts),
         "and_others": lambda number: f" (or {counted(number, 'other')})" if number else "",
         "where": lambda place: "" if place is None else f" in {standings.block_name(place)}",
     }
@@ -183,3 +194,10 @@ def sentence(reason: Reason, standings: Standings) -> str:
             value = counted(int(value), _NOUNS[name])
         figures[name] = writers[name](value) if name in writers else value
     return SENTENCES[reason.why].format(**figures, Remedy=Remedy)
+
+
+def _condition(space: Space, cut: Cut) -> str:
+    """As `forbid` takes it."""
+    factor = space.factors[cut.place]
+    name = factor.name if factor.name.isidentifier() else f"`{factor.name}`"
+    return f"{name} {cut.relation} {factor.written(np.array([cut.value]))[0]!r}"

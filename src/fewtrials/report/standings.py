@@ -32,6 +32,7 @@ class Standings:
     results: Observations
     others: "list[Standings]" = field(default_factory=list)
     blocks: tuple[str, ...] = ()  # the labels of those that were named
+    failed: Observations | None = None
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Standings":
@@ -44,7 +45,14 @@ class Standings:
             )
         ]
         return cls(
-            settings, settings.first, ledger.space, found, history.observations, others, block_labels(ledger)
+            settings,
+            settings.first,
+            ledger.space,
+            found,
+            history.observations,
+            others,
+            block_labels(ledger),
+            history.failed,
         )
 
     @property
@@ -152,6 +160,18 @@ class Standings:
     def interval(self, place: int) -> tuple[float, float]:
         return float(self.lows[place]), float(self.highs[place])
 
+    def mostly_beyond(self, place: int) -> tuple[str, int] | None:
+        """Such as <0.5, and how often, if at least half of its results were written so."""
+        results, shown = self.results, self.assessment.shown
+        if results.side is None or self.settings.across:
+            return None
+        own = shown.space.find(shown.space.intended(results.points))[results.point] == place
+        for side, sign in ((-1, "<"), (1, ">")):
+            values = self.response.sign * results.mean[own & (self.response.sign * results.side == side)]
+            if len(values) and 2 * len(values) >= shown.runs[place]:
+                return f"{sign}{side * (side * values).min():.10g}", len(values)
+        return None
+
     def heading(self, figure: str) -> str:
         """Of a column. With several outcomes, each says whose it is."""
         if len(self.settings.responses) == 1:
@@ -206,6 +226,12 @@ class Standings:
             if self.assessment.shown.whole
             else rows[~never_run | (np.cumsum(never_run) <= most_predicted)]
         )
+
+    def sources(self, rows: Ints) -> np.ndarray:
+        failed = np.zeros(len(rows), bool)
+        if self.failed is not None and not self.settings.across:
+            failed = self.assessment.shown.counts(self.failed)[rows] > 0
+        return np.select([self.counts[rows] > 0, failed], ["measured", "failed"], "never run")
 
     def statuses(self, rows: Ints) -> np.ndarray:
         """The first that applies to each."""

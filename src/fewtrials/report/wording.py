@@ -11,12 +11,12 @@ import numpy as np
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import State
 from fewtrials.remedies import Remedy
-from fewtrials.report.phrases import chance, counted, percent, variant
+from fewtrials.report.phrases import chance, counted, listed, percent, variant
 from fewtrials.report.reasons import sentence
 from fewtrials.report.receipt import restart_notice
 from fewtrials.report.standings import Standings
 from fewtrials.rules import PLANS
-from fewtrials.search.reasons import Role, Why
+from fewtrials.search.reasons import Reason, Role, Why
 from fewtrials.tables.cells import printable
 
 SUMMARY_LINES = 5
@@ -63,10 +63,10 @@ class Wording:
     @property
     def misfit(self) -> bool:
         """The results contradict the named model."""
-        return any(
-            reason.why in (Why.MISFIT, Why.RATES_MISFIT, Why.SIGMA_TOO_SMALL)
-            for reason in self.assessment.reasons
-        )
+        return bool(self._reasons(Why.MISFIT, Why.RATES_MISFIT, Why.SIGMA_TOO_SMALL))
+
+    def _reasons(self, *kinds: Why) -> list[Reason]:
+        return [reason for reason in self.assessment.reasons if reason.why in kinds]
 
     def paragraphs(self) -> Paragraphs:
         return Paragraphs(*(tuple(map(printable, told)) for told in (*self._findings(), self._assumptions())))
@@ -95,10 +95,15 @@ class Wording:
         if assessment.settled:
             if self.settings.plans_splits:
                 return "give it all of the traffic."
+            if not self.standings.trades_off and self._off_target(self.standings):
+                return "use it, or allow other settings, since none of these is expected to reach the target."
             choice = "choose among the trade-offs" if len(self.standings.front) > 1 else "use it"
             return f"{choice}; no more runs are needed."
         if self.said(Role.OBJECTION):
             return "see to that, before you go on."
+        if unseen := self._reasons(Why.UNSEEN_OUTCOME):
+            names = [self.settings.responses[reason.figures["outcome"]].name for reason in unseen]
+            return f"add the results of {listed(names)}, for the {self.unit}s so far or for new ones."
         if self.pending:
             step = f"add the results of the {out} still out."
         elif self.standings.counts.any() or self.failed:
@@ -131,6 +136,13 @@ class Wording:
             return f"Its {response.name} is {value(standings.estimates[leader])}."
         if self.settings.evaluates and low == high:
             return f"Its mean {response.name} is {value(low)}, over {counted(count, 'example')}."
+        if (beyond := standings.mostly_beyond(leader)) is not None:
+            written, times = beyond
+            return (
+                f"Its {response.name} was {written} in {times:,} of its {counted(count, 'run')}. Taking "
+                f"those as {written[1:]}, the estimate of {value(standings.estimates[leader])} "
+                f"{'overstates' if written[0] == '<' else 'understates'} it."
+            )
         interval = (
             f"{percent(self.settings.confidence)} interval {value(low)} to {value(high)}"
             if math.isfinite(high - low)
@@ -143,10 +155,19 @@ class Wording:
         else:
             verb = "averaged" if count > 1 else "gave"
             observed = f"its {counted(count, 'run')} {verb} {value(standings.observed[leader])}"
+        if miss := self._off_target(standings):
+            observed += f", so it misses the target by about {standings.units.gap(miss)}"
         outcome = response.name
         if response.rate:
             outcome = "rate" if response.objective else f"rate of {outcome}"
         return f"Its {outcome} is estimated at {value(standings.estimates[leader])} ({interval}); {observed}."
+
+    def _off_target(self, standings: Standings) -> float:
+        """By how much, if all of the leader's interval lies further from the target than `within`."""
+        (low, high), response = standings.interval(self.leader), standings.response
+        if response.target is None or low - response.within <= response.target <= high + response.within:
+            return 0.0
+        return abs(float(standings.estimates[self.leader]) - response.target)
 
     def _lift(self) -> Iterator[str]:
         """Against the first variant listed, which by custom is the control, or else against the runner-up."""
@@ -177,7 +198,7 @@ class Wording:
         elif assessment.probability is not None:
             yield (
                 f"The chance that it is {self._claim} of {self.standings.extent} is "
-                f"{chance(assessment.probability, self.settings.confidence)}, "
+                f"{self._chance(assessment.probability)}, "
                 "by a model fitted to these results, not by a proof."
             )
         elif assessment.settled and assessment.basis == "proof":
@@ -185,6 +206,11 @@ class Wording:
                 "This is proven: under its stated assumptions, "
                 f"at most {percent(1 - self.settings.confidence)} of studies end in a wrong verdict."
             )
+
+    def _chance(self, probability: float) -> str:
+        """Where the model is sure already, the figure is only as much as caution lets be claimed."""
+        cautious = self._reasons(Why.LOOKS, Why.REPEATS, Why.RARE_OUTCOME) and probability >= 0.01
+        return ("at least " if cautious else "") + chance(probability, self.settings.confidence)
 
     def _untried(self) -> Iterator[str]:
         standings = self.standings

@@ -29,11 +29,13 @@ class Why(Kind):
     ONLY_BOUNDS = (Role.OBJECTION, auto())
     NONE_FEASIBLE = (Role.OBJECTION, auto())
     UPSET = (Role.OBJECTION, auto())
+    FAILING_REGION = (Role.OBJECTION, auto())
 
     UNSEEN_OUTCOME = (Role.REQUEST, auto())
     NEEDS_WITHIN = (Role.REQUEST, auto())
     ALL_ALIKE = (Role.REQUEST, auto())
     UNLINKED = (Role.REQUEST, auto())
+    VARIATION = (Role.REQUEST, auto())
     OPEN_ROUND = (Role.REQUEST, auto())
 
     NONE_FEASIBLE_YET = (Role.WAIT, auto())
@@ -43,7 +45,6 @@ class Why(Kind):
     RARE_OUTCOME = (Role.WAIT, auto())
     LOOKS = (Role.WAIT, auto())
     NEVER_RUN = (Role.WAIT, auto())
-    VARIATION = (Role.WAIT, auto())
     UNPROVEN = (Role.WAIT, auto())
     UNPLANNED = (Role.WAIT, auto())
 

@@ -157,6 +157,9 @@ class ControlStrategy:
         others[self._control] = False
         if (apart := others & (decision.beats.contrast.runs == 0)).any():
             yield Readout.NOT_COMPARED(variant=int(apart.argmax()), and_others=int(apart.sum()) - 1)
+        for outcome, other in enumerate(evidence.history.others, 1):
+            if not len(other.observations):
+                yield Why.UNSEEN_OUTCOME(outcome=outcome)
         contrasts = [
             (0, decision.beats.contrast),
             *((one.outcome, one.meets.contrast) for one in decision.guardrails),

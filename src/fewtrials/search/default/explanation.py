@@ -6,6 +6,7 @@ import numpy as np
 
 from fewtrials.models.blocks import confounded
 from fewtrials.search.default import work
+from fewtrials.search.default.failures import FailingRegion
 from fewtrials.search.default.judgement import Judgement
 from fewtrials.search.reasons import Reason, Why
 
@@ -18,10 +19,24 @@ NOISES = {
 }
 
 
-def reasons_for(judgement: Judgement) -> tuple[Reason, ...]:
+def reasons_for(judgement: Judgement, failing: list[FailingRegion]) -> tuple[Reason, ...]:
     """Those of one outcome among several name it, by its position."""
-    doubts = () if judgement.settled else (*_holds(judgement), *_waits(judgement), *_links(judgement))
+    doubts: tuple[Reason, ...] = ()
+    if not judgement.settled:
+        doubts = (
+            *_of_failures(judgement, failing),
+            *_holds(judgement),
+            *_waits(judgement),
+            *_links(judgement),
+        )
     return (*doubts, *_of_blocks(judgement), *_of_noises(judgement), *_of_rivals(judgement))
+
+
+def _of_failures(judgement: Judgement, failing: list[FailingRegion]) -> Iterator[Reason]:
+    """A region matters only while it holds a rival, which no run could rule out."""
+    for region in failing:
+        if region.holds(judgement.scene.shown.points[judgement.open]).any():
+            yield Why.FAILING_REGION(cuts=region.cuts, lost=region.failed, runs=region.runs)
 
 
 def _holds(judgement: Judgement) -> Iterator[Reason]:

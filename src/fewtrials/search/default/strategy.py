@@ -13,6 +13,7 @@ from fewtrials.models.observations import Observations
 from fewtrials.rules import PLANS
 from fewtrials.search.default import planning, work
 from fewtrials.search.default.explanation import reasons_for
+from fewtrials.search.default.failures import FailingRegion, failing_regions
 from fewtrials.search.default.field import Field
 from fewtrials.search.default.intervals import intervals
 from fewtrials.search.default.judgement import Judgement
@@ -46,6 +47,13 @@ class Reading:
     def judgement(self) -> Judgement | None:
         """There is none until an available point has a result."""
         return Judgement.of(self.scene) if len(self.scene.front) else None
+
+    @cached_property
+    def failing(self) -> list[FailingRegion]:
+        failed, results = self.stage.of_variants(self.history.failed), self.scene.lead.results
+        if results is None or not len(failed) or self.scene.lead.goal.outcome.traffic:
+            return []
+        return list(failing_regions(self.scene.shown.space.factors, failed, results))
 
 
 class DefaultStrategy:
@@ -108,7 +116,7 @@ class DefaultStrategy:
             probability=1 - judgement.risk,
             runs_to_go=self._runs_to_go(reading, judgement),
             margin=None if judgement.settled else _margin(judgement),
-            reasons=reasons_for(judgement),
+            reasons=reasons_for(judgement, reading.failing),
         )
 
     def read(self, history: History) -> Reading:
@@ -131,6 +139,9 @@ class DefaultStrategy:
         for band in reading.scene.bands:  # no run can change a price
             if band.field.posterior.exact and (affordable := allowed & (band.scores > 0).all(axis=0)).any():
                 allowed = affordable
+        for region in reading.failing:
+            if (elsewhere := allowed & ~region.holds(shown.points)).any():
+                allowed = elsewhere
         return reading, shown.counts(stage.of_variants(history.pending)), allowed
 
     def _pairs(

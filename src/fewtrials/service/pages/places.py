@@ -35,5 +35,6 @@ PLACES = {
     Remedy.SIGMA: "under “Known noise”",
     Remedy.PER: "with the amount {!r}, and {!r} under “Divide by”",
     Remedy.FACTORS: "under “Factors”, as in name = A, B",
+    Remedy.HAVE: "from Design, under “Build on runs already made”",
     Remedy.OUTCOME: "under “What you measure”",
 }
