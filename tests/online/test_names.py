@@ -203,3 +203,13 @@ def test_a_crossing_that_is_too_wide_is_refused_before_it_is_built(monkeypatch):
     monkeypatch.delattr(np, "kron")
     with pytest.raises(ft.InputError, match="past the limit"):
         policy.choose_many(contexts={"page": [f"p{number}" for number in range(100)]})
+
+
+def test_a_copy_made_after_a_new_category_explores_as_widely_as_its_original():
+    rng, policy = np.random.default_rng(0), ft.LinUCB(["a", "b", "c"], rng=0)
+    past = {"channel": ["web"] * 300, "visits": rng.standard_normal(300)}
+    policy.inform(rng.random(300), arms=rng.choice(["a", "b", "c"], 300), contexts=past)
+    policy.choose_many(contexts={"channel": list("stuvwxyz"), "visits": np.zeros(8)})
+    copy = ft.LinUCB.from_dict(policy.to_dict())
+    contexts = {"channel": ["web"] * 2000, "visits": np.linspace(-5, 5, 2000)}
+    assert list(copy.choose_many(contexts=contexts).arms) == list(policy.choose_many(contexts=contexts).arms)

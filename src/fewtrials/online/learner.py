@@ -96,6 +96,7 @@ class Learner:
         only_categories = len(matrix) + new.sum() == self.width and indicators[new[1:]].all()
         if only_categories and self.posterior is not None and self.posterior.indicator_sd:
             self.posterior = self.posterior.widened(new)
+            self._set_due(self._due)  # log_time follows the width, as it does in a loaded copy
         else:
             self.refit()
 
