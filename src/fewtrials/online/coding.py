@@ -56,10 +56,10 @@ class FeatureCoding:
 
     @property
     def categories(self) -> dict[str, list[str]]:
-        """The labels with a feature of their own, in each column that has held only text."""
+        """The labels with a feature of their own, in each column that has held text."""
         labels: dict[str, list[str]] = {}
         for feature in self.places:
-            if feature.kind == CATEGORY and feature.column not in self.fills:
+            if feature.kind == CATEGORY:
                 labels.setdefault(feature.column, []).append(feature.label)
         return labels
 

@@ -1,7 +1,7 @@
 """`evaluate`: what a policy would have earned on a log of earlier choices."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -13,6 +13,7 @@ from fewtrials.online.off_policy import METHODS, NEGLIGIBLE, OffPolicyEstimate, 
 from fewtrials.online.policy import OnlinePolicy
 from fewtrials.progress import progress
 from fewtrials.study.choice_log import read_choice_log
+from fewtrials.study.log_contexts import TYPES
 from fewtrials.study.target_policy import TargetPolicy
 from fewtrials.tables.cells import quote
 from fewtrials.threads import one_blas_thread
@@ -62,6 +63,7 @@ def evaluate(
     reward: str = "reward",
     probability: str = "probability",
     context: str | Sequence[str] = (),
+    types: Mapping[str, type] | None = None,
     method: str = "dr",
     confidence: float = 0.95,
     encoding: str | None = None,
@@ -70,13 +72,15 @@ def evaluate(
 
     `policy` is an online policy, held fixed; a function from a context, as a dict, to each arm's chance; or
     one dict of chances. The keywords name the log's columns. Rows whose `open` column is true are left out.
+    `types` says which of str, int, float and bool a function is served in a column, as CSV cannot.
     """
     method, confidence = as_option(method, "method", METHODS), as_probability(confidence, "confidence")
     given = [context] if isinstance(context, str) else list(context)
-    online = isinstance(policy, OnlinePolicy)
-    needed, categories = (policy.context_columns, policy._codings.context.categories) if online else ([], {})
-    columns = list(dict.fromkeys(map(str, [*needed, *given])))
-    logged = read_choice_log(log, arm, reward, probability, columns, categories, encoding)
+    coding = policy._codings.context if isinstance(policy, OnlinePolicy) else None
+    columns = list(dict.fromkeys(map(str, [*(coding.columns if coding else ()), *given])))
+    logged = read_choice_log(
+        log, arm, reward, probability, columns, _as_types(types, columns), coding, encoding
+    )
     target = TargetPolicy(policy, logged)
     with progress("Evaluating") as advance:
         estimate = off_policy_value(
@@ -94,6 +98,16 @@ def evaluate(
     return Evaluation(
         *estimate[:3], float(rewards.mean()), len(rewards), logged.left_out, method, confidence, doubts
     )
+
+
+def _as_types(types: Any, columns: list[str]) -> Mapping[str, type]:
+    if types is None:
+        return {}
+    if not isinstance(types, Mapping) or not all(x in columns and types[x] in TYPES for x in types):
+        raise InputError(
+            f"types must give str, int, float or bool for columns of the context, {columns}; not {types!r}."
+        )
+    return types
 
 
 def _doubts(estimate: OffPolicyEstimate, arms: list[str], rows: int) -> tuple[str, ...]:

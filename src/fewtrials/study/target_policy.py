@@ -1,7 +1,7 @@
 """The policy that is judged on a log, in each of the three ways of giving one."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from fewtrials.errors import InputError
 from fewtrials.online.arms import MAX_OWN_ARMS
 from fewtrials.online.policy import OnlinePolicy
 from fewtrials.study.choice_log import ChoiceLog
+from fewtrials.study.function_policy import Answers, answers_of
 from fewtrials.study.spellings import require_distinct_arms
 from fewtrials.tables.cells import as_text
 
@@ -24,21 +25,11 @@ DRAWS, LEAST_DRAWS = 200_000, 200
 MAX_CHANCES = 10**9
 
 
-class _NoContext(dict[str, Any]):
-    """With a plain empty dict, a rule that calls `get` would be judged on its fallback alone."""
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self[name]
-
-    def __missing__(self, name: str) -> Any:
-        raise InputError(f"The policy reads {name!r}. Name the log's columns that it needs as context.")
-
-
 class TargetPolicy:
     """`arms` are the log's, followed by any that only the policy has."""
 
     def __init__(self, policy: Any, log: ChoiceLog) -> None:
-        self._places = {label: place for place, label in enumerate(log.arms)}
+        self.arms = log.arms
         self._log = log
         self._named: set[str] = set()
         self._online: OnlinePolicy | None = None
@@ -48,33 +39,29 @@ class TargetPolicy:
         if isinstance(policy, OnlinePolicy):
             self._set_online(copy.copy(policy))
         elif callable(policy):
-            self._set_function(policy)
+            self._adopt(answers_of(policy, log.contexts, self._tabulated))
         elif isinstance(policy, Mapping) or hasattr(policy, "to_dict"):
-            self._table = self._tabulated([policy])
+            self._adopt(self._tabulated([policy]))
         else:
             raise InputError(
                 "policy must be a Thompson or LinUCB policy, a function from a context to each arm's chance, "
                 f"or a dict of chances; not {type(policy).__name__}."
             )
         self._require_room()
-        require_distinct_arms(self._places, self._named)
-
-    @property
-    def arms(self) -> list[str]:
-        return list(self._places)
+        require_distinct_arms(self.arms, self._named)
 
     def chances(self, rows: Ints) -> Floats:
-        log = self._log.choices
+        log = self._log.contexts
         if self._online is None:
             table = self._table[log.kinds[rows] if self._table.shape[0] > 1 else np.zeros_like(rows)]
             return np.asarray(table.toarray())
-        contexts = {name: log.contexts[name][rows] for name in self._online.context_columns or log.contexts}
-        chances, draws = np.zeros((len(rows), len(self._places))), max(DRAWS // self._contexts, LEAST_DRAWS)
+        contexts = {name: log.served[name][rows] for name in self._online.context_columns or log.served}
+        chances, draws = np.zeros((len(rows), len(self.arms))), max(DRAWS // self._contexts, LEAST_DRAWS)
         chances[:, self._columns] = self._online.probabilities(contexts=contexts, draws=draws)
         return chances
 
     def _require_room(self) -> None:
-        arms = len(self._places)
+        arms = len(self.arms)
         if arms > MAX_OWN_ARMS:
             raise InputError(
                 f"There are {arms:,} arms, past the limit of {MAX_OWN_ARMS:,}. Check the column of arms."
@@ -90,30 +77,23 @@ class TargetPolicy:
             raise InputError("This policy has no arms of its own. Judge it as a function of the context.")
         if not policy._arms.context_width:
             chances = policy.probabilities(draws=DRAWS)
-            self._table = self._tabulated([dict(zip(policy.arms, chances, strict=True))])
+            self._adopt(self._tabulated([dict(zip(policy.arms, chances, strict=True))]))
         elif not self._log.choices.contexts:
             raise InputError(
                 "This policy needs a context. Name the log's columns for it, in order, as context."
             )
         else:
-            self._online, self._columns = policy, self._columns_of(policy.arms)
+            places = self._logged_places()
+            self._online, self._columns = policy, _columns_of(policy.arms, places, self._named)
+            self.arms = list(places)
 
-    def _set_function(self, function: Callable[[dict[str, Any]], Any]) -> None:
-        contexts = self._log.choices.contexts
-        firsts = np.unique(self._log.choices.kinds, return_index=True)[1]
-        columns = [_with_none(column[firsts]) for column in contexts.values()]
-        rows = (dict(zip(contexts, row, strict=True)) for row in zip(*columns, strict=True))
-        self._table = self._tabulated(map(function, rows if columns else [_NoContext()]))
+    def _adopt(self, answers: Answers) -> None:
+        self.arms, self._named, self._table = answers
 
-    def _columns_of(self, arms: Any) -> list[int]:
-        labels = list(map(as_text, arms))
-        self._named.update(labels)
-        columns = [self._places.setdefault(label, len(self._places)) for label in labels]
-        if len(set(columns)) < len(columns):
-            raise InputError(f"A log cannot tell all of the arms {list(arms)} apart; rename them.")
-        return columns
+    def _logged_places(self) -> dict[str, int]:
+        return {label: place for place, label in enumerate(self._log.arms)}
 
-    def _tabulated(self, answers: Any) -> csr_array:
+    def _tabulated(self, answers: Iterable[Any]) -> Answers:
         """Answers that list the same arms are converted together."""
         alike: dict[Any, tuple[list[int], list[Any]]] = {}
         for row, answer in enumerate(answers):
@@ -121,13 +101,14 @@ class TargetPolicy:
             rows, chances = alike.setdefault(arms, ([], []))
             rows.append(row)
             chances.append(values)
-        parts = []
+        parts, places, named = [], self._logged_places(), set[str]()
         for arms, (rows, chances) in alike.items():
-            columns, block = np.array(self._columns_of(arms), np.int64), _normalised(arms, chances)
+            columns, block = np.array(_columns_of(arms, places, named), np.int64), _normalised(arms, chances)
             given = np.nonzero(block)
             parts.append((block[given], np.array(rows)[given[0]], columns[given[1]]))
         shares, *cells = map(np.concatenate, zip(*parts, strict=True))
-        return csr_array((shares, tuple(cells)), (cells[0].max() + 1, len(self._places)))
+        table: csr_array = csr_array((shares, tuple(cells)), (cells[0].max() + 1, len(places)))
+        return Answers(list(places), named, table)
 
     def _split(self, answer: Any) -> tuple[Any, tuple[Any, ...]]:
         if type(answer) is not dict:
@@ -147,6 +128,16 @@ class TargetPolicy:
         return range(len(answer)), tuple(answer)
 
 
+def _columns_of(arms: Any, places: dict[str, int], named: set[str]) -> list[int]:
+    """The arms are added to `places` and `named`."""
+    labels = list(map(as_text, arms))
+    named.update(labels)
+    columns = [places.setdefault(label, len(places)) for label in labels]
+    if len(set(columns)) < len(columns):
+        raise InputError(f"A log cannot tell all of the arms {list(arms)} apart; rename them.")
+    return columns
+
+
 def _normalised(arms: Any, answers: list[Any]) -> Floats:
     chances = as_floats(answers, "The policy's chances")
     totals = chances.sum(axis=1)
@@ -154,9 +145,3 @@ def _normalised(arms: Any, answers: list[Any]) -> Floats:
         shown = {as_text(arm): x for arm, x in zip(arms, chances[good.argmin()].tolist(), strict=True) if x}
         raise InputError(f"The policy's chances must be at least 0 and sum to 1, but it gave {shown}.")
     return np.asarray(chances / totals[:, None])
-
-
-def _with_none(column: Any) -> list[Any]:
-    if column.dtype.kind == "f" and np.isnan(column).any():
-        column = np.where(np.isnan(column), None, column)
-    return list(column.tolist())
