@@ -92,7 +92,7 @@ def test_however_the_rows_arrive_they_mean_the_same_as_dummies_made_by_hand(way)
 def test_columns_in_another_order_are_matched_by_name(kind):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.standard_normal((200, 3)), columns=list("xyz"))
-    own, shared, unnamed = kind(n_arms=2), kind(), kind(n_arms=2)
+    own, shared, unnamed = kind(n_arms=2, rng=0), kind(rng=0), kind(n_arms=2, rng=0)
     own.inform(frame.x, arms=np.arange(200) % 2, contexts=frame)
     shared.inform(frame.x, features=frame)
     unnamed.inform(frame.x, arms=np.arange(200) % 2, contexts=frame.to_numpy())
