@@ -77,10 +77,10 @@ def answers_of(
     firsts = np.unique(log.kinds, return_index=True)[1]
 
     def under(reading: frozenset[str], context: type[dict[str, Any]]) -> Answers:
-        columns = log.served | {name: log.as_text[name] for name in reading}
+        columns = log.served | {name: log.textual[name] for name in reading}
         return tabulated(map(function, _contexts(columns, firsts, context)))
 
-    return _agreed(under, list(log.as_text)) if log.as_text else under(frozenset(), dict)
+    return _agreed(under, list(log.textual)) if log.textual else under(frozenset(), dict)
 
 
 def _agreed(under: Callable[[frozenset[str], type[dict[str, Any]]], Answers], doubtful: list[str]) -> Answers:

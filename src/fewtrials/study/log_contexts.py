@@ -13,7 +13,7 @@ from fewtrials.models.observations import numbered
 from fewtrials.online.coding import OWN_CATEGORIES, FeatureCoding
 from fewtrials.online.named import NamedColumns, as_label
 from fewtrials.study.spellings import likeness, lookalikes
-from fewtrials.tables.cells import is_label, spell, unguard_formula
+from fewtrials.tables.cells import as_text, is_label, spell, unguard_formula
 from fewtrials.tables.levels import are_versions
 from fewtrials.tables.table import Table
 
@@ -31,7 +31,7 @@ _PADDED, _LONG_WHOLE = re.compile(r"0\d+", re.ASCII), re.compile(r"-?[1-9]\d{15,
 @dataclass(frozen=True, eq=False)
 class LogContexts:
     served: NamedColumns  # for the policy
-    as_text: NamedColumns  # the columns of a text file that may have been served as text instead
+    textual: NamedColumns  # the columns of a text file that may have been served as text instead
     modelled: NamedColumns  # for the reward model; the same from a frame and from its file
     kinds: Ints  # numbered from 0; rows of one kind have equal contexts
 
@@ -41,7 +41,7 @@ def read_contexts(
 ) -> LogContexts:
     """`coding` is an online policy's, which says how it was served the columns that it knows."""
     served: NamedColumns = {}
-    as_text: NamedColumns = {}
+    textual: NamedColumns = {}
     modelled: NamedColumns = {}
     kinds: Ints | None = np.zeros(len(table), dtype=np.int64)
     sample, categories = table.take(spaced(len(table), SAMPLED_ROWS)), coding.categories if coding else {}
@@ -59,12 +59,12 @@ def read_contexts(
         else:
             values = column.values
             if table.delimiter and coding is None and values != column.texts:
-                as_text[name] = _spread(column.texts, codes)
+                textual[name] = _spread(column.texts, codes)
         served[name] = _spread(values, codes)
         modelled[name] = _spread(column.for_model(), codes) if measured is None else measured
         if kinds is not None:
             kinds = numbered(kinds * len(values) + codes)[1]
-    return LogContexts(served, as_text, modelled, np.arange(len(table)) if kinds is None else kinds)
+    return LogContexts(served, textual, modelled, np.arange(len(table)) if kinds is None else kinds)
 
 
 def unguarded(table: Table, cells: Sequence[Any]) -> list[Any]:
@@ -118,9 +118,14 @@ class _DistinctCells:
         """By how the cells are written alone, since a file keeps no more."""
         if any(isinstance(value, str) for value in self._parsed):
             return self.texts
-        if 2 < len(set(self._parsed) - {None}) <= FEW_NUMBERS:
-            return list(map(as_label, self._parsed))
-        return self._parsed
+        if len(numbers := set(self._parsed) - {None}) > FEW_NUMBERS:
+            return self._parsed
+        written = {
+            as_text(x) for x, value in zip(self._cells, self._parsed, strict=True) if value is not None
+        }
+        if len(numbers) < len(written) and any(number % 1 for number in numbers):
+            return self.texts  # as 3.1 and 3.10
+        return list(map(as_label, self._parsed)) if len(numbers) > 2 else self._parsed
 
 
 def _spread(values: list[Any], codes: Ints) -> Any:
