@@ -74,3 +74,14 @@ def test_the_chances_of_arms_crossed_with_a_context_are_how_often_they_are_chose
     chosen = np.bincount(policy.choose_many(contexts=[context] * 5000).arms, minlength=6) / 5000
     assert np.sort(chosen)[-3] > 0.05
     assert policy.probabilities(context=context) == pytest.approx(chosen, abs=0.025)
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_many_contexts_of_categories_give_the_chances_that_a_few_would(offset):
+    rng, policy = np.random.default_rng(0), ft.Thompson(["a", "b", "c"], rng=0)
+    contexts = [
+        {"city": f"c{row % 60}", "time": offset + rng.random(), "visits": row % 3} for row in range(600)
+    ]
+    policy.inform(rng.random(600), arms=rng.choice(policy.arms, 600), contexts=contexts)
+    few = np.vstack([policy.probabilities(contexts=contexts[row : row + 50]) for row in range(0, 600, 50)])
+    np.testing.assert_allclose(policy.probabilities(contexts=contexts), few, atol=1e-4)

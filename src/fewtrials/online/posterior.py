@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg.blas import ddot, dger
+from scipy.sparse import csr_array
 
 from fewtrials.arrays import Floats, Mask
 from fewtrials.checks import as_number
@@ -25,6 +26,10 @@ THREADED_WORK = 250_000
 BATCH_VALUES = 60_000
 # A block has at least this many contexts, or else reading the posterior would take longer than the product.
 LEAST_CONTEXTS = 256
+# Contexts count as sparse where under one feature in this many is not 0, and under this many in all.
+SPARSE, MOST_PAIRED = 8, 32
+# A variance summed to under this share of its terms has lost digits, and is taken from the square root.
+LEAST_SHARE = 1e-7
 # Normals made at once. More would gain little, and be saved with the state.
 SPARE_NORMALS = 400
 
@@ -167,17 +172,34 @@ class OnlinePosterior:
     def of_contexts(self, contexts: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
         """The same for many contexts: blocks of them, each with a row for a context."""
         n_groups, height, width = self.blocks.shape
+        covariances = self._covariances() if _worth_pairing(contexts) else None
         step = max(LEAST_CONTEXTS, BATCH_VALUES // (n_groups * height))
         for start in range(0, len(contexts), step):
             rows = with_ones(contexts[start : start + step])
-            means, variances = np.empty((2, len(rows), n_groups))
-            together = max(BATCH_VALUES // (len(rows) * height), 1)
-            for first in range(0, n_groups, together):
-                groups = slice(first, first + together)
-                images = (rows @ self.blocks[groups].reshape(-1, width).T).reshape(len(rows), -1, height)
-                spreads = images[..., :-1]
-                means[:, groups], variances[:, groups] = images[..., -1], np.vecdot(spreads, spreads)
+            if covariances is None:
+                means, variances = self._of_rows(rows)
+            else:
+                means, variances = rows @ self.means.T, _pairs(rows) @ covariances
+                most = np.square(np.abs(rows) @ np.sqrt(covariances[:: width + 1]))
+                if (lost := (variances < LEAST_SHARE * most).any(axis=1)).any():
+                    variances[lost] = self._of_rows(rows[lost])[1]
             yield slice(start, start + step), means, variances
+
+    def _of_rows(self, rows: Floats) -> tuple[Floats, Floats]:
+        n_groups, height, width = self.blocks.shape
+        means, variances = np.empty((2, len(rows), n_groups))
+        together = max(BATCH_VALUES // (len(rows) * height), 1)
+        for first in range(0, n_groups, together):
+            groups = slice(first, first + together)
+            images = (rows @ self.blocks[groups].reshape(-1, width).T).reshape(len(rows), -1, height)
+            spreads = images[..., :-1]
+            means[:, groups], variances[:, groups] = images[..., -1], np.vecdot(spreads, spreads)
+        return means, variances
+
+    def _covariances(self) -> Floats:
+        """Each group's matrix, flattened into a column."""
+        roots = self.blocks[:, :-1]
+        return np.ascontiguousarray((roots.mT @ roots).reshape(len(roots), -1).T)
 
     def to_dict(self) -> State:
         return {
@@ -208,6 +230,27 @@ class OnlinePosterior:
         )
         posterior.spare_normals = list(read_floats(state, "spare_normals", -1, n_groups))
         return posterior
+
+
+def _worth_pairing(contexts: Floats) -> bool:
+    """Rows of categories are nearly all zeros, and many such repay the cost of forming the covariances."""
+    count, width = contexts.shape
+    if not count > 4 * width > 4 * SPARSE:
+        return False
+    return bool(np.count_nonzero(contexts, axis=1).max() + 1 < min(width / SPARSE, MOST_PAIRED))
+
+
+def _pairs(rows: Floats) -> csr_array:
+    """Each row's outer product with itself, flattened."""
+    sparse = csr_array(rows)
+    counts = np.diff(sparse.indptr)
+    repeats = np.repeat(counts, counts)  # each entry meets every entry of its row
+    left = np.repeat(np.arange(sparse.nnz), repeats)
+    shifts = np.repeat(sparse.indptr[:-1], counts) - (np.cumsum(repeats) - repeats)
+    right = np.arange(len(left)) + shifts[left]
+    products = sparse.data[left] * sparse.data[right]
+    places = sparse.indices[left] * rows.shape[1] + sparse.indices[right]
+    return csr_array((products, places, np.append(0, np.cumsum(counts**2))), (len(rows), rows.shape[1] ** 2))
 
 
 @dataclass(frozen=True, eq=False)
