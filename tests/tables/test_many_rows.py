@@ -91,13 +91,13 @@ def test_a_form_reads_as_each_of_its_cells_would(tmp_path, seed):
     bare, sides = split_limits(cells)
     assert_as_cell_by_cell(
         lambda: table.limited(name, ["failed"], whole=whole),
-        lambda: (read_numbers(bare, name, ["failed"], table.usual_mark, whole=whole), sides),
+        lambda: (read_numbers(bare, name, ["failed"], table._mark(bare, whole), whole=whole), sides),
     )
     levels = [0, 0.05, 0.5, 1, 1.2, 1.259, 8, 12, 1000, 2589]
     for missing in (-1, None):
         assert_as_cell_by_cell(
             lambda missing=missing: table.match(name, levels, missing=missing),
-            lambda missing=missing: Matcher(name, levels, table.usual_mark).find_all(cells, missing),
+            lambda missing=missing: Matcher(name, levels, table.marks.of(cells)).find_all(cells, missing),
         )
     serial = re.compile(r"[0-9]{1,9}|[1-9][0-9]{9,14}").fullmatch
     texts = list(map(as_text, cells))

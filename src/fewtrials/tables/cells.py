@@ -30,6 +30,9 @@ _NUMBER_WITH = {
     )
     for mark, group in (".,", ",.")
 }
+# What a row of totals is called, once folded; and one of totals or of means.
+TOTAL = re.compile(r"(grand |sub ?)?totals?:?")
+SUMMARY = re.compile(rf"{TOTAL.pattern}|(sum|mean|average):?")
 _WHOLE_WITH_ZEROS = re.compile(r"(-?\d+)[.,](00?|0{4,})")
 # What a spreadsheet would run as a formula, behind any apostrophes that already guard it.
 _FORMULA_LIKE = re.compile(r"'*(\s*(=|@|[+-].)|[\t\r])", re.DOTALL)

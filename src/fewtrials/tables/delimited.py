@@ -12,7 +12,7 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.errors import InputError
-from fewtrials.tables.cells import is_blank, quote, unguard_formula
+from fewtrials.tables.cells import SUMMARY, fold, is_blank, quote, unguard_formula
 from fewtrials.tables.column import Column, ColumnBuilder
 from fewtrials.tables.header import find_header, usual_width
 from fewtrials.tables.sheets import (
@@ -162,11 +162,16 @@ class _TextSheet(Sheet):
             strays += islice(((row, at) for row, at, cell in cells if at >= width and not is_blank(cell)), 1)
         if strays:
             row, place = min(strays)
+            cause = (
+                "is one cell too many, and may be part of the cell before it. Put quotation marks around a "
+                f"cell that holds {self.delimiter!r}, or give every column a heading."
+            )
+            if SUMMARY.fullmatch(fold(cell := batch.row(row)[place])):
+                cause = "marks a row of totals, which would count the other rows again. Remove the row."
+            number = done + row + 1
             raise InputError(
-                f"In {self.origin}, row {done + row + 1} (cell {column_letters(place)}{done + row + 1}): "
-                f"{quote(batch.row(row)[place])} is one cell too many, and may be part of the cell before "
-                f"it. Put quotation marks around a cell that holds {self.delimiter!r}, or give every column "
-                "a heading."
+                f"In {self.origin}, row {number} (cell {column_letters(place)}{number}): "
+                f"{quote(cell)} {cause}"
             )
 
 

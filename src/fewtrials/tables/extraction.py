@@ -1,11 +1,18 @@
 """The table on one sheet: the rows below its header, none of which may be lost in silence."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+
 import numpy as np
 
 from fewtrials.arrays import Mask
 from fewtrials.errors import InputError
-from fewtrials.tables.cells import fold, is_blank, readings, spell
+from fewtrials.tables.cells import Cell, fold, is_blank, readings, spell
+from fewtrials.tables.column import Column
 from fewtrials.tables.header import earlier_header, is_header
+from fewtrials.tables.marks import Marks
 from fewtrials.tables.sheets import Row, Sheet
 from fewtrials.tables.table import Table
 from fewtrials.tables.wanted import Wanted
@@ -22,6 +29,7 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
     positions = wanted.with_others(header, named)
     found, length = sheet.columns(start, positions.values(), set(named.values()))
     columns = dict(zip(positions, found, strict=True))
+    read = dict(zip(positions.values(), found, strict=True))
     numbers = np.array(sheet.row_places) + 1 if sheet.row_places else np.arange(1, start + 2 + length)
     table = Table(
         sheet.origin,
@@ -29,7 +37,7 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
         numbers[start + 1 :][:length],
         {name: sheet.letters(position) for name, position in positions.items()},
         sheet.delimiter,
-        _usual_mark(sheet, start, list(named.values())),
+        Marks(sheet.delimiter, partial(_some_cells, sheet.head[start + 1 :], read)),
     )
     empty = table.rows_saying(dict.fromkeys(named or positions, ""))
     if wanted.names and empty.any():
@@ -39,17 +47,15 @@ def extract(sheet: Sheet, start: int, header: Row, wanted: Wanted) -> Table:
             suspects &= np.isnan(columns[name].plain_numbers)
         _refuse_later_header(sheet, start, header, wanted, suspects)
     if named and sum(not is_blank(cell) for cell in header) > 1:  # it comes again where files were joined
-        empty |= table.rows_saying({name: fold(header[position]) for name, position in named.items()})
+        again = table.rows_saying({name: fold(header[position]) for name, position in named.items()})
+        table, empty = replace(table, joins=tuple(table.row_numbers[again].tolist())), empty | again
     return table.take(~empty) if empty.any() else table
 
 
-def _usual_mark(sheet: Sheet, start: int, positions: list[int]) -> str | None:
-    """The decimal mark that 1.234 and 1,234 are read by where their column does not tell, if there is one."""
-    if sheet.delimiter in (",", ";"):  # spreadsheets use semicolons where the comma is the decimal mark
-        return "," if sheet.delimiter == ";" else "."
-    cells = (row[place] for row in sheet.head[start + 1 :] for place in positions if place < len(row))
-    commas = (cell for cell in cells if isinstance(cell, str) and "," in cell)
-    return None if any(list(readings(cell)) == [","] for cell in commas) else "."
+def _some_cells(rows: list[Row], read: dict[int, Column]) -> Iterator[list[Cell]]:
+    """For each column of the sheet, those in its first rows; and if it was read, one of every form."""
+    for place, cells in enumerate(zip_longest(*rows, fillvalue="")):
+        yield [*cells, *(read[place].samples.distinct if place in read else ())]
 
 
 def _refuse_later_header(sheet: Sheet, start: int, header: Row, wanted: Wanted, suspects: Mask) -> None:

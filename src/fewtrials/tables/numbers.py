@@ -12,6 +12,10 @@ _LIMIT = re.compile(r"\s*(?:(?P<below><=?|[\u2264\u2a7d\uff1c])|>=?|[\u2265\u2a7
 _IN_PERCENT = re.compile(r"%|percent|pct", re.IGNORECASE)
 
 
+class TwoReadings(CellProblem):
+    """A mark may be a decimal one, or group thousands."""
+
+
 def read_numbers(
     cells: list[Cell], name: str, words: Collection[str], usual_mark: str | None, *, whole: bool
 ) -> list[float]:
@@ -82,7 +86,7 @@ def resolve_marks(
         options, settled = readings(text), _mark_of(text, shown, usual_mark, whole)
         if settled is None:
             small, large = sorted(options.values(), key=abs)
-            raise CellProblem(
+            raise TwoReadings(
                 index,
                 f"{quote(text)} could mean {large} or {small:g}. Write {large} for the first, "
                 f"or {small:.4f} for the second.",

@@ -12,16 +12,26 @@ import numpy as np
 from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.tables.blocks import name_blocks
-from fewtrials.tables.cells import Cell, Level, Unreadable, as_text, fold, is_blank, quote, spell
+from fewtrials.tables.cells import (
+    SUMMARY,
+    TOTAL,
+    Cell,
+    Level,
+    Unreadable,
+    as_text,
+    fold,
+    is_blank,
+    quote,
+    spell,
+)
 from fewtrials.tables.clocks import without_clocks
 from fewtrials.tables.column import CellProblem, Coded, Column
 from fewtrials.tables.kept import keep
 from fewtrials.tables.levels import are_units, infer_levels
+from fewtrials.tables.marks import Marks
 from fewtrials.tables.matching import Matcher
-from fewtrials.tables.numbers import read_numbers, split_limits
+from fewtrials.tables.numbers import TwoReadings, read_numbers, split_limits
 
-_TOTAL = re.compile(r"(grand |sub ?)?totals?:?")
-_SUMMARY = re.compile(rf"{_TOTAL.pattern}|(sum|mean|average):?")
 _SERIAL = re.compile(r"\d{1,9}|[1-9]\d{9,14}", re.ASCII)
 
 
@@ -32,7 +42,8 @@ class Table:
     row_numbers: Ints = field(repr=False)  # as the user sees them
     letters: dict[str, str] = field(repr=False)  # each column's in a spreadsheet; none for a data frame
     delimiter: str | None = None
-    usual_mark: str | None = "."  # the decimal mark, where a column does not show its own
+    marks: Marks = field(default_factory=Marks, repr=False)
+    joins: tuple[int, ...] = ()  # the numbers of the rows in which the header came again
 
     def __len__(self) -> int:
         return len(self.row_numbers)
@@ -88,7 +99,8 @@ class Table:
 
     def kept(self, name: str) -> tuple[list[Level | None], Ints]:
         """The distinct cells of a column that is only stored, as JSON can hold them, and each row's code."""
-        coded = keep(self.columns[name], (self.usual_mark or ",") if self.delimiter else None)
+        column = self.columns[name]
+        coded = keep(column, self.marks.for_keeping(column.samples.distinct) if self.delimiter else None)
         cells = [None if cell == "" else cell for cell in coded.distinct]
         return cast("list[Level | None]", cells), coded.codes
 
@@ -133,7 +145,8 @@ class Table:
 
     def match(self, name: str, levels: Sequence[Level], *, missing: int | None = None) -> Ints:
         """Each row's position among `levels`. Any other cell gets `missing`, or is refused."""
-        matcher, column = Matcher(name, levels, self.usual_mark), self.columns[name]
+        column = self.columns[name]
+        matcher = Matcher(name, levels, self.marks.of(column.samples.distinct))
         numeric = not any(isinstance(level, str) for level in levels)
         with self._reading(name, column.coded(matcher.far_from_all if numeric else None)) as coded:
             return np.array(matcher.find_all(coded.distinct, missing), np.int64)[coded.codes]
@@ -186,7 +199,7 @@ class Table:
     def _numbers(self, name: str, cells: list[Cell], words: Collection[str], whole: bool) -> Floats:
         """Each row's number, read as the cell of its form among `cells` is."""
         column = self.columns[name]
-        read = np.array(read_numbers(cells, name, words, self._mark(cells), whole=whole), np.float64)
+        read = np.array(read_numbers(cells, name, words, self._mark(cells, whole), whole=whole), np.float64)
         samples, numbers = column.samples, column.plain_numbers
         others = np.isnan(samples.numbers)
         # A sample that was not read as its digits stand has a mark that groups thousands.
@@ -194,10 +207,12 @@ class Table:
             numbers = np.where(thousands[samples.codes], np.rint(1000 * numbers), numbers)
         return np.where(others[samples.codes], read[samples.codes], numbers) if others.any() else numbers
 
-    def _mark(self, cells: list[Cell]) -> str | None:
+    def _mark(self, cells: list[Cell], whole: bool = False) -> str | None:
         """A spreadsheet that leaves 1.200 as text among numbers may not take the point for a decimal mark."""
         in_workbook = self.letters and not self.delimiter
-        return None if in_workbook and any(type(cell) in (int, float) for cell in cells) else self.usual_mark
+        if in_workbook and any(type(cell) in (int, float) for cell in cells):
+            return None
+        return self.marks.own if whole else self.marks.of(cells)
 
     def _refuse_totals(self, column: Coded) -> None:
         if len(self) < 3:
@@ -205,7 +220,7 @@ class Table:
         last, counts = len(column.distinct) - 1, np.bincount(column.codes)
         only_in_last_row = column.codes[-1] == last and counts[last] == 1
         # "mean" is a fair level, of pooling for one, unless it alone is not repeated.
-        words = _SUMMARY if counts[:last].min(initial=2) > 1 else _TOTAL
+        words = SUMMARY if counts[:last].min(initial=2) > 1 else TOTAL
         if only_in_last_row and words.fullmatch(fold(column.distinct[last])):
             raise CellProblem(
                 last,
@@ -223,4 +238,5 @@ class Table:
             yield column
         except CellProblem as problem:
             row = int(np.argmax(column.codes == problem.index))
-            raise self.refusal(row, name, str(problem)) from None
+            remark = self.marks.remark if isinstance(problem, TwoReadings) else ""
+            raise self.refusal(row, name, f"{problem}{remark}") from None
