@@ -21,6 +21,8 @@ class Remedy(Enum):
         "Add the table with only_new=True (--only-new) to count only the new rows, correct=True "
         "(--correct) to let it replace the old ones, or again=True (--again) to count every row."
     )
+    ONLY_NEW = "with only_new=True (--only-new)"
+    AGAIN = "with again=True (--again)"
     AS_TOTALS = "with cumulative=True (--cumulative)"
     AS_PERIODS = "with cumulative=False (--no-cumulative)"
     NOT_AS_TOTALS = "leave out cumulative=True (--cumulative)"

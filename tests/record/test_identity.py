@@ -74,11 +74,53 @@ def test_results_that_come_again_with_numbers_take_those_numbers():
     assert study.next(1)["run"].tolist() == [5]
 
 
-def test_new_run_numbers_are_never_doubted_beside_other_numbered_runs():
-    study, rows = ft.Study(LETTERS, maximize="y"), table("l,y|A,50.21|B,50.33|C,47.12|D,49.54")
-    for first in (1, 5):
-        study.add(rows.assign(run=range(first, first + 4)))
-    assert len(held(study)) == 8
+@pytest.mark.parametrize("names", [range(101, 107), [f"R{n}" for n in range(6)]])
+def test_a_sheet_that_was_numbered_afresh_looks_old(names):
+    study = ft.Study(LETTERS, maximize="y")
+    rows = table("l,y|A,50.21|B,50.33|C,47.12|D,49.54|A,51.07|B,48.96")
+    study.add(rows.assign(run=range(1, 7)))
+    refused(study, rows.assign(run=names), "6 of the 6 rows")
+    assert "6 already counted" in str(study.add(rows.assign(run=names), only_new=True))
+    rows.loc[2, "y"] = 48.12
+    assert "1 corrected" in str(study.add(rows.assign(run=names), correct=True))
+    assert held(study, "y") == sorted(rows[["y"]].itertuples(index=False, name=None))
+    study.add(rows.assign(run=names), again=True)
+    assert len(held(study)) == 12
+
+
+def test_new_numbered_runs_may_tie_with_earlier_ones():
+    study, rng = ft.Study(LETTERS, maximize="y"), np.random.default_rng(0)
+    for first in range(1, 121, 4):
+        study.add({"run": range(first, first + 4), "l": list("ABCD"), "y": rng.integers(2, size=4)})
+    assert len(held(study)) == 120
+
+
+def test_a_large_sheet_that_was_numbered_afresh_is_known_by_its_start(monkeypatch):
+    monkeypatch.setattr("fewtrials.record.intake.by_sheets.MOST_WEIGHED", 60)
+    study, rng = ft.Study(LETTERS, maximize="y"), np.random.default_rng(0)
+    sheets = [pd.DataFrame({"l": rng.choice(list("ABCD"), 99), "y": rng.random(99)}) for _ in range(2)]
+    for number, rows in enumerate(sheets):
+        study.add(rows.assign(run=rows.index + 100 * number))
+    refused(study, sheets[0].assign(run=range(500, 599)), "99 of the 99 rows")
+
+
+@pytest.mark.parametrize("mended", [",A,83.3", ",B,833.3"])
+def test_a_row_without_a_run_is_mended_with_the_numbered_sheet_that_it_came_in(mended):
+    study, sheet = ft.Study(LETTERS, maximize="y"), "run,l,y|1,A,42.7|2,B,44.1|3,C,45.4|"
+    study.add(table(sheet + ",A,833.3"))
+    refused(study, table(sheet + mended), "may have been changed")
+    assert "1 corrected" in str(study.add(table(sheet + mended), correct=True))
+    assert held(study) == sorted(table(sheet + mended)[["l", "y"]].itertuples(index=False, name=None))
+
+
+def test_a_row_that_was_put_under_a_sheet_later_is_mended_by_its_name():
+    study, sheet = ft.Study(LETTERS, maximize="y"), "run,l,y|1,A,42.7|2,B,44.1|3,C,45.4|"
+    study.add(table(sheet))
+    study.add(table(sheet + ",A,833.3"))
+    refused(study, table(sheet + ",A,83.3"), "corrects extra-1, which is 833.3", correct=True)
+    study.add(table(sheet + "extra-1,A,83.3"), correct=True)
+    study.add(table(sheet + ",A,50"), correct=True, again=True)
+    assert [y for level, y in held(study) if level == "A"] == [42.7, 50, 83.3]
 
 
 @pytest.mark.parametrize("decimals", [1, 3])
@@ -188,7 +230,7 @@ def test_a_split_that_serves_another_day_keeps_the_first_even_when_correcting():
 
 
 @pytest.mark.parametrize("block", ["day", None])
-@pytest.mark.parametrize(("earlier", "by_day"), [(0, 4), (10, 9)])
+@pytest.mark.parametrize(("earlier", "by_day"), [(0, 4), (3, 5), (6, 5), (20, 4)])
 def test_running_totals_are_refused(block, earlier, by_day):
     for seed in range(10):
         rng, study = np.random.default_rng(seed), pages(block=block)
@@ -219,8 +261,8 @@ def test_a_day_that_equals_another_by_chance_can_be_named():
     assert study.best().observations == 4000
 
 
-@pytest.mark.parametrize("dates", [["2027-03-01", "2027-03-02"], ["1 Mar 2027 09:00", "2 Mar 2027 17:30"]])
-def test_days_that_are_not_the_block_are_not_pooled_across_a_change_of_split(dates):
+def test_times_that_are_not_the_block_are_not_pooled_across_a_change_of_split():
+    dates = ["1 Mar 2027 09:00", "2 Mar 2027 17:30"]
     rows = table("l,y,n|A,90,900|B,11,100|A,2,100|B,27,900").assign(when=np.repeat(dates, 2))
     study = pages()
     refused(study, rows, "column 'when'.*period")
@@ -237,7 +279,7 @@ def test_long_run_numbers_leave_no_run_pending():
     assert (study.best().observations, study.best().pending) == (6, 0)
 
 
-@pytest.mark.parametrize("name", ["day", "Date"])
+@pytest.mark.parametrize("name", ["day", "Date", "event_date", "ds", "Datum"])
 def test_counts_are_known_by_their_dates_though_no_block_was_named(name):
     study = pages()
     study.add(table(f"{name},l,y,n|2027-03-01,A,20,500|2027-03-01,B,25,510"))

@@ -47,7 +47,7 @@ class Stated(NamedTuple):
         for count, block, *cells in zip(self.trials.tolist(), self.block.tolist(), *columns, strict=True):
             told = ", ".join(filter(None, cells))
             if settings.trials:
-                told += f"/{count}" if settings.rate else f", {settings.count} {count}"
+                told += f"/{count}" if settings.rate and len(cells) == 1 else f", {settings.trials} {count}"
             yield f"{told} ({settings.block} {labels[block]})" if settings.block and labels[block] else told
 
 

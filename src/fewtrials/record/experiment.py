@@ -140,6 +140,8 @@ class Experiment:
         names, codes = self.table.coded_blocks(column)
         if "" in names:
             cause = f"the cell is blank. Fill in the run's {column}, or remove the row."
+            if "1" not in names and "2" in names:  # as a design numbers the blocks that it adds
+                cause += f" If these are the runs that a design was added to, they are {column} 1."
             self.table.refuse(codes == names.index(""), column, cause)
         ordered = sorted(names, key=lambda name: (len(name) if name.isdigit() else 0, name))
         places = {name: place for place, name in enumerate(ordered)}

@@ -47,6 +47,7 @@ class Ledger:
         self.ramps = False  # the user has said that counts which look like running totals are not
         self.looks: list[Body] = []  # the label, digest and count of each set of running totals
         self.unit_key: Body = {}
+        self.updates: list[tuple[int, Ints, Ints, Floats]] = []  # an entry, units' rows, and what they held
         self.switched: set[int] = set()  # the runs whose unit has been seen under two variants
         self.started = self.first_plan = 0  # the entry and the plan from which a proof's evidence counts
         self.restarts: tuple[Body | None, ...] = ()  # each change that voided evidence; None for a correction
@@ -142,6 +143,8 @@ class Ledger:
         if known is not None:
             rows, held = known.copy(), known[known != NONE]
             rows[known == NONE] = listed(new)
+            if self.settings.unit:
+                self.updates.append((now, held, runs.point[held], runs.value[held]))
             runs.write(fresh := held[runs.state[held] != State.DONE], arrival=now)
             fresh = fresh[runs.number[fresh] >= LABELLED]
             runs.write(fresh, part=runs.plan[fresh])
@@ -248,6 +251,7 @@ class Ledger:
                     (np.arange(runs.size), {"cells": cells, "cell": np.arange(runs.size)})
                 )
         runs.keep_columns(columns)
+        self.updates = []
         for name, column in adopted.items():
             del self.notes[column["from"]]
             if left := column.get("left"):

@@ -11,6 +11,7 @@ from fewtrials.record.ledger import Ledger
 from fewtrials.record.runs import NONE
 from fewtrials.record.settings import Settings
 from fewtrials.tables.clocks import dates_of, periods_of
+from fewtrials.tables.dates import days
 
 # Two variants' daily counts have a block for every other row.
 MOST_BLOCKS_A_ROW = 0.6
@@ -34,9 +35,9 @@ def block_labels(ledger: Ledger) -> tuple[str, ...]:
     labels, period = list(ledger.blocks), ledger.settings.period
     if period is None or not labels:
         return tuple(labels)
-    days = periods_of(labels, "day")
-    firsts = np.unique(periods_of(labels, period)[np.argsort(days)], return_index=True)[1]
-    return tuple(str(date.fromordinal(day + 1)) for day in np.sort(days)[firsts].tolist())
+    dates = periods_of(labels, "day")
+    firsts = np.unique(periods_of(labels, period)[np.argsort(dates)], return_index=True)[1]
+    return tuple(str(date.fromordinal(day + 1)) for day in np.sort(dates)[firsts].tolist())
 
 
 def wants_a_period(labels: list[str], settings: Settings, results: int) -> bool:
@@ -44,6 +45,8 @@ def wants_a_period(labels: list[str], settings: Settings, results: int) -> bool:
     if not many or settings.block is None or settings.period is not None:
         return False
     latest = labels[-FEWEST_BLOCKS_DOUBTED:]
+    if all(any(days(label)) for label in latest):  # they are days already
+        return False
     return all(dates_of(latest)) or all(
         label.replace(".", "").isdecimal() and len(label) >= 10 for label in latest
     )

@@ -36,7 +36,7 @@ def match_by_values(matching: Matching, candidates: Mask, held: Mask) -> None:
         )
         if not len(ours) or not len(theirs) or _answered(matching, ours, column):
             continue
-        new, old = _results(matching, ours, theirs, column, by_block=by_block)
+        new, old = results_of(matching, ours, theirs, column, by_block=by_block)
         overlap = find_overlap(
             new, old, runs.arrival[theirs], awaited=awaited, correcting=matching.old == "correct"
         )
@@ -101,7 +101,7 @@ def _take_mended(
 
 def _with_other_columns(matching: Matching, ours: Ints, theirs: Ints, column: int) -> tuple[Results, Results]:
     """Among a few values, sorted, an earlier table still shows by its days, its visitors or the like."""
-    new, old = _results(matching, ours, theirs, column)
+    new, old = results_of(matching, ours, theirs, column)
     columns, held = ([new.cell], [old.cell]), {name.casefold(): name for name in matching.ledger.notes}
     for name in matching.rows.table.names:
         if name.casefold() in held:
@@ -126,7 +126,7 @@ def _completing(
     return np.array([same[0], answered[same[1]]]) if same.shape[1] == len(answered) == spare else same[:, :0]
 
 
-def _results(
+def results_of(
     matching: Matching, ours: Ints, theirs: Ints, column: int, *, by_block: bool = True
 ) -> tuple[Results, Results]:
     rows, runs, (new, old) = matching.rows, matching.runs, matching.cells(ours, theirs, by_block=by_block)

@@ -6,7 +6,9 @@ import numpy as np
 
 from fewtrials.arrays import Ints
 from fewtrials.models.observations import numbered
-from fewtrials.record.intake.counts import refuse_pooled_days, refuse_running_totals
+from fewtrials.record.intake.counts import refuse_blank_counts, refuse_pooled_days
+from fewtrials.record.intake.doubles import Doubles, find_doubles, refuse_sums
+from fewtrials.record.intake.growth import refuse_running_totals
 from fewtrials.record.intake.identity import identify
 from fewtrials.record.intake.matching import Identities, Old
 from fewtrials.record.intake.news import News, Taken
@@ -30,10 +32,17 @@ def results_entry(
     others = [name for name in table.names if name not in ours and not (RUN in table and name in OUR_COLUMNS)]
     if cumulative and not settings.unit:
         return totals_entry(ledger, rows, others, old)
+    doubles = Doubles()
+    if settings.trials and (rows.count > 1).any():
+        if old != "again" and (doubles := find_doubles(ledger, rows, others, old)).rows.size:
+            rows = read_rows(ledger, table := table.take(np.delete(np.arange(len(table)), doubles.rows)))
+        refuse_sums(ledger, rows, others, old)
     found, units = (
         identify_units(ledger, rows, old) if settings.unit else (identify(ledger, rows, old, correct), {})
     )
     news = News(ledger, rows, found)
+    if settings.plans_splits and not settings.unit:
+        refuse_blank_counts(ledger, rows, found, news.answers)
     if settings.traffic:
         refuse_pooled_days(ledger, rows, news.done, others)
     if settings.trials and cumulative is None and not news.as_planned:
@@ -52,7 +61,7 @@ def results_entry(
     body |= _notes(ledger, table, kept, found, news.new)
     body |= _meant(rows, news.new) if MEANT in table and MEANT in ours else {}
     changes = len(news.new) or "naming" in body or "amended" in body
-    return body if changes else None, news.taken(old, kept, others if private else [])
+    return body if changes else None, news.taken(old, kept, others if private else [], doubles)
 
 
 def _rows_body(ledger: Ledger, rows: Rows, found: Identities, news: Ints, answers: Ints) -> Body:

@@ -14,6 +14,7 @@ from fewtrials.record.runs import LABELLED, NONE, State
 
 # What to do with rows that look old: refuse them, leave them out, let them replace, or count them all.
 Old = Literal["refuse", "skip", "correct", "again"]
+OLD_CHOICES: tuple[dict[str, object], ...] = ({"only_new": True}, {"correct": True}, {"again": True})
 
 
 class Identities:
@@ -83,6 +84,7 @@ class Matching:
         self.differs[pairs[0]] = differs | (not sure)
         taken = (found.row[pairs[0]] != NONE) | (sure or self.old == "correct")
         ours, theirs = pairs[:, taken]
-        found.row[ours], found.names_extra[ours], self.free[theirs] = theirs, self.rows.has_run[ours], False
+        found.row[ours], self.free[theirs] = theirs, False
+        found.names_extra[ours] = self.rows.has_run[ours] & self.anonymous[theirs]
         found.news[ours] = np.where(self.differs[ours], self.old == "correct", fills[taken])
         self.looks_old[ours], self.taken[ours], self.fills[ours] = doubted, True, fills[taken]

@@ -8,6 +8,7 @@ import numpy as np
 from fewtrials.arrays import Ints
 from fewtrials.models.observations import numbered
 from fewtrials.record.intake.agreement import agreement, answering, merge, strayed
+from fewtrials.record.intake.doubles import Doubles
 from fewtrials.record.intake.matching import Identities, Old
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
@@ -76,14 +77,14 @@ class News:
             return False
         return bool(self.rows.count[self.done].sum() <= 1.2 * self.ledger.runs.count[planned].sum())
 
-    def taken(self, old: Old, kept: list[str], left_out: list[str]) -> Taken:
+    def taken(self, old: Old, kept: list[str], left_out: list[str], doubles: Doubles) -> Taken:
         ledger, rows, found, numbers = self.ledger, self.rows, self.found, self.rows.table.row_numbers
         settings, runs, filled = ledger.settings, ledger.runs, rows.state != State.PENDING
         first, was, revised = found.news.copy(), runs.state[self.known], int(self.revised.sum())
         first[self.held[self.was_done]] = False
         at_points = np.bincount(rows.point[first & (rows.state == State.DONE)], minlength=len(rows.points))
         added, earlier = int(at_points.sum()), int((runs.state == State.DONE).sum())
-        closed = int((was == State.PENDING).sum() + (self.answers != NONE).sum())
+        closed = int((was == State.PENDING).sum() + (filled & (self.answers != NONE)).sum())
         guardrails = [one.name for one in settings.measured[1:] if one.rate and one.name in rows.table]
         return Taken(
             added=added,
@@ -92,10 +93,10 @@ class News:
             folded=found.folded,
             completed=int(self.completed.sum()),
             failed=int((first & (rows.state == State.FAILED)).sum()),
-            known=int((filled & ~found.news & ~found.differs).sum()) - found.folded,
-            passed_over=int((found.differs & ~found.news).sum()),
+            known=int((filled & ~found.news & ~found.differs).sum()) - found.folded + doubles.equal,
+            passed_over=int((found.differs & ~found.news).sum()) + doubles.differing * (old == "skip"),
             in_doubt=int((found.differs & found.news).sum()) if old == "skip" else 0,
-            replaced=len(found.replaces),
+            replaced=len(found.replaces) + doubles.differing * (old == "correct"),
             pending=len(runs.pending) - closed + int((found.news & ~filled).sum()),
             off_grid=int(at_points[at_points > 0][~ledger.space.within(rows.points[at_points > 0])].sum()),
             beyond_limit=int((np.abs(rows.mark[found.news]) == 1).sum()),

@@ -54,8 +54,14 @@ class Overlap:
     mended: Ints  # they stand in the place of old ones, with another value
 
 
-def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, correcting: bool) -> Overlap:
-    """`tables` says which each old result came in. `awaited` results all answer runs that are still out."""
+def find_overlap(
+    new: Results, old: Results, tables: Ints, *, awaited: bool, correcting: bool, named: bool = False
+) -> Overlap:
+    """`tables` says which each old result came in.
+
+    `awaited` results all answer runs that are still out, and `named` ones have new runs of their own. Either
+    takes longer odds.
+    """
     nothing, old = np.zeros((2, 0), np.int64), replace(old, total=rounded_like(new.total, old.total))
     new_value, old_value = joint_codes([comparable(new.total), new.count], [comparable(old.total), old.count])
     new_key, old_key = joint_codes([new.cell, new_value], [old.cell, old_value])
@@ -65,7 +71,7 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
     table = numbered(tables)[1]
     chances, noisy = _tie_chances(new, old, (new_cell, old_cell), (new_value, old_value), (new_key, old_key))
     sizes, found, same = np.bincount(table), np.zeros(table.max() + 1, bool), nothing
-    odds = ODDS if not awaited else ODDS**2 if noisy else np.inf
+    odds = np.inf if awaited and not noisy else ODDS**2 if awaited or named else ODDS
     # Once some tables are known to be there again, what is left over is held against the others.
     for _ in range(MOST_PASSES):
         ours, theirs = apart_from(np.arange(len(new)), same[0]), np.flatnonzero(~found[table])
@@ -87,7 +93,7 @@ def find_overlap(new: Results, old: Results, tables: Ints, *, awaited: bool, cor
         # One or two ties with a table that is otherwise absent need long odds.
         more &= (matched == sizes) | (matched > 2) | (logs > np.log(ODDS) * (1 + found.any()))
         equal = np.flatnonzero((matched == sizes) & (sizes == len(ours)))
-        if not more.any() and not awaited and (len(ours) > 1 or not found.any()):
+        if not more.any() and not awaited and not named and (len(ours) > 1 or not found.any()):
             more[equal[-1:]] = True
         if not more.any() and not found.any() and correcting:
             fits = matched / np.maximum(sizes, len(new)) * (matched >= sizes / 2)

@@ -8,8 +8,9 @@ import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
+from fewtrials.record.intake.by_sheets import match_beside_runs, match_renamed
 from fewtrials.record.intake.by_values import match_by_values
-from fewtrials.record.intake.matching import Identities, Matching
+from fewtrials.record.intake.matching import OLD_CHOICES, Identities, Matching
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
 from fewtrials.record.pairing import joint_codes
@@ -32,6 +33,8 @@ def find_repeats(matching: Matching) -> None:
             match_by_values(
                 matching, ours & counts & ~matching.looks_old, matching.free & theirs & (runs.block == NONE)
             )
+    match_renamed(matching, np.flatnonzero(unknown & (found.row == NONE) & ~matching.looks_old))
+    match_beside_runs(matching, np.flatnonzero(filled & ~rows.has_run & ~counts & ~matching.taken))
     # A sheet that is as it was, with more of its cells filled, leaves nothing to ask.
     if (
         matching.old == "refuse"
@@ -90,14 +93,11 @@ def _by_cell(matching: Matching, ours: Ints, held: Mask) -> None:
 
 def _doubt(matching: Matching) -> InputError:
     rows, settings, old = matching.rows, matching.ledger.settings, np.flatnonzero(matching.looks_old)
-    numbers = ", ".join(map(str, rows.table.row_numbers[old[:5]].tolist())) + (
-        ", ..." if len(old) > 5 else ""
-    )
     dated = matching.counted and (rows.block[old] != NONE).all()
     what = f"are for a variant and {rows.block_column} that" if dated else "look like results that"
     told = [
         f"{len(old):,} of the {len(rows.point):,} rows of {rows.table.origin} {what} were added before "
-        f"({'row' if len(old) == 1 else 'rows'} {numbers})."
+        f"({rows.listed(old)})."
     ]
     if matching.differs.any():
         how = "of them differ" if dated else "may have been changed since"
@@ -105,10 +105,14 @@ def _doubt(matching: Matching) -> InputError:
             f"{matching.differs.sum():,} {how} (row {rows.table.row_numbers[matching.differs.argmax()]})."
         )
     told.append(str(Remedy.OLD_ROWS))
+    choices: list[dict[str, object]] = [*OLD_CHOICES]
+    period = settings.block_column(matching.ledger.space.names)
+    if dated and rows.block_column != period:
+        told.append(f"If {rows.block_column!r} is not the day of the counts, leave it out {Remedy.IGNORE}.")
+        choices.append({"ignore": [rows.block_column]})
     if matching.counted and not dated:
-        period = settings.block_column(matching.ledger.space.names)
         told.append(f"If these are another day's counts, name the day in a column {period!r}.")
-    return InputError(" ".join(told), choices=[{"only_new": True}, {"correct": True}, {"again": True}])
+    return InputError(" ".join(told), choices=choices)
 
 
 def require_a_match(ledger: Ledger, rows: Rows, found: Identities) -> None:

@@ -48,6 +48,11 @@ class Rows(Values):
     def labels_of(self, rows: Ints) -> list[str]:
         return [self.labels[row] for row in rows[self.number[rows] == LABELLED].tolist()]
 
+    def listed(self, rows: Ints) -> str:
+        """The first few, by the numbers that the user sees."""
+        numbers = ", ".join(map(str, self.table.row_numbers[rows[:5]].tolist()))
+        return f"{'row' if len(rows) == 1 else 'rows'} {numbers}{', ...' if len(rows) > 5 else ''}"
+
     def in_words(self, settings: Settings, row: int) -> str:
         return in_words(settings, self, row, self.blocks)
 
@@ -61,7 +66,7 @@ def read_rows(ledger: Ledger, table: Table) -> Rows:
     own[own != NONE] = ledger.runs.holding(own[own != NONE])
     new, point = _points(ledger, table, own)
     values = read_values(settings, table)
-    name, blocks, block = read_blocks(ledger, table, values.state == State.DONE, own)
+    name, blocks, block = read_blocks(ledger, table, values.state == State.DONE, own, point)
     if settings.unit:  # a unit is known by its id alone
         has_run[:] = False
     return Rows(

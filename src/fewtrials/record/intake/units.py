@@ -9,14 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fewtrials.arrays import Ints
+from fewtrials.arrays import Floats, Ints, Mask
 from fewtrials.errors import InputError
 from fewtrials.record.intake.agreement import agreement
-from fewtrials.record.intake.matching import Identities, Old
+from fewtrials.record.intake.digits import same_value
+from fewtrials.record.intake.matching import OLD_CHOICES, Identities, Old
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.intake.values import NULLS
 from fewtrials.record.ledger import Body, Ledger
 from fewtrials.record.runs import NONE, State, states_of
+from fewtrials.remedies import Remedy
 from fewtrials.tables.cells import as_text, spell
 from fewtrials.tables.texts import SEPARATOR, joined
 
@@ -27,6 +29,8 @@ _GROUPED = re.compile(r"[1-9]\d?\d?([,. '])(\d{3}\1)*\d{3}")
 _THOUSANDS = re.compile(r"\.\d{3}(\0|$)")
 _UNTIDY = (*" \t\n\r,'\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", ".0", "e+", "E+", "unit-")
 BLANK, ROUNDED = 0, 1  # in place of a hash
+# Where so many units lose and none gains, in an export that lacks other units, it is an older one.
+FEWEST_FALLS = 10
 
 
 def tokens(ledger: Ledger, rows: Ints) -> list[str | None]:
@@ -122,12 +126,51 @@ def identify_units(ledger: Ledger, rows: Rows, old: Old) -> tuple[Identities, Bo
     moved = rows.variant[at] != rows.variants[runs.point[known[at]]]
     switched[at] |= moved
     differs[at] |= moved
+    if old == "refuse" and differs.any():
+        _refuse_older_export(ledger, rows, np.flatnonzero(news), known, differs)
     news[at] = np.where(differs[at], old != "skip", fills)
     found = Identities(known, news, np.broadcast_to(NONE, size))
     found.differs, found.switched, found.folded = differs, switched & news, folded
     found.blank = (rows.state == State.PENDING) & (units != BLANK)
     body = {"unit": units[news], "switched": np.flatnonzero(switched[news])}
     return found, body | ({} if ledger.unit_key else {"unit_key": key})
+
+
+def _refuse_older_export(ledger: Ledger, rows: Rows, given: Ints, known: Ints, differs: Mask) -> None:
+    """One that has no new unit, and would undo what later ones have brought."""
+    if (known[given] == NONE).any():
+        return
+    changed = np.flatnonzero(differs)
+    falls = rows.value[changed, 0] < ledger.runs.value[known[changed], 0]
+    shrunk = FEWEST_FALLS <= len(changed) < len(given) / 2 and len(given) < np.count_nonzero(ledger.runs.unit)
+    if (shrunk and falls.all()) or _held_before(ledger, rows, given, known[given]):
+        raise InputError(
+            f"The rows of {rows.table.origin} look like an older export than the study has: none is of a new "
+            f"{ledger.settings.unit}, and {len(changed):,} would undo later values ({rows.listed(changed)}). "
+            f"Add the table {Remedy.ONLY_NEW} to keep the later values, or {Remedy.CORRECT} to take these.",
+            choices=OLD_CHOICES[:2],
+        )
+
+
+def _held_before(ledger: Ledger, rows: Rows, ours: Ints, theirs: Ints) -> bool:
+    """Whether the study held just these values at some time, found by undoing its updates in turn."""
+    runs, row_of = ledger.runs, np.full(ledger.runs.size, NONE)
+    row_of[theirs] = ours
+
+    def differing(at: Ints, point: Ints, value: Floats) -> Mask:
+        equal = same_value(value, rows.value[at]) | np.isnan(rows.value[at])
+        return np.asarray(~equal.all(axis=1) | (rows.variant[at] != rows.variants[point]))
+
+    differs, latest = np.zeros(len(rows.point), bool), runs.arrival[theirs].max()
+    differs[ours] = differing(ours, runs.point[theirs], runs.value[theirs])
+    for entry, held, point, value in reversed(ledger.updates):
+        if entry <= latest:
+            break
+        at = row_of[held]
+        differs[at[at != NONE]] = differing(at[at != NONE], point[at != NONE], value[at != NONE])
+        if not differs.any():
+            return True
+    return False
 
 
 def _fold_repeats(

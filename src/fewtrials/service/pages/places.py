@@ -8,6 +8,8 @@ PLACES = {
     Remedy.CORRECT: "as a correction",
     Remedy.CORRECTING: "a correction",
     Remedy.OLD_ROWS: "Choose below which of them are to count.",
+    Remedy.ONLY_NEW: "with only its new rows counted",
+    Remedy.AGAIN: "with every row counted",
     Remedy.AS_TOTALS: "as totals so far",
     Remedy.AS_PERIODS: "as each period's own counts",
     Remedy.NOT_AS_TOTALS: "say so below",
