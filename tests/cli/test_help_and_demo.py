@@ -48,7 +48,7 @@ def test_the_example_in_help_parses(name):
         ("design", ft.design, ""),
         ("fit", ft.fit, "table outcome"),
         ("replay", ft.replay, "table"),
-        ("evaluate", ft.evaluate, "log"),
+        ("evaluate", ft.evaluate, "log types"),
     ],
 )
 def test_an_idea_has_one_name_in_python_and_the_command(name, function, python_only):

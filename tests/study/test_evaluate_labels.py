@@ -130,13 +130,24 @@ def offer_for(wanted):
         ("1", "x"),
     ],
 )
-def test_a_file_is_refused_where_a_functions_answer_hangs_on_a_type_until_that_is_given(places):
+def test_a_column_has_the_type_under_which_a_function_heeds_it(places):
     log, rule = log_of(places=places), offer_for(places[0])
     expected = ft.evaluate(rule, log, context="place")
     assert expected.value == pytest.approx(1, abs=0.01)
+    assert ft.evaluate(rule, saved(log), context="place") == expected
+    assert ft.evaluate(rule, saved(log), context="place", types={"place": type(places[0])}) == expected
+
+
+@pytest.mark.parametrize("wanted", [(1, "2"), ("1", "2")])
+def test_a_file_is_refused_where_a_function_heeds_both_types_or_neither(wanted):
+    def rule(context):
+        return "offer" if context["place"] in wanted else "plain"
+
+    log = log_of(places=["1", "2"])
     with pytest.raises(ft.InputError, match=r"whether 'place' held text.*types=\{'place': str\}"):
         ft.evaluate(rule, saved(log), context="place")
-    assert ft.evaluate(rule, saved(log), context="place", types={"place": type(places[0])}) == expected
+    typed = ft.evaluate(rule, saved(log), context="place", types={"place": str})
+    assert typed == ft.evaluate(rule, log, context="place")
 
 
 @pytest.mark.parametrize(
@@ -177,10 +188,10 @@ def test_no_type_is_asked_for_where_the_file_or_the_function_leaves_one_answer(p
         lambda x: pd.Series(x)["place"] == "1",
     ],
 )
-def test_a_doubt_is_found_however_the_function_reads_its_columns(test):
+def test_text_is_found_however_the_function_reads_its_columns(test):
     log = saved(log_of(places=["1", "2"]).assign(size=5))
-    with pytest.raises(ft.InputError, match=r"'place'.* held text"):
-        ft.evaluate(lambda x: "offer" if test(x) else "plain", log, context=["place", "size"])
+    found = ft.evaluate(lambda x: "offer" if test(x) else "plain", log, context=["place", "size"])
+    assert found.value == pytest.approx(1, abs=0.01)
 
 
 def test_a_functions_own_faults_and_wrong_types_are_named():

@@ -1,12 +1,13 @@
 """A function's answers on a log, under every reading that the log allows.
 
 A text file does not say whether 1 was served as a number or as text. A reading names the columns to take as
-text. Those under which the function fails are ruled out, and all the others must agree.
+text. One is ruled out if the function fails under it, or is blind to a column that it heeds under another,
+as `store == "1"` is to numbers. All the others must agree.
 """
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -21,6 +22,8 @@ MAX_READINGS = 64
 # Contexts turned into Python's values at once, so that a reading which fails early costs little.
 BLOCK_ROWS = 4096
 ROUNDING = 1e-9
+
+TextColumns: TypeAlias = frozenset[str]
 
 
 class Answers(NamedTuple):
@@ -76,20 +79,40 @@ def answers_of(
         return tabulated([function(_NoContext())])
     firsts = np.unique(log.kinds, return_index=True)[1]
 
-    def under(reading: frozenset[str], context: type[dict[str, Any]]) -> Answers:
+    def under(
+        reading: TextColumns, context: type[dict[str, Any]] = dict, levelled: str | None = None
+    ) -> Answers:
         columns = log.served | {name: log.textual[name] for name in reading}
+        if levelled is not None:
+            columns[levelled] = _with_one_value(columns[levelled])
         return tabulated(map(function, _contexts(columns, firsts, context)))
 
-    return _agreed(under, list(log.textual)) if log.textual else under(frozenset(), dict)
+    return _agreed(under, list(log.textual)) if log.textual else under(frozenset())
 
 
-def _agreed(under: Callable[[frozenset[str], type[dict[str, Any]]], Answers], doubtful: list[str]) -> Answers:
+def _agreed(under: Callable[..., Answers], doubtful: list[str]) -> Answers:
+    found = _possible(under, doubtful)
+    if not all(answers.agree(next(iter(found.values()))) for answers in found.values()):
+        names = frozenset().union(*found)
+        heeded = {
+            reading: {name for name in names if _heeds(under, reading, name, answers)}
+            for reading, answers in found.items()
+        }
+        found = {one: found[one] for one in found if not any(heeded[one] < x for x in heeded.values())}
+    (first, agreed), *others = found.items()
+    for reading, answers in others:
+        if not answers.agree(agreed):
+            raise _ambiguous(sorted(reading ^ first), steady=under(first).agree(agreed))
+    return agreed
+
+
+def _possible(under: Callable[..., Answers], doubtful: list[str]) -> dict[TextColumns, Answers]:
     """Only a column that was read can have changed an outcome, so only such a one is tried as text."""
-    waiting: deque[tuple[frozenset[str], set[str]]] = deque([(frozenset(), set(doubtful))])
-    first: tuple[frozenset[str], Answers] | None = None
-    failures, tried = [], 0
+    waiting: deque[tuple[TextColumns, set[str]]] = deque([(frozenset(), set(doubtful))])
+    found: dict[TextColumns, Answers] = {}
+    failures: list[Exception] = []
     while waiting:
-        if (tried := tried + 1) > MAX_READINGS:
+        if len(found) + len(failures) == MAX_READINGS:
             raise InputError(
                 f"The file does not say which of {', '.join(map(repr, doubtful))} were text, and the policy "
                 f"reads too many to try each way. Say so, as in types={{{doubtful[0]!r}: float, ...}}."
@@ -97,19 +120,29 @@ def _agreed(under: Callable[[frozenset[str], type[dict[str, Any]]], Answers], do
         reading, undecided = waiting.popleft()
         read: dict[str, None] = {}
         try:
-            answers = under(reading, _watching(read))
+            found[reading] = under(reading, _watching(read))
         except Exception as error:
             failures.append(error)
-        else:
-            first = first or (reading, answers)
-            if not answers.agree(first[1]):
-                raise _ambiguous(sorted(reading ^ first[0]), steady=under(first[0], dict).agree(first[1]))
         for name in [name for name in read if name in undecided]:
             undecided = undecided - {name}
             waiting.append((reading | {name}, undecided))
-    if first is None:
+    if not found:
         raise failures[0]
-    return first[1]
+    return found
+
+
+def _heeds(under: Callable[..., Answers], reading: TextColumns, name: str, answers: Answers) -> bool:
+    try:
+        return not under(reading, levelled=name).agree(answers)
+    except Exception:  # to fail on another value is to heed it
+        return True
+
+
+def _with_one_value(column: Any) -> Any:
+    """Blanks stay, since they are the same under every reading."""
+    column, filled = column.copy(), np.not_equal(column, None)  # type: ignore[call-overload]
+    column[filled] = column[filled.argmax()]
+    return column
 
 
 def _ambiguous(names: list[str], *, steady: bool) -> InputError:
