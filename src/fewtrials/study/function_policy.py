@@ -92,18 +92,20 @@ def answers_of(
 
 def _agreed(under: Callable[..., Answers], doubtful: list[str]) -> Answers:
     found = _possible(under, doubtful)
-    if not all(answers.agree(next(iter(found.values()))) for answers in found.values()):
-        names = frozenset().union(*found)
-        heeded = {
-            reading: {name for name in names if _heeds(under, reading, name, answers)}
-            for reading, answers in found.items()
-        }
-        found = {one: found[one] for one in found if not any(heeded[one] < x for x in heeded.values())}
-    (first, agreed), *others = found.items()
-    for reading, answers in others:
-        if not answers.agree(agreed):
-            raise _ambiguous(sorted(reading ^ first), steady=under(first).agree(agreed))
-    return agreed
+    first, agreed = next(iter(found.items()))
+    if all(answers.agree(agreed) for answers in found.values()):
+        return agreed
+    if not under(first).agree(agreed):
+        raise InputError(
+            "The policy gave two answers for one context. Have it give each arm's chance, and not a draw."
+        )
+    names = frozenset().union(*found)
+    heeded = {one: {name for name in names if _heeds(under, one, name, found[one])} for one in found}
+    first, *others = [one for one in found if not any(heeded[one] < more for more in heeded.values())]
+    for reading in others:
+        if not found[reading].agree(found[first]):
+            raise _ambiguous(sorted(reading ^ first))
+    return found[first]
 
 
 def _possible(under: Callable[..., Answers], doubtful: list[str]) -> dict[TextColumns, Answers]:
@@ -145,11 +147,7 @@ def _with_one_value(column: Any) -> Any:
     return column
 
 
-def _ambiguous(names: list[str], *, steady: bool) -> InputError:
-    if not steady:
-        return InputError(
-            "The policy gave two answers for one context. Have it give each arm's chance, and not a draw."
-        )
+def _ambiguous(names: list[str]) -> InputError:
     types = ", ".join(f"{name!r}: str" for name in names)
     return InputError(
         f'The file does not say whether {" and ".join(map(repr, names))} held text, as "1" or "true", or '
