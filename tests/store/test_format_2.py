@@ -12,6 +12,7 @@ from tests.record.test_outcomes import history
 
 FROZEN = Path(__file__).with_name("format_2")
 SHAPES = ["campaign", "mixture", "proof", "counts", "summaries", "totals", "units", "conversions"]
+SHAPES += ["mended", "blend", "censored", "control", "examples"]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
