@@ -40,9 +40,10 @@ class Kernel:
     candidates: int
     smooth: bool  # some factor is a range
     undescribed: "Kernel | None" = None  # the same, by labels alone
+    outcomes: int = 1  # that are each fitted with it
 
     @classmethod
-    def over(cls, space: Space) -> "Kernel":
+    def over(cls, space: Space, outcomes: int = 1) -> "Kernel":
         if space.listed:
             points = space.points
         else:
@@ -51,9 +52,11 @@ class Kernel:
         described = {place: _Descriptors.of(f) for place, f in enumerate(space.factors) if f.descriptors}
         smooth = any(factor.range and len(factor.levels) > FEW_LEVELS for factor in space.factors)
         categorical = [not factor.numeric for factor in space.factors]
-        kernel = cls.of(points, categorical, described, smooth=smooth)
-        return (
-            replace(kernel, undescribed=cls.of(points, categorical, smooth=smooth)) if described else kernel
+        labels = replace(cls.of(points, categorical, smooth=smooth), outcomes=outcomes)
+        if not described:
+            return labels
+        return replace(
+            cls.of(points, categorical, described, smooth=smooth), undescribed=labels, outcomes=outcomes
         )
 
     @classmethod

@@ -16,8 +16,8 @@ from fewtrials.space.points import PointIndex
 
 # The scales are fitted on at most this many measured points; more would hardly move them.
 FIT_SIZE = 700
-# At most so many measured points inform the others, at a cost of candidates x core^2 operations. Each of the
-# rest informs its own estimate only, which wastes information but overstates nothing.
+# At most so many measured points inform the others, at a cost of outcomes x candidates x core^2 operations.
+# Each of the rest informs its own estimate only, which wastes information but overstates nothing.
 CORE_SIZES = (1000, 2500)
 CORE_OPERATIONS = 2e11
 # A measured point's surprise is a mixture of normals with these multiples of its variance, weighted to fall
@@ -50,7 +50,7 @@ class ProcessFit:
     def core_and_rest(self) -> tuple[Ints, Ints]:
         """The core is the sample that set the scales, and the most promising of the other measured points."""
         order, points = self._order.copy(), max(self.kernel.candidates, len(self.measured))
-        size = int(np.clip(np.sqrt(CORE_OPERATIONS / points), *CORE_SIZES))
+        size = int(np.clip(np.sqrt(CORE_OPERATIONS / points / self.kernel.outcomes), *CORE_SIZES))
         if len(order) > size:
             rest = order[FIT_SIZE:]
             promise = Conditional(self.kernel, self.coded, self._sample, self.scales).expect(self.coded[rest])

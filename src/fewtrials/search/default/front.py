@@ -1,11 +1,14 @@
 """Trade-offs between objectives, where larger is better: the best ones, and what lies beyond them."""
 
 from dataclasses import dataclass
+from functools import cached_property, reduce
 from itertools import pairwise
+from operator import imul
 
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, spaced
+from fewtrials.linalg import BLOCK_VALUES
 
 # A point is safely within its limits below this share of the risk allowed.
 SAFE = 0.05
@@ -62,15 +65,28 @@ class Boxes:
         `tails` has for each objective the log of the measure above each knot, points x knots, and the log of
         the total comes back. `widths` multiplies each objective's measure in each box.
         """
-        product, logs = np.ones((len(tails[0]), len(self.lows))), np.zeros(len(tails[0]))
-        for objective, tail in enumerate(tails):
-            top = np.maximum(tail[:, 0], -1e300)
-            above = np.zeros((len(tail), tail.shape[1] + 1))
-            above[:, :-1] = np.exp(tail - top[:, None])
-            product *= (above[:, self.lows[:, objective]] - above[:, self.highs[:, objective]]).clip(0)
-            product *= 1 if widths is None else widths[objective]
-            logs += top
-        return np.asarray(logs + np.log(np.maximum(product.sum(axis=1), 1e-300)))
+        tops = [np.maximum(tail[:, 0], -1e300) for tail in tails]
+        sides = []
+        for tail, top, (lows, highs, _) in zip(tails, tops, self._sides, strict=True):
+            above = np.zeros((tail.shape[1] + 1, len(tail)))
+            above[:-1] = np.exp(tail.T - top)
+            sides.append((above[lows] - above[highs]).clip(0))
+        weights = np.ones(len(self.lows)) if widths is None else np.prod(widths, axis=0)
+        totals, step = np.empty(len(tops[0])), max(BLOCK_VALUES // len(weights), 1)
+        for start in range(0, len(totals), step):
+            part = slice(start, start + step)
+            factors = (side[:, part][own] for side, (_, _, own) in zip(sides, self._sides, strict=True))
+            totals[part] = weights @ reduce(imul, factors)
+        return np.asarray(sum(tops) + np.log(np.maximum(totals, 1e-300)))
+
+    @cached_property
+    def _sides(self) -> list[tuple[Ints, Ints, Ints]]:
+        """For each objective, the ends of the few intervals that its boxes have, and which each box has."""
+        sides = []
+        for knots, lows, highs in zip(self.knots, self.lows.T, self.highs.T, strict=True):
+            intervals, own = np.unique(lows * (len(knots) + 1) + highs, return_inverse=True)
+            sides.append((*np.divmod(intervals, len(knots) + 1), own))
+        return sides
 
 
 def _slices(ranks: Ints, ends: list[int]) -> list[list[tuple[int, int]]]:

@@ -53,7 +53,7 @@ class Stage:
 
     @cached_property
     def kernel(self) -> Kernel:
-        return Kernel.over(self.space)
+        return Kernel.over(self.space, sum(not goal.known for goal in self.goals))
 
     @property
     def sample(self) -> Floats | None:
