@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from fewtrials.arrays import Ints
-from fewtrials.models.observations import numbered
+from fewtrials.record.pairing import row_codes
 from fewtrials.tables.table import Table
 
 # Repeats of a pair may differ in a column whose values meet about one example each, of at least so many.
@@ -20,10 +18,10 @@ def remarks(table: Table, names: Sequence[str], across: Sequence[str]) -> list[s
     if not len(table) or not all(name in table for name in across):
         return []
     codes = {name: table.coded_texts(name)[1] for name in {*names, *across}}
-    examples = _joined(codes[name] for name in across)
+    examples = row_codes(*(codes[name] for name in across))
 
     def kinds(columns: Iterable[str], *others: Ints) -> int:
-        return int(_joined([*(codes[name] for name in columns), *others]).max()) + 1
+        return int(row_codes(*(codes[name] for name in columns), *others).max()) + 1
 
     given = [name for name in names if name not in across]
     reach = {name: kinds([name], examples) / kinds([name]) for name in given}
@@ -35,11 +33,3 @@ def remarks(table: Table, names: Sequence[str], across: Sequence[str]) -> list[s
             kept = rest
     # One that only describes the variants, as a prompt's text does, splits none.
     return [name for name in given if name not in kept and kinds([*kept, name]) > kinds(kept)]
-
-
-def _joined(columns: Iterable[Ints]) -> Ints:
-    """The rows' distinct combinations, numbered from 0."""
-    joint = np.zeros(1, np.int64)
-    for column in columns:
-        joint = numbered(joint * (int(column.max()) + 1) + column)[1]
-    return joint

@@ -37,16 +37,22 @@ def turns(keys: Ints) -> Ints:
     return ranks
 
 
-def joint_codes(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[Ints, Ints]:
-    """For two tables of the same columns: numbers from 0 that are equal where the rows are."""
-    codes = np.zeros(len(first[0]) + len(second[0]), np.int64)
-    for column in map(np.concatenate, zip(first, second, strict=True)):
+def row_codes(*columns: np.ndarray) -> Ints:
+    """Numbers from 0 that are equal where the rows are."""
+    codes = np.zeros(len(columns[0]), np.int64)
+    for column in columns:
         if column.dtype.kind == "i":
             values, places = numbered(column - column.min(initial=0))
         else:
             values, places = np.unique(column, return_inverse=True)
         if len(values) > 1:
             codes = numbered(codes * len(values) + places)[1] if codes.any() else places
+    return codes
+
+
+def joint_codes(first: list[np.ndarray], second: list[np.ndarray]) -> tuple[Ints, Ints]:
+    """The `row_codes` of two tables of the same columns."""
+    codes = row_codes(*map(np.concatenate, zip(first, second, strict=True)))
     return codes[: len(first[0])], codes[len(first[0]) :]
 
 

@@ -15,7 +15,7 @@ from fewtrials.record.candidates import as_space, factor_table
 from fewtrials.record.definition import known_outcomes
 from fewtrials.record.descriptors import described
 from fewtrials.record.gradings import remarks
-from fewtrials.record.points import points_from_json, read_factor
+from fewtrials.record.points import points_from_json, read_points
 from fewtrials.record.settings import FAILED, RUN, Settings
 from fewtrials.simulation.truth import Aims, Truth
 from fewtrials.space.across import Across
@@ -117,7 +117,7 @@ def read_measured(
 
 
 def _candidates(table: Table, space: Space) -> Ints:
-    return space.find(np.column_stack([read_factor(table, factor, blanks=True) for factor in space.factors]))
+    return space.find(read_points(table, space, space.names))
 
 
 def _outcomes(table: Table, settings: Settings) -> dict[str, Floats]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewtrials.arrays import Ints, Mask
 from fewtrials.errors import InputError
-from fewtrials.models.observations import numbered
 from fewtrials.record.ledger import Ledger
+from fewtrials.record.pairing import row_codes
 from fewtrials.record.periods import wants_a_period
 from fewtrials.record.runs import NONE
 from fewtrials.record.settings import RUN
@@ -63,8 +63,7 @@ def _periods_in(table: Table, name: str, point: Ints) -> int:
     day = table.columns[name].coded().codes
     if not day.any():
         return int(not _NO_PERIOD.search(fold(name)))
-    cells = numbered(point * (day.max() + 1) + day)[0]
-    return int(day.max()) + 1 if len(cells) > len(numbered(point)[0]) else 0
+    return int(day.max()) + 1 if row_codes(point, day).max() > row_codes(point).max() else 0
 
 
 def names_a_total(label: Cell) -> bool:

@@ -15,7 +15,7 @@ from fewtrials.record.intake.blocks import names_a_total
 from fewtrials.record.intake.matching import OLD_CHOICES, Old
 from fewtrials.record.intake.rows import Rows
 from fewtrials.record.ledger import Ledger
-from fewtrials.record.pairing import joint_codes, turns
+from fewtrials.record.pairing import row_codes, turns
 from fewtrials.record.runs import LABELLED, NONE, State
 from fewtrials.remedies import Remedy
 from fewtrials.tables.cells import quote
@@ -44,15 +44,15 @@ class Doubles:
 
 def find_doubles(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> Doubles:
     at = np.flatnonzero((rows.state == State.DONE) & (rows.count > 0) & ~rows.has_run)
-    cell = _codes(rows.variant[at], rows.block[at])
+    cell = row_codes(rows.variant[at], rows.block[at])
     if not len(at) or cell.max() + 1 == len(at):
         return Doubles()
     # Whole numbers are told apart without a sort.
     values = (x.astype(np.int64) if (x % 1 == 0).all() and x.max() < 1e15 else x for x in rows.value[at].T)
-    same, dated = _codes(cell, rows.count[at], *values), rows.block[at] != NONE
+    same, dated = row_codes(cell, rows.count[at], *values), rows.block[at] != NONE
     if not rows.table.joins and not _may_hold_copies(rows.block[at], same):
         return Doubles()
-    key = _codes(cell, *(rows.table.columns[name].coded().codes[at] for name in others))
+    key = row_codes(cell, *(rows.table.columns[name].coded().codes[at] for name in others))
     # Each row's export, among those that hold its key.
     part = np.searchsorted(rows.table.joins, rows.table.row_numbers[at]) * dated
     if not (part > _extreme(np.minimum, key, part)).any():
@@ -60,7 +60,7 @@ def find_doubles(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> Dou
             return Doubles()
         # Where one row makes a count, any further one is a repeat, though it may have been revised.
         single = dated.all() and (np.bincount(_firsts(key, same)) == 1).mean() > 0.5
-        key = key if single and (np.bincount(_codes(same, key)) > 1).any() else same
+        key = key if single and (np.bincount(row_codes(same, key)) > 1).any() else same
         part = turns(key)
     left = part != _extreme(np.maximum if old == "correct" else np.minimum, key, part)
     if old == "refuse":
@@ -86,7 +86,7 @@ def _tied_beyond_chance(ledger: Ledger, rows: Rows, at: Ints, cell: Ints, same: 
     repeats, block = turns(same) > 0, rows.block[at] - NONE
     if not repeats.any():
         return False
-    planned, copies = _planned(rows, at[~repeats]), np.count_nonzero(turns(_codes(same, key)))
+    planned, copies = _planned(rows, at[~repeats]), np.count_nonzero(turns(row_codes(same, key)))
     if planned and not (copies and block.all()):
         return False
     # Each pair of rows in a cell may tie, unless their other columns tell them apart.
@@ -102,10 +102,10 @@ def _tied_beyond_chance(ledger: Ledger, rows: Rows, at: Ints, cell: Ints, same: 
 def refuse_sums(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> None:
     """A total may be over all of a variant's rows, over those of one period, or over those of one segment."""
     at = np.flatnonzero((rows.state == State.DONE) & (rows.count > 0))
-    variant = _codes(rows.variant[at])
+    variant = row_codes(rows.variant[at])
     if not len(at) or variant.max() + 1 == len(at):
         return
-    cell, columns = _codes(variant, rows.block[at]), rows.table.columns
+    cell, columns = row_codes(variant, rows.block[at]), rows.table.columns
     segments = {name: columns[name].coded() for name in others if columns[name].stocked <= MOST_SEGMENTS}
     for name, coded in segments.items():
         # Users who are in several segments count once in a total, so it need not be their sum.
@@ -120,7 +120,7 @@ def refuse_sums(ledger: Ledger, rows: Rows, others: list[str], old: Old) -> None
             raise rows.table.refusal(int(at[total][0]), name, cause)
     if old == "again":
         return
-    groups = [variant, cell, *(_codes(variant, coded.codes[at]) for coded in segments.values())]
+    groups = [variant, cell, *(row_codes(variant, coded.codes[at]) for coded in segments.values())]
     count = rows.count[at]
     halves = [(group, 2 * count == np.bincount(group, count)[group]) for group in groups]
     found = [(group, _largest(group, count)) for group, half in halves if half.any()]
@@ -196,14 +196,9 @@ def _sds(ledger: Ledger, rows: Rows, at: Ints) -> Floats:
     return np.nan_to_num(rows.value[at, ledger.runs.columns.index(sd)]) if sd else np.zeros(len(at))
 
 
-def _codes(*columns: np.ndarray) -> Ints:
-    """Numbers from 0 that are equal where the rows are."""
-    return joint_codes(list(columns), [column[:0] for column in columns])[0]
-
-
 def _firsts(keys: Ints, same: Ints) -> Ints:
     """The keys of the rows that repeat none."""
-    return np.asarray(keys[turns(_codes(keys, same)) == 0])
+    return np.asarray(keys[turns(row_codes(keys, same)) == 0])
 
 
 def _extreme(pick: np.ufunc, group: Ints, values: Ints) -> Ints:
