@@ -1,6 +1,7 @@
 """Every error that a user can cause. Each message names the cause and the remedy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 
 class FewtrialsError(Exception):
@@ -29,3 +30,8 @@ class InputError(FewtrialsError, ValueError):
 
 class EmptyRegion(InputError):
     """No setting of the factors meets the conditions."""
+
+
+def first_few(items: Sequence[Any], most: int, spell: Callable[[Any], str] = str) -> str:
+    """For a message: "a, b, ..." where there are more."""
+    return ", ".join(map(spell, items[:most])) + (", ..." if len(items) > most else "")

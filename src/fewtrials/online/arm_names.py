@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewtrials.arrays import Ints
-from fewtrials.errors import InputError
+from fewtrials.errors import InputError, first_few
 from fewtrials.online.named import row_names
 
 
@@ -56,7 +56,7 @@ class ArmNames:
         try:
             return self._indices[name]
         except (KeyError, TypeError):
-            shown = ", ".join(map(repr, self.names[:10])) + (", ..." if len(self.names) > 10 else "")
+            shown = first_few(self.names, 10, repr)
             raise InputError(f"There is no arm {name!r}. The arms are {shown}.") from None
 
     def indices(self, names: Any) -> Ints:

@@ -5,7 +5,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence
 
-from fewtrials.errors import InputError
+from fewtrials.errors import InputError, first_few
 
 # Python's parser and our evaluator both recurse, so the length is bounded.
 MAX_LENGTH = 20_000
@@ -31,8 +31,7 @@ def nearest(word: str, options: Iterable[str]) -> str:
     folded = {option.casefold(): option for option in options}
     if close := difflib.get_close_matches(word.casefold(), folded, n=1):
         return f"the nearest is {folded[close[0]]!r}"
-    listed = ", ".join(map(repr, list(folded.values())[:OPTIONS_SHOWN]))
-    return f"choose from {listed}{', ...' if len(folded) > OPTIONS_SHOWN else ''}"
+    return f"choose from {first_few(list(folded.values()), OPTIONS_SHOWN, repr)}"
 
 
 class Source:

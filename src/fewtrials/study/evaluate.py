@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewtrials.checks import as_option, as_probability
-from fewtrials.errors import InputError
+from fewtrials.errors import InputError, first_few
 from fewtrials.online.off_policy import METHODS, NEGLIGIBLE, OffPolicyEstimate, off_policy_value
 from fewtrials.online.policy import OnlinePolicy
 from fewtrials.progress import progress
@@ -131,4 +131,4 @@ def _doubts(estimate: OffPolicyEstimate, arms: list[str], rows: int) -> tuple[st
 
 
 def _listed(arms: list[str]) -> str:
-    return ", ".join(map(quote, arms[:10])) + (", ..." if len(arms) > 10 else "")
+    return first_few(arms, 10, quote)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.arrays import Floats, Mask
+from fewtrials.errors import first_few
 from fewtrials.tables.cells import (
     Cell,
     Level,
@@ -82,7 +83,7 @@ class Matcher:
         return self._by_number(cell)
 
     def _complaint(self, cell: Cell) -> str:
-        shown = ", ".join(map(quote, self._levels[:8])) + (", ..." if len(self._levels) > 8 else "")
+        shown = first_few(self._levels, 8, quote)
         if is_blank(cell):
             return (
                 f"the cell is blank. Fill in one of the levels of {self._name} ({shown}), or remove the row."

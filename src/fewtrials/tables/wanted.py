@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain, count
 
-from fewtrials.errors import InputError
+from fewtrials.errors import InputError, first_few
 from fewtrials.tables.cells import is_blank, quote, spell
 from fewtrials.tables.header import locate
 from fewtrials.tables.sheets import Row, column_letters
@@ -51,7 +51,7 @@ class Wanted:
 
 def no_column(place: str, names: Sequence[str], header: Row) -> InputError:
     headings = [quote(cell) for cell in header if not is_blank(cell)]
-    shown = ", ".join(headings[:20]) + (", ..." if len(headings) > 20 else "")
+    shown = first_few(headings, 20)
     return InputError(
         f"In {place}: there is no column {' or '.join(map(repr, names))}. "
         f"The headings are {shown or 'missing'}. Rename or add the column."

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fewtrials.arrays import Floats, Ints, Mask
-from fewtrials.errors import InputError
+from fewtrials.errors import InputError, first_few
 from fewtrials.models.observations import numbered
 from fewtrials.record.corrections import in_words
 from fewtrials.record.intake.blocks import read_blocks
@@ -50,8 +50,8 @@ class Rows(Values):
 
     def listed(self, rows: Ints) -> str:
         """The first few, by the numbers that the user sees."""
-        numbers = ", ".join(map(str, self.table.row_numbers[rows[:5]].tolist()))
-        return f"{'row' if len(rows) == 1 else 'rows'} {numbers}{', ...' if len(rows) > 5 else ''}"
+        numbers = first_few(self.table.row_numbers[rows].tolist(), 5)
+        return f"{'row' if len(rows) == 1 else 'rows'} {numbers}"
 
     def in_words(self, settings: Settings, row: int) -> str:
         return in_words(settings, self, row, self.blocks)
